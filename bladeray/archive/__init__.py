@@ -1,0 +1,1 @@
+"""Where photos are: stores, zips, and which turbine a file belongs to."""

@@ -1,0 +1,1 @@
+"""Labelled photos: formats, grouped splits and the drawn sample farm."""

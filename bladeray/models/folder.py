@@ -1,0 +1,93 @@
+"""A model is a folder, local or in a bucket: `model.json` and `weights.safetensors`.
+
+Nothing here imports torch before weights are asked for, so that a driver reads a card quickly.
+"""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
+
+from bladeray.archive.location import open_store
+from bladeray.errors import BladerayError
+from bladeray.models.card import FORMAT_VERSION, ModelCard
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+CARD_FILE = "model.json"
+WEIGHTS_FILE = "weights.safetensors"
+STARTERS_FOLDER = Path(__file__).parent.parent / "starters"
+DEFAULT_MODEL = "scn"
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A model folder's content, small enough to send to every worker."""
+
+    card: ModelCard
+    weights: bytes
+
+    @classmethod
+    def from_tensors(cls, card: ModelCard, tensors: "dict[str, Tensor]") -> "SavedModel":
+        from safetensors.torch import save
+
+        return cls(card, save({name: each.cpu().contiguous() for name, each in tensors.items()}))
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with anything that can change a finding."""
+        behaviour = self.card.model_dump_json(exclude={"training", "credit", "scores"})
+        return hashlib.sha256(behaviour.encode() + self.weights).hexdigest()[:16]
+
+    def tensors(self) -> "dict[str, Tensor]":
+        from safetensors import SafetensorError
+        from safetensors.torch import load
+
+        try:
+            return load(self.weights)
+        except SafetensorError as error:
+            raise BladerayError(f"{WEIGHTS_FILE} of {self.card.name} is damaged: {error}") from None
+
+    def write(self, location: str | os.PathLike[str]) -> None:
+        store = open_store(location)
+        store.write(WEIGHTS_FILE, self.weights)
+        store.write(CARD_FILE, self.card.model_dump_json(indent=2).encode() + b"\n")
+
+
+def starter_names() -> list[str]:
+    return sorted(card.parent.name for card in STARTERS_FOLDER.glob(f"*/{CARD_FILE}"))
+
+
+def read_model(model: str | os.PathLike[str]) -> SavedModel:
+    """Read a starter by name, or a model folder by path or `s3://` address."""
+    store = open_store(STARTERS_FOLDER / model if model in starter_names() else model)
+    try:
+        card, weights = store.read(CARD_FILE), store.read(WEIGHTS_FILE)
+    except (FileNotFoundError, NotADirectoryError):
+        raise BladerayError(
+            f"{model} is not a model: give a folder that holds {CARD_FILE} and {WEIGHTS_FILE}, "
+            f"or a starter ({', '.join(starter_names())})"
+        ) from None
+    return SavedModel(_parse_card(card, f"{store.location}/{CARD_FILE}"), weights)
+
+
+def _parse_card(content: bytes, origin: str) -> ModelCard:
+    try:
+        fields = json.loads(content)
+        if isinstance(fields, dict) and fields.get("format_version", 1) != FORMAT_VERSION:
+            raise BladerayError(
+                f"{origin} has format version {fields['format_version']}, and this bladeray "
+                f"reads version {FORMAT_VERSION}: upgrade bladeray"
+            )
+        return ModelCard.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        raise BladerayError(f"{origin}: {field}: {first['msg']}") from None
+    except ValueError as error:
+        raise BladerayError(f"{origin} is not valid JSON: {error}") from None

@@ -1,0 +1,1 @@
+"""Bytes to upright pixels, camera metadata, sharpness and exposure."""

@@ -1,0 +1,1 @@
+"""From per-photo records to tables and pages."""
