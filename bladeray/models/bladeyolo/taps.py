@@ -1,0 +1,35 @@
+"""The three maps that BladeYOLO takes from its ViT."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from bladeray.models.backbone import IMAGENET_MEAN, IMAGENET_STD
+
+TAPPED_BLOCKS = (3, 7, 11)
+TAP_STRIDE_PX = 16
+
+
+def vit_taps(vit: Any, images: Tensor, blocks: Sequence[int] = TAPPED_BLOCKS) -> list[Tensor]:
+    """Normalised patch maps, B x C x H/16 x W/16, of RGB images in 0..1."""
+    patch_px = vit.patch_embed.patch_size[0]
+    if patch_px != TAP_STRIDE_PX:
+        size = [side // TAP_STRIDE_PX * patch_px for side in images.shape[2:]]
+        images = F.interpolate(images, size, mode="bilinear")
+    mean, std = (images.new_tensor(each)[:, None, None] for each in (IMAGENET_MEAN, IMAGENET_STD))
+    return vit.forward_intermediates(
+        (images - mean) / std,
+        indices=list(blocks),
+        norm=True,
+        stop_early=True,
+        intermediates_only=True,
+    )
+
+
+@torch.no_grad()
+def frozen_taps(vit: Any, images: Tensor) -> list[Tensor]:
+    """The taps of a ViT with nothing injected. They never change in training, so can be cached."""
+    return vit_taps(vit, images)

@@ -1,0 +1,1 @@
+"""The selective scan: one operator, with a kernel for each device."""
