@@ -4,6 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from bladeray.errors import BladerayError
+
+
+class StoreError(BladerayError):
+    """The store itself failed: it is down, full or refuses us. It says nothing about a file."""
+
 
 @dataclass(frozen=True, slots=True)
 class StoredFile:
@@ -11,6 +17,8 @@ class StoredFile:
     size_bytes: int
     version: str
     """Changes whenever the content does: an ETag, or a modification time."""
+    problem: str | None = None
+    """Why it cannot be read, where the listing already shows that."""
 
 
 class Store(ABC):
@@ -25,11 +33,18 @@ class Store(ABC):
 
     @abstractmethod
     def read(self, key: str, start: int = 0, length: int | None = None) -> bytes:
-        """Return a file or a range of it. Raises FileNotFoundError where there is none."""
+        """Return a file or a range of it.
+
+        Raises FileNotFoundError where there is none, and PermissionError where it is refused.
+        """
 
     @abstractmethod
     def write(self, key: str, content: bytes) -> None:
         """Replace a file at once: a reader sees the old content or the new."""
+
+    @abstractmethod
+    def create(self, key: str, content: bytes) -> bool:
+        """Write a file unless it exists. Of several racing callers, exactly one gets True."""
 
     @abstractmethod
     def delete(self, key: str) -> None:
