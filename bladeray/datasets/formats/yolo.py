@@ -1,0 +1,118 @@
+"""YOLO: a data.yaml, and a text file of boxes or polygons for each photo."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import yaml
+
+from bladeray.datasets.labels import Dataset, Label, LabelledPhoto, files_below, split_named_in
+from bladeray.datasets.text import read_text
+from bladeray.errors import BladerayError
+
+
+def read_yolo(config_path: Path) -> Dataset:
+    try:
+        config = yaml.load(read_text(config_path), yaml.BaseLoader)  # a class may be named `no`
+    except yaml.YAMLError as error:
+        raise BladerayError(f"{config_path} is not valid YAML: {error}") from None
+    names = _class_names(config, config_path)
+    dataset = Dataset(tuple(dict.fromkeys(names.values())))
+    for key, entries in config.items():
+        if (split := split_named_in([key])) is None or entries in ("", "null", "~"):
+            continue
+        for entry in entries if isinstance(entries, list) else [entries]:
+            found = _locate(entry, config_path.parent, config.get("path", ""))
+            if found is None and split != "test":  # exports often name a test split they lack
+                raise BladerayError(f"{config_path}: cannot find {key}: {entry}")
+            for path in _photos_in(found, config_path.parent) if found else ():
+                labels = _read_labels(_label_path(path), names, dataset.problems)
+                dataset.photos.append(LabelledPhoto(path, labels, split))
+    if dataset.photos and not any(_label_path(photo.path).exists() for photo in dataset.photos):
+        raise BladerayError(f"No label files: expected {_label_path(dataset.photos[0].path)}")
+    return dataset
+
+
+def write_yolo(classes: tuple[str, ...], photos: Iterable[LabelledPhoto], folder: Path) -> None:
+    """Write labels, groups and links to the photos, which stay where they are."""
+    groups, splits = [], set()
+    for photo in photos:
+        link = folder / "images" / photo.split / photo.path.name
+        for parent in (link.parent, _label_path(link).parent):
+            parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(photo.path.absolute())
+        rows = ([classes.index(x.name), *x.outline.ravel()] for x in photo.labels)
+        _label_path(link).write_text("".join(" ".join(map(str, row)) + "\n" for row in rows))
+        groups.append((link.relative_to(folder).as_posix(), photo.group))
+        splits.add(photo.split)
+    config = {split: f"images/{split}" for split in sorted(splits)} | {"names": list(classes)}
+    (folder / "data.yaml").write_text(yaml.safe_dump(config), encoding="utf-8")
+    with (folder / "groups.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("file", "group"), *groups])
+
+
+def _class_names(config: Any, config_path: Path) -> dict[int, str]:
+    names = config.get("names") if isinstance(config, dict) else None
+    if isinstance(names, list) and names:
+        return dict(enumerate(names))
+    if isinstance(names, dict) and names and all(key.isdecimal() for key in names):
+        return dict(sorted((int(key), name) for key, name in names.items()))
+    raise BladerayError(f"{config_path}: `names` must list the classes")
+
+
+def _locate(entry: str, folder: Path, declared_root: str = "") -> Path | None:
+    """Paths are often those of the machine that exported them, so try each tail of one."""
+    parts = (*PureWindowsPath(declared_root).parts, *PureWindowsPath(entry).parts)
+    inside = [part for part in parts if part != ".." and not part.endswith("\\")]
+    tails = [folder.joinpath(*inside[start:]) for start in range(len(inside))]
+    as_written = folder / declared_root / entry
+    # Roboflow writes ../train/images for a folder beside the file, so the tails come first.
+    candidates = [as_written, *tails] if Path(declared_root, entry).is_absolute() else tails
+    return next((path for path in [*candidates, as_written] if path.exists()), None)
+
+
+def _photos_in(location: Path, folder: Path) -> Iterator[Path]:
+    if location.is_dir():
+        yield from files_below(location)
+        return
+    for number, line in enumerate(read_text(location).splitlines(), 1):
+        if not (entry := line.strip()):
+            continue
+        if (path := _locate(entry, location.parent) or _locate(entry, folder)) is None:
+            raise BladerayError(f"{location}:{number}: cannot find {entry}")
+        yield path
+
+
+def _label_path(photo: Path) -> Path:
+    folders = list(photo.parent.parts)
+    if "images" in folders:
+        folders[len(folders) - 1 - folders[::-1].index("images")] = "labels"
+    beside = photo.with_suffix(".txt")
+    return beside if beside.exists() else Path(*folders, beside.name)
+
+
+def _read_labels(path: Path, names: dict[int, str], problems: list[str]) -> tuple[Label, ...]:
+    labels = []
+    for number, line in enumerate(read_text(path).splitlines() if path.exists() else (), 1):
+        if fields := line.split():
+            try:
+                labels.append(_parse_row(fields, names))
+            except ValueError as error:
+                problems.append(f"{path}:{number}: {error}")
+    return tuple(labels)
+
+
+def _parse_row(fields: list[str], names: dict[int, str]) -> Label:
+    try:
+        class_id, *values = map(float, fields)
+    except ValueError:
+        raise ValueError(f"expected numbers apart by spaces, found {' '.join(fields)!r}") from None
+    if not class_id.is_integer() or int(class_id) not in names:
+        raise ValueError(f"class {fields[0]} is not among the {len(names)} names")
+    if len(values) == 4:
+        x, y, width, height = values
+        values = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+    elif len(values) < 6 or len(values) % 2:
+        raise ValueError(f"expected a class and a box or polygon, found {len(fields)} values")
+    return Label.checked(names[int(class_id)], values)

@@ -1,0 +1,70 @@
+"""Keep copies and neighbours of a photo on one side of every split."""
+
+import csv
+import random
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
+
+from bladeray.datasets.text import read_text
+from bladeray.errors import BladerayError
+
+GROUPS_FILE = "groups.csv"
+_ROBOFLOW_COPY = re.compile(r"(_[a-z]+)?\.rf\.[0-9a-f]+$", re.IGNORECASE)
+
+
+def groups_of(paths: Sequence[Path], root: Path) -> list[str]:
+    """From groups.csv in `root`. A photo that it omits is grouped with its augmented copies."""
+    listed = _read_groups(root / GROUPS_FILE) if (root / GROUPS_FILE).exists() else {}
+    known = {*paths, *(root / path.name for path in paths)}
+    if listed and paths and known.isdisjoint(listed):
+        raise BladerayError(
+            f"{root / GROUPS_FILE} names none of the photos: paths start from its own folder"
+        )
+    return [
+        listed.get(path) or listed.get(root / path.name) or _ROBOFLOW_COPY.sub("", path.stem)
+        for path in paths
+    ]
+
+
+def assign_folds(groups: Sequence[str], fold_count: int, seed: int = 0) -> list[int]:
+    """A fold for each item: whole groups, in folds of about equal size."""
+    sizes = Counter(groups)
+    order = sorted(sizes)
+    random.Random(seed).shuffle(order)
+    filled, fold_of = [0] * fold_count, {}
+    for group in sorted(order, key=sizes.__getitem__, reverse=True):
+        fold_of[group] = filled.index(min(filled))
+        filled[fold_of[group]] += sizes[group]
+    return [fold_of[group] for group in groups]
+
+
+def set_aside(groups: Sequence[str], share: float, seed: int = 0) -> list[bool]:
+    """Mark whole groups that come to about `share` of the items: never none, and never all."""
+    sizes = Counter(groups)
+    if len(sizes) < 2:
+        raise BladerayError("Setting data aside needs photos from at least two groups")
+    order = sorted(sizes)
+    random.Random(seed).shuffle(order)
+    aside, room = set(), share * len(groups)
+    for group in order:
+        if sizes[group] <= room:
+            aside.add(group)
+            room -= sizes[group]
+    aside = aside or {min(order, key=sizes.__getitem__)}
+    return [group in aside for group in groups]
+
+
+def _read_groups(path: Path) -> dict[Path, str]:
+    lines = read_text(path).splitlines()
+    for start, line in enumerate(lines):
+        header = [cell.strip(' "').lower() for cell in re.split("[,;\t]", line)]
+        if {"file", "group"} <= set(header):
+            delimiter = max(",;\t", key=line.count)
+            rows = csv.DictReader(lines[start + 1 :], header, restval="", delimiter=delimiter)
+            return {
+                path.parent / PureWindowsPath(row["file"].strip()).as_posix(): row["group"].strip()
+                for row in rows
+            }
+    raise BladerayError(f"{path} needs the columns `file` and `group`")

@@ -1,0 +1,32 @@
+"""Ultralytics' own YOLO architectures: the localizer, and the baselines."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+from ultralytics.nn.tasks import DetectionModel, yaml_model_load
+
+from bladeray.models.detector import Detector
+
+
+class StockYolo(Detector):
+    """`variant` is a name such as yolov5n, yolov8s, yolo11n or yolo12l."""
+
+    def __init__(self, variant: str, class_count: int) -> None:
+        super().__init__()
+        layout = yaml_model_load(f"{variant}.yaml") | {"nc": class_count}
+        layers = DetectionModel(layout, verbose=False).model
+        self.layers = layers[:-1]
+        self.head = layers[-1]
+
+    def pyramid(self, images: Tensor, taps: Sequence[Tensor] | None = None) -> list[Tensor]:
+        outputs = [images]
+
+        def inputs_of(sources: int | list[int]) -> Tensor | list[Tensor]:
+            # A layer's `f` counts earlier layers from 0, or back from the latest.
+            if isinstance(sources, int):
+                return outputs[sources + 1 if sources >= 0 else sources]
+            return [outputs[each + 1 if each >= 0 else each] for each in sources]
+
+        for layer in self.layers:
+            outputs.append(layer(inputs_of(layer.f)))
+        return list(inputs_of(self.head.f))
