@@ -1,0 +1,109 @@
+"""The one way in which bytes become pixels: upright, RGB and eight bits deep."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bladeray.errors import UnreadablePhotoError
+from bladeray.photo.camera import Camera
+from bladeray.photo.jpeg import Jpeg
+from bladeray.photo.metadata import Metadata
+from bladeray.photo.raster import Raster, open_raster
+
+Pixels = NDArray[np.uint8]
+"""Height x width x RGB."""
+
+MAX_PIXELS = 160_000_000
+"""Above the largest survey cameras, which have 100 to 150 megapixels."""
+
+# The decoder offers 3/8 and the like too, but they are slower than the next larger of these.
+_JPEG_REDUCTIONS = (8, 4, 2)
+_FLIP_BY_ORIENTATION = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
+_SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
+
+
+class PhotoTooLargeError(UnreadablePhotoError):
+    """The header states more than MAX_PIXELS."""
+
+
+class Photo:
+    """A file whose header has been read. Pixels are decoded when asked for, and then kept."""
+
+    width_px: int
+    """Of the upright photo at its full size."""
+    height_px: int
+    camera: Camera
+
+    def __init__(self, file: Jpeg | Raster) -> None:
+        metadata = Metadata.parse(file.exif, file.xmp)
+        self._file = file
+        self._orientation = 1 if isinstance(file, Raster) and file.upright else metadata.orientation
+        self._decoded: dict[int, Pixels] = {}
+        size = (file.width_px, file.height_px)
+        sideways = self._orientation in _SIDEWAYS_ORIENTATIONS
+        self.width_px, self.height_px = size[::-1] if sideways else size
+        thermal = isinstance(file, Jpeg) and (
+            file.has_flir_data or metadata.is_dji_radiometric(max(size), file.app3_bytes)
+        )
+        self.camera = metadata.camera(*size, thermal)
+
+    def pixels(self, at_least_px: int | None = None) -> Pixels:
+        """The full size, or the cheapest reduction whose short side is `at_least_px` or more.
+
+        The array is shared between callers: copy it before drawing on it.
+        Raises UnreadablePhotoError where the file is truncated or damaged.
+        """
+        reduction = self._reduction(at_least_px)
+        if reduction not in self._decoded:
+            with _as_unreadable():
+                stored = self._file.decode(reduction)
+            self._decoded[reduction] = _upright(stored, self._orientation)
+        return self._decoded[reduction]
+
+    def best_pixels(self) -> Pixels:
+        """The largest decode made so far, or the full size if there has been none."""
+        return self._decoded[min(self._decoded)] if self._decoded else self.pixels()
+
+    def _reduction(self, at_least_px: int | None) -> int:
+        if at_least_px is None or not isinstance(self._file, Jpeg):
+            return 1
+        short_px = min(self.width_px, self.height_px)
+        return next((by for by in _JPEG_REDUCTIONS if short_px // by >= max(at_least_px, 1)), 1)
+
+
+def open_photo(data: bytes) -> Photo:
+    """Read a file's header, whatever its name says it is. Raises UnreadablePhotoError."""
+    if not data:
+        raise UnreadablePhotoError("the file is empty")
+    with _as_unreadable():
+        file = Jpeg(data) if data.startswith(b"\xff\xd8") else open_raster(data)
+    if file is None:
+        raise UnreadablePhotoError("the file is not a JPEG, PNG, TIFF, WebP or BMP photo")
+    if file.width_px * file.height_px > MAX_PIXELS:
+        raise PhotoTooLargeError(
+            f"the photo has {file.width_px} x {file.height_px} pixels, "
+            f"above the limit of {MAX_PIXELS // 1_000_000} megapixels"
+        )
+    return Photo(file)
+
+
+@contextmanager
+def _as_unreadable() -> Iterator[None]:
+    """Decoders raise a dozen types for a bad file. Lack of memory is not the file's fault."""
+    try:
+        yield
+    except (UnreadablePhotoError, MemoryError):
+        raise
+    except Exception as error:
+        raise UnreadablePhotoError(f"the photo is truncated or damaged ({error})") from error
+
+
+def _upright(pixels: Pixels, orientation: int) -> Pixels:
+    if orientation in _SIDEWAYS_ORIENTATIONS:
+        pixels = np.asarray(cv2.transpose(pixels))
+    if orientation in _FLIP_BY_ORIENTATION:
+        cv2.flip(pixels, _FLIP_BY_ORIENTATION[orientation], dst=pixels)
+    return pixels

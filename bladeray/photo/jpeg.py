@@ -1,0 +1,117 @@
+"""JPEG files, decoded by libjpeg-turbo straight into an array and without the GIL."""
+
+import io
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+from PIL.JpegImagePlugin import JpegImageFile
+
+from bladeray.errors import UnreadablePhotoError
+
+_MARKER = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
+_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_SEQUENTIAL_MARKERS = (0xC0, 0xC1)
+_START_OF_SCAN, _APP0, _APP1, _APP3, _ADOBE = 0xDA, 0xE0, 0xE1, 0xE3, 0xEE
+_START, _END = b"\xff\xd8", b"\xff\xd9"
+_MAX_SEGMENTS = 10_000
+_MAX_SCANS = 200  # Encoders write about ten, and each costs a pass over the whole frame.
+_MAX_SPARE_BYTES = 128  # Some encoders leave a few. Many mean that the decoder lost its place.
+_TRUNCATED = "the JPEG is truncated or damaged: its data ends before the picture does"
+
+
+@dataclass(slots=True)
+class Jpeg:
+    """The first frame of a file. An MPO's further frames, and any other trailer, are ignored."""
+
+    data: bytes
+    width_px: int = 0
+    height_px: int = 0
+    exif: bytes = b""
+    xmp: bytes = b""
+    has_flir_data: bool = False
+    app3_bytes: int = 0
+    """DJI keeps a thermal sensor's readings here."""
+    _sequential: bool = False
+    _coding_segments: list[bytes] = field(default_factory=list)
+    _scan_start: int = 0
+
+    def __post_init__(self) -> None:
+        position = len(_START)
+        for _ in range(_MAX_SEGMENTS):
+            if not (found := _MARKER.search(self.data, position)):
+                raise UnreadablePhotoError(_TRUNCATED)
+            start = found.start()
+            position = start + 2 + int.from_bytes(self.data[start + 2 : start + 4])
+            self._note(self.data[start + 1], self.data[start:position])
+            if self.data[start + 1] == _START_OF_SCAN:
+                self._scan_start = position
+                break
+        if not (self._scan_start and self.width_px and self.height_px):
+            raise UnreadablePhotoError("the JPEG is damaged: its header describes no picture")
+
+    def _note(self, marker: int, segment: bytes) -> None:
+        payload = segment[4:]
+        if marker < _APP0 or marker == _ADOBE:
+            self._coding_segments.append(segment)
+        if marker in _FRAME_MARKERS and not self.width_px:
+            self.height_px, self.width_px = map(int.from_bytes, (payload[1:3], payload[3:5]))
+            self._sequential = marker in _SEQUENTIAL_MARKERS
+        elif marker == _APP3:
+            self.app3_bytes += len(payload)
+        elif marker == _APP1 and payload.startswith(b"Exif\0"):
+            self.exif = self.exif or payload[6:]
+        elif marker == _APP1 and payload.startswith(b"http://ns.adobe.com/xap/"):
+            self.xmp += payload
+        elif marker == _APP1 and payload.startswith(b"FLIR\0"):
+            self.has_flir_data = True
+
+    def decode(self, reduction: int) -> NDArray[np.uint8]:
+        """RGB as stored, with each side divided by 1, 2, 4 or 8 and rounded up."""
+        if not self._sequential and self._count_scans() > _MAX_SCANS:
+            raise UnreadablePhotoError(f"the JPEG has more than {_MAX_SCANS} progressive scans")
+        try:
+            return self._decode(self.data, reduction)
+        except ValueError:
+            # The strict decoder stops at harmless oddities too. Remove those and ask again.
+            tidy = self._tidied()
+        try:
+            return self._decode(tidy, reduction)
+        except ValueError as error:
+            message = str(error)
+        spare = re.search(r"(\d+) extraneous bytes before marker 0xd9", message)
+        if spare and int(spare[1]) <= _MAX_SPARE_BYTES:
+            return self._decode(tidy, reduction, strict=False)
+        if "subsampling" in message:
+            return self._decode_rare_subsampling(reduction)
+        if "premature end" in message.lower():
+            raise UnreadablePhotoError(_TRUNCATED)
+        raise UnreadablePhotoError(f"the JPEG is damaged ({message})")
+
+    def _count_scans(self) -> int:
+        end = self.data.find(_END, self._scan_start)
+        return self.data.count(b"\xff\xda", self._scan_start, end)
+
+    def _decode(self, data: bytes, reduction: int, strict: bool = True) -> NDArray[np.uint8]:
+        if reduction == 1:
+            return simplejpeg.decode_jpeg(data, strict=strict)
+        width, height = -(-self.width_px // reduction), -(-self.height_px // reduction)
+        return simplejpeg.decode_jpeg(data, min_width=width, min_height=height, strict=strict)
+
+    def _decode_rare_subsampling(self, reduction: int) -> NDArray[np.uint8]:
+        image = JpegImageFile(io.BytesIO(self.data))
+        image.draft("RGB", (self.width_px // reduction, self.height_px // reduction))
+        return np.array(image.convert("RGB"))
+
+    def _tidied(self) -> bytes:
+        """The same picture without metadata, stray bytes between segments, or zero padding."""
+        header = _START + b"".join(self._coding_segments)
+        scans, end, _ = self.data[self._scan_start :].partition(_END)
+        if not self._sequential:
+            return header + scans + end  # Without its end, whole scans may be missing.
+        # The scan header's last three fields mean nothing here, and some phones leave them zero.
+        # Two zeros stay, because the last of the picture's own bytes may be zero.
+        kept = min(len(scans), len(scans.rstrip(b"\0")) + 2)
+        return header[:-3] + b"\x00\x3f\x00" + scans[:kept] + _END
