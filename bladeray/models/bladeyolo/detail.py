@@ -1,0 +1,70 @@
+"""The Detail-Enhanced Multi-scale Branch, and its fusion with the ViT's taps."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from bladeray.models.bladeyolo.architecture import Widths
+from bladeray.models.bladeyolo.wavelet import WaveletConv
+
+
+def conv_unit(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    return _activated(nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False), outputs)
+
+
+def _activated(layer: nn.Module, channels: int) -> nn.Sequential:
+    return nn.Sequential(layer, nn.BatchNorm2d(channels), nn.GELU())
+
+
+class DetailBranch(nn.Module):
+    """Edges and texture at strides 8, 16 and 32, which a ViT's patches blur."""
+
+    def __init__(self, widths: Widths) -> None:
+        super().__init__()
+        stem, (fine, medium, large) = widths.stem, widths.detail
+        (conv, *activation), pool = conv_unit(3, stem, stride=2), nn.MaxPool2d(3, 2, padding=1)
+        rest = [pool, *activation] if widths.pool_early else [*activation, pool]
+        self.stem = nn.Sequential(conv, *rest)
+        self.fine = nn.Sequential(
+            conv_unit(stem, fine, stride=2),
+            conv_unit(fine, fine),
+            _activated(WaveletConv(fine, kernel=3, levels=1), fine),
+        )
+        self.medium = nn.Sequential(
+            conv_unit(stem, medium, stride=2),
+            conv_unit(medium, medium, stride=2),
+            conv_unit(medium, medium),
+        )
+        self.large = nn.Sequential(
+            WaveletConv(stem, widths.wavelet_kernel, levels=2),
+            nn.AvgPool2d(2),
+            conv_unit(stem, medium, kernel=1),
+            conv_unit(medium, large, stride=2),
+            conv_unit(large, large, stride=2),
+        )
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        stem = self.stem(images)
+        return [self.fine(stem), self.medium(stem), self.large(stem)]
+
+
+class Fusion(nn.Module):
+    """A 1x1 convolution over a resized tap and its detail map, side by side.
+
+    It is split in two so that the tap is narrowed before it is enlarged. Both steps are linear,
+    so the result is the same.
+    """
+
+    def __init__(self, tap: int, detail: int | None, outputs: int, scale: float) -> None:
+        super().__init__()
+        self.scale = scale
+        self.from_tap = nn.Linear(tap, outputs, bias=False)
+        self.from_detail = nn.Conv2d(detail, outputs, 1, bias=False) if detail else None
+        self.norm = nn.BatchNorm2d(outputs)
+
+    def forward(self, tap: Tensor, detail: Tensor | None) -> Tensor:
+        fused = self.from_tap(tap.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        if self.scale != 1:
+            fused = F.interpolate(fused, scale_factor=self.scale, mode="bilinear")
+        if self.from_detail is not None:
+            fused = fused + self.from_detail(detail)
+        return F.relu(self.norm(fused), inplace=True)

@@ -1,0 +1,47 @@
+"""What every scan kernel takes.
+
+In each direction, visiting positions t in that direction's order:
+
+    state[t] = exp(steps[t] * rates) * state[t - 1] + steps[t] * writes[t] * signal[t]
+    result[t] = sum over states of reads[t] * state[t]
+
+The directions' results are added. Tensors stay in raster order and kernels follow `orders`, so
+nothing is flipped or transposed. Mamba's names for the first five are u, Δ, A, B and C.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+CHUNK_STEPS = 32
+"""Kernels keep one state in this many, and the backward pass recomputes the rest."""
+
+
+class ScanInputs(NamedTuple):
+    signal: Tensor
+    """batch x length x channels"""
+    steps: Tensor
+    """directions x batch x length x channels, positive"""
+    rates: Tensor
+    """directions x states x channels, negative"""
+    writes: Tensor
+    """directions x batch x length x states"""
+    reads: Tensor
+    """directions x batch x length x states"""
+    orders: Tensor
+    """directions x length, each row a permutation of the positions"""
+
+
+def four_way_orders(height: int, width: int, device: torch.device | None = None) -> Tensor:
+    """Along rows, along columns, and the reverse of each."""
+    positions = torch.arange(height * width, device=device)
+    forwards = torch.stack([positions, positions.view(height, width).T.flatten()])
+    return torch.cat([forwards, forwards.flip(1)])
+
+
+def empty_checkpoints(inputs: ScanInputs) -> Tensor:
+    """Room for the state before each chunk: directions x batch x chunks x states x channels."""
+    directions, batch, length, _ = inputs.steps.shape
+    chunks = -(-length // CHUNK_STEPS)
+    return inputs.signal.new_empty(directions, batch, chunks, *inputs.rates.shape[1:])
