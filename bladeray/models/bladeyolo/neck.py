@@ -14,10 +14,10 @@ class Neck(nn.Module):
     def __init__(self, widths: Widths) -> None:
         super().__init__()
         fused, (p3, p4, p5), repeats = widths.fused, widths.neck, widths.neck_repeats
-        self.down_to_p4 = A2C2f(2 * fused, p4, repeats, a2=False)
-        self.down_to_p3 = A2C2f(p4 + fused, p3, repeats, a2=False)
+        self.down_to_p4 = _merge(2 * fused, p4, repeats)
+        self.down_to_p3 = _merge(p4 + fused, p3, repeats)
         self.shrink_p3, self.shrink_p4 = Conv(p3, p3, 3, 2), Conv(p4, p4, 3, 2)
-        self.up_to_p4 = A2C2f(p3 + p4, p4, repeats, a2=False)
+        self.up_to_p4 = _merge(p3 + p4, p4, repeats)
         self.up_to_p5 = C3k2(p4 + fused, p5, repeats, c3k=True)
 
     def forward(self, f3: Tensor, f4: Tensor, f5: Tensor) -> list[Tensor]:
@@ -25,6 +25,11 @@ class Neck(nn.Module):
         p3 = self.down_to_p3(torch.cat([F.interpolate(middle, scale_factor=2), f3], 1))
         p4 = self.up_to_p4(torch.cat([self.shrink_p3(p3), middle], 1))
         return [p3, p4, self.up_to_p5(torch.cat([self.shrink_p4(p4), f5], 1))]
+
+
+def _merge(inputs: int, outputs: int, repeats: int) -> A2C2f:
+    hidden = max(outputs // 2, 32)  # The narrowest that A2C2f accepts.
+    return A2C2f(inputs, outputs, repeats, a2=False, e=hidden / outputs)
 
 
 def detection_head(widths: Widths, classes: int) -> Detect:
