@@ -1,0 +1,42 @@
+"""Keeps the libraries that bladeray uses from reporting usage or installing packages.
+
+The switches last as long as the process and its children. No file of the user's is changed.
+"""
+
+import os
+import sys
+
+from platformdirs import user_cache_path
+
+ENVIRONMENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "YOLO_OFFLINE": "1",
+    "YOLO_AUTOINSTALL": "false",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_UPDATE_CHECK": "1",
+}
+"""The same on every machine, so it suits a Ray runtime environment or a container."""
+
+# These libraries read their switches once, on import, which may come before bladeray's.
+_SETTINGS_ONCE_IMPORTED = {
+    "ultralytics.utils": {"ONLINE": False, "AUTOINSTALL": False},
+    "ultralytics.utils.checks": {"ONLINE": False, "AUTOINSTALL": False},
+    "ultralytics.utils.events": {"ONLINE": False},
+    "huggingface_hub.constants": {"HF_HUB_DISABLE_TELEMETRY": True},
+}
+
+
+def stay_offline() -> None:
+    os.environ.update(ENVIRONMENT)
+    # Importing ultralytics creates or rewrites its settings file, and says so on standard output.
+    os.environ["YOLO_CONFIG_DIR"] = str(user_cache_path("bladeray"))
+    os.environ.setdefault("YOLO_VERBOSE", "false")
+
+    for name, settings in _SETTINGS_ONCE_IMPORTED.items():
+        if module := sys.modules.get(name):
+            vars(module).update(settings)
+    if reporting := sys.modules.get("ultralytics.utils.events"):
+        reporting.events.enabled = False
+    if onnxruntime := sys.modules.get("onnxruntime"):
+        onnxruntime.disable_telemetry_events()
