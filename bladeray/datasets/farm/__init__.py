@@ -1,0 +1,5 @@
+"""A drawn wind farm, photographed by a drawn drone, with the truth about every defect."""
+
+from bladeray.datasets.farm.draw import draw_farm
+
+__all__ = ["draw_farm"]
