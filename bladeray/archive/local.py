@@ -28,6 +28,12 @@ class LocalStore(Store):
         except OSError as error:
             raise StoreError(f"Cannot list {error.filename}: {error.strerror}") from error
 
+    def find(self, key: str) -> StoredFile | None:
+        with suppress(OSError):
+            if stat.S_ISREG((found := (self._root / key).stat()).st_mode):
+                return _stored_file(key, found)
+        return None
+
     def read(self, key: str, start: int = 0, length: int | None = None) -> bytes:
         try:
             with (self._root / key).open("rb") as file:
@@ -85,6 +91,10 @@ class LocalStore(Store):
         return self._root / relative
 
 
+def _stored_file(key: str, found: os.stat_result) -> StoredFile:
+    return StoredFile(key, found.st_size, str(found.st_mtime_ns))
+
+
 def _walk(folder: Path, prefix: str, ancestors: frozenset[tuple[int, int]]) -> Iterator[StoredFile]:
     here = folder.stat()
     identity = (here.st_dev, here.st_ino)
@@ -99,7 +109,7 @@ def _walk(folder: Path, prefix: str, ancestors: frozenset[tuple[int, int]]) -> I
             if stat.S_ISDIR(found.st_mode):
                 yield from _walk(folder / name, f"{key}/", ancestors | {identity})
             elif stat.S_ISREG(found.st_mode):
-                yield StoredFile(key, found.st_size, str(found.st_mtime_ns))
+                yield _stored_file(key, found)
             else:
                 yield StoredFile(key, 0, "", "not a regular file")
         except OSError as error:

@@ -34,6 +34,12 @@ def split_location(location: str | os.PathLike[str]) -> tuple[Store, str]:
     return open_store(folder + separator), name
 
 
+def key_below(root: str, location: str) -> str | None:
+    """The key of `location` in `root`: empty for the root itself, None for a place outside it."""
+    root, location = (f"{each.replace(os.sep, '/').rstrip('/')}/" for each in (root, location))
+    return location[len(root) : -1] if location.startswith(root) else None
+
+
 def read_file(location: str | os.PathLike[str]) -> bytes:
     """Read one file that the user named, by path or `s3://` address."""
     store, key = split_location(location)

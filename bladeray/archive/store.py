@@ -32,6 +32,10 @@ class Store(ABC):
         """Yield every file below `folder`, at any depth."""
 
     @abstractmethod
+    def find(self, key: str) -> StoredFile | None:
+        """Describe one file, or return None where there is none."""
+
+    @abstractmethod
     def read(self, key: str, start: int = 0, length: int | None = None) -> bytes:
         """Return a file or a range of it.
 

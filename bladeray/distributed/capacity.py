@@ -1,0 +1,57 @@
+"""What a cluster can hold, now or once its autoscaler has acted."""
+
+import logging
+import os
+
+import ray
+from ray._private.state import state
+
+from bladeray.distributed.cluster import Cluster
+from bladeray.errors import BladerayError
+
+WAIT_VARIABLE = "BLADERAY_CLUSTER_WAIT_S"
+LONG_WAIT_S = 20 * 60.0
+"""For a cloud to start a machine and pull its image, or for another job to finish."""
+_SHORT_WAIT_S = 60.0
+"""For a node that someone is starting by hand."""
+
+_log = logging.getLogger(__name__)
+
+
+def present(resource: str) -> float:
+    return ray.cluster_resources().get(resource, 0.0)
+
+
+def reachable(resource: str) -> float:
+    """The most of a resource that the cluster has or that its autoscaler may add."""
+    limits = state.get_max_resources_from_cluster_config() or {}
+    return max(present(resource), limits.get(resource, 0))
+
+
+def wait_for_resources(cluster: Cluster, needs: dict[str, float]) -> None:
+    """Return once `needs` (CPU, GPU) are free. Asking for them is what makes an autoscaler act."""
+    free = ray.available_resources()
+    lacking = [name for name, amount in needs.items() if free.get(name, 0) < amount]
+    if not lacking:
+        return
+    wanted = " and ".join(f"{needs[name]:g} {name}" for name in lacking)
+    in_reach = all(reachable(name) >= needs[name] for name in lacking)
+    advice = " Use --device cpu to work without one." if "GPU" in lacking else ""
+    if cluster.private and not in_reach:
+        raise BladerayError(f"This needs {wanted}, which this machine does not have.{advice}")
+
+    wait_s = float(os.environ.get(WAIT_VARIABLE, LONG_WAIT_S if in_reach else _SHORT_WAIT_S))
+    _log.info("Asking the cluster for %s, and waiting up to %.0f s", wanted, wait_s)
+    probe = _occupy.options(num_cpus=needs.get("CPU", 0), num_gpus=needs.get("GPU", 0)).remote()
+    if not ray.wait([probe], timeout=wait_s)[0]:
+        ray.cancel(probe)
+        cause = "none came free" if in_reach else "it has none and no autoscaler added any"
+        raise BladerayError(
+            f"The cluster cannot fit this job: it needs {wanted}, and {cause} in {wait_s:.0f} s."
+            f"{advice} Set {WAIT_VARIABLE} to wait longer."
+        )
+
+
+@ray.remote
+def _occupy() -> None:
+    pass
