@@ -1,0 +1,118 @@
+"""Train a detector from settings to a model folder, without Ray."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from bladeray.archive.location import open_store
+from bladeray.archive.store import Store
+from bladeray.errors import UsageError
+from bladeray.inspection.runtime import resolve_device
+from bladeray.models.detector import Detector, build_detector
+from bladeray.models.folder import SavedModel, read_model
+from bladeray.training import pictures
+from bladeray.training.checkpoint import Checkpoint
+from bladeray.training.fine_tuning import inherit_weights
+from bladeray.training.loop import Trainer, best_epoch
+from bladeray.training.metrics import best_thresholds
+from bladeray.training.plan import Plan, begin_training
+from bladeray.training.progress import release_folder
+from bladeray.training.samples.batches import Batches
+from bladeray.training.samples.cache import CachedViews, TapCache
+from bladeray.training.samples.views import FreshViews, Views
+from bladeray.training.settings import Augmentation, TrainSettings
+from bladeray.training.validation import Validation
+
+Report = Callable[[str], None]
+_CACHED_VIEWS_ON_CPU = 2
+_PHOTOS_PER_REPORT = 50
+
+
+def train_detector(settings: TrainSettings, report: Report = print) -> SavedModel:
+    """Train in this process. Calling it again after an interruption continues the run."""
+    fit(settings, begin_training(settings), torch.device(resolve_device(settings.device)), report)
+    return read_model(open_store(settings.out).location)
+
+
+def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: Report) -> None:
+    """One worker's part. The first worker validates, checkpoints and writes the model."""
+    rank, world_size = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
+    torch.manual_seed(settings.seed)
+    network = build_detector(plan.card)
+    if settings.start_from:
+        inherit_weights(network, plan.card, read_model(settings.start_from))
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    report(
+        f"Training on {world_size} x {device.type}: {len(plan.learnt)} photos, "
+        f"with {len(plan.held_out)} set aside"
+    )
+
+    def report_caching(done: int, count: int) -> None:
+        if done % _PHOTOS_PER_REPORT == 0:
+            report(f"Caching ViT features: {done}/{count} photos")
+
+    fresh = FreshViews(plan.learnt, plan.card, settings.augmentation)
+    views: Views = fresh
+    cache = None
+    if (cached_views := _cached_views(settings, device)) and plan.card.backbone:
+        cache = TapCache(network.get_submodule("vit"), plan.card.backbone)
+        first_photo = rank * len(plan.learnt) // world_size
+        views = CachedViews(fresh, cache, cached_views, report_caching, first_photo)
+    validation = None
+    if rank == 0:
+        held_out = FreshViews(plan.held_out or plan.learnt, plan.card, Augmentation.none())
+        validation = Validation(held_out, cache, settings.batch)
+    store, batches = open_store(settings.out), Batches(fresh, views, settings, rank, world_size)
+    state = Trainer(network, settings).run(batches, validation, store, report)
+    if validation is not None:
+        _finish(network, state, validation, settings, plan, store)
+
+
+def _cached_views(settings: TrainSettings, device: torch.device) -> int:
+    frozen = settings.kind == "bladeyolo" and not settings.architecture.get("style_injector", True)
+    if settings.cached_views is None:
+        return _CACHED_VIEWS_ON_CPU if frozen and device.type == "cpu" else 0
+    if settings.cached_views and not frozen:
+        raise UsageError("Only BladeYOLO without its Style-Injector has features to cache")
+    return settings.cached_views
+
+
+def _finish(
+    network: Detector,
+    state: Checkpoint,
+    validation: Validation,
+    settings: TrainSettings,
+    plan: Plan,
+    store: Store,
+) -> None:
+    network.load_state_dict(state.best, strict=False)
+    outcomes, classes = validation.outcomes(network), plan.card.classes
+    # A missed blade is never inspected, which costs more than a spare crop.
+    thresholds = best_thresholds(outcomes, len(classes), 2 if settings.kind == "localizer" else 1)
+    best = best_epoch(state.history)
+    training: dict[str, Any] = {
+        "settings": settings.course(),
+        "photos": len(plan.learnt),
+        "photos_set_aside": len(plan.held_out),
+        "labels_skipped": len(plan.problems),
+        "epochs": len(state.history),
+        "best_epoch": best["epoch"],
+        "cpu_seconds": round(sum(row["cpu_seconds"] for row in state.history)),
+    }
+    chosen_on = "set_aside" if plan.held_out else "learnt"
+    card = plan.card.model_copy(
+        update={
+            "thresholds": dict(zip(classes, thresholds, strict=True)),
+            "training": training,
+            "scores": {chosen_on: {key: best[key] for key in ("map50", "map50_95", "ap50")}},
+        }
+    )
+    shown = outcomes[: pictures.SHEET_ROWS * pictures.SHEET_COLUMNS]
+    store.write("training/history.json", json.dumps(state.history, indent=1).encode())
+    store.write("training/curves.png", pictures.curves_png(state.history))
+    store.write("training/predictions.jpg", pictures.sheet_jpeg(card, validation.samples(), shown))
+    SavedModel.from_tensors(card, state.best).write(store.location)
+    release_folder(store)

@@ -1,0 +1,116 @@
+"""Before any training: which photos are learnt, which are set aside, and what the model will be."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import PurePath
+from statistics import median
+
+from bladeray.archive.location import open_store
+from bladeray.datasets.formats.masks import BLADE
+from bladeray.datasets.groups import set_aside
+from bladeray.datasets.labelled import joined, read_dataset
+from bladeray.datasets.labels import Dataset, LabelledPhoto
+from bladeray.errors import BladerayError, UsageError
+from bladeray.inspection.boxes import areas
+from bladeray.models.backbone import reference_to
+from bladeray.models.card import ModelCard, View
+from bladeray.training.progress import claim_folder
+from bladeray.training.settings import TrainSettings
+
+_SMALL_SHARE_OF_FRAME = 0.01
+
+
+@dataclass(frozen=True)
+class Plan:
+    card: ModelCard
+    learnt: list[LabelledPhoto]
+    held_out: list[LabelledPhoto]
+    """Chooses the epoch and thresholds. It comes from the train split, never from val or test."""
+    problems: list[str]
+
+    @property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for photo in [*self.learnt, *self.held_out]:
+            labels = [(label.name, label.outline.tolist()) for label in photo.labels]
+            digest.update(repr((photo.path.name, photo.path.stat().st_size, labels)).encode())
+        return digest.hexdigest()[:16]
+
+
+def begin_training(settings: TrainSettings) -> Plan:
+    """Check the data and the output folder, and mark the folder as this run's."""
+    plan = plan_training(settings)
+    course = settings.course() | {"data": plan.fingerprint}
+    claim_folder(open_store(settings.out), course, overwrite=settings.overwrite)
+    return plan
+
+
+def plan_training(settings: TrainSettings) -> Plan:
+    datasets = [read_dataset(x, skip_bad_labels=settings.skip_bad_labels) for x in settings.data]
+    dataset = _with_chosen_classes(joined(datasets), settings)
+    learnt, held_out = [], []
+    # Each source gives its own share, so that every class has photos on both sides.
+    for source, each in zip(settings.data, datasets, strict=True):
+        paths = {photo.path for photo in each.split("train")}
+        photos = [x for x in dataset.split("train") if x.path in paths and x.checked_classes]
+        groups, aside = [photo.group for photo in photos], [False] * len(photos)
+        if not photos:
+            raise BladerayError(f"{source} has no training photos for {', '.join(dataset.classes)}")
+        if settings.hold_out and len(set(groups)) > 1:
+            aside = set_aside(groups, settings.hold_out)
+        for photo, is_aside in zip(photos, aside, strict=True):
+            (held_out if is_aside else learnt).append(photo)
+    if settings.hold_out and not held_out:
+        raise BladerayError(
+            "All training photos are in one group, so none can be set aside: "
+            "add others, or give --hold-out 0"
+        )
+    if not any(photo.labels for photo in learnt):
+        raise BladerayError("None of the photos to learn from has a box")
+    card = _card(settings, dataset)
+    return Plan(card, learnt, held_out, dataset.problems)
+
+
+def _with_chosen_classes(dataset: Dataset, settings: TrainSettings) -> Dataset:
+    for name in (*settings.classes, *(settings.close_up_classes or ())):
+        if name not in dataset.classes:
+            raise UsageError(f"The data has no class {name}, only {', '.join(dataset.classes)}")
+    if settings.kind != "localizer":
+        return dataset.renamed({name: name for name in settings.classes or dataset.classes})
+    blades = settings.classes or [name for name in dataset.classes if name.lower() == BLADE]
+    if not blades:
+        raise UsageError(
+            f"No class is named {BLADE}. Say with --class which of "
+            f"{', '.join(dataset.classes)} box whole blades"
+        )
+    return dataset.renamed(dict.fromkeys(blades, BLADE))
+
+
+def _card(settings: TrainSettings, dataset: Dataset) -> ModelCard:
+    close_up_classes = settings.close_up_classes
+    if close_up_classes is None:
+        close_up_classes = _small_classes(dataset)
+    return ModelCard(
+        name=settings.name or PurePath(settings.out).name,
+        kind=settings.kind,
+        classes=dataset.classes,
+        view=View(
+            input_px=settings.input_px,
+            resize=settings.resize,
+            tile_px=settings.tile_px or settings.input_px if close_up_classes else None,
+            close_up_classes=close_up_classes,
+        ),
+        architecture=settings.architecture,
+        backbone=reference_to(settings.backbone) if settings.kind == "bladeyolo" else None,
+        credit=settings.credit,
+    )
+
+
+def _small_classes(dataset: Dataset) -> tuple[str, ...]:
+    labels = [label for photo in dataset.split("train") for label in photo.labels]
+    shares = {
+        name: [float(areas(x.box)) for x in labels if x.name == name] for name in dataset.classes
+    }
+    return tuple(
+        name for name, each in shares.items() if each and median(each) < _SMALL_SHARE_OF_FRAME
+    )

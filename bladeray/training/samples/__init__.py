@@ -1,0 +1,1 @@
+"""What a detector is shown in training."""

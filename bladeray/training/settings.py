@@ -1,0 +1,152 @@
+"""Everything that decides how a detector is trained."""
+
+import re
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from bladeray.errors import UsageError
+from bladeray.models.backbone import DINOV2, DINOV3
+from bladeray.models.folder import read_model
+
+DetectorKind = Literal["localizer", "bladeyolo", "yolo"]
+_STOCK_VARIANT = re.compile(r"yolo(v5|v8|11|12)[nsmlx]")
+
+
+class Augmentation(BaseModel, frozen=True, extra="forbid"):
+    """Shares are of samples. `Augmentation.none()` shows each photo as a survey would."""
+
+    mosaic_share: float = 0.5
+    mixup_share: float = 0.0
+    close_up_share: float = 0.3
+    """Collages of close-ups, if any class is small. Large photos get at least `tile_share`."""
+    tile_share: float = 0.75
+    most_zoom: float = 3.0
+    """Of close-ups cut from photos that are about the size of the input."""
+    scale_range: tuple[float, float] = (0.75, 1.33)
+    shift: float = 0.1
+    rotation_deg: float = 8.0
+    quarter_turn_share: float = 0.2
+    flip_share: float = 0.5
+    colour: float = 0.3
+    noise_share: float = 0.1
+
+    @classmethod
+    def none(cls) -> Self:
+        off: dict[str, Any] = dict.fromkeys(cls.model_fields, 0.0)
+        return cls(**off | {"scale_range": (1.0, 1.0), "most_zoom": 1.0})
+
+
+class TrainSettings(BaseModel, frozen=True, extra="forbid"):
+    kind: DetectorKind
+    data: tuple[str, ...] = Field(min_length=1)
+    out: str
+    name: str | None = None
+    architecture: dict[str, Any] = {}
+    backbone: str = DINOV2
+    start_from: str | None = None
+    classes: tuple[str, ...] = ()
+    """The classes to learn, or all. A localizer learns them as one class, `blade`."""
+    close_up_classes: tuple[str, ...] | None = None
+    """The classes to look for in tiles. By default, those whose boxes are small."""
+    input_px: int = Field(640, ge=64, le=2048, multiple_of=32)
+    resize: Literal["stretch", "letterbox"] = "stretch"
+    tile_px: int | None = Field(None, ge=64)
+    epochs: int = Field(100, ge=1)
+    warm_up_epochs: float = Field(1.0, ge=0)
+    batch: int = Field(8, ge=1)
+    """Samples in one update, over all workers."""
+    optimizer: Literal["muon", "sgd"] = "muon"
+    learning_rate: float = Field(0.004, gt=0)
+    patience: int = Field(30, ge=1)
+    """Stop after this many epochs without a better score."""
+    hold_out: float = Field(0.15, ge=0, lt=1)
+    """The share of training photos that chooses the epoch and the thresholds, by whole groups."""
+    augmentation: Augmentation = Augmentation()
+    cached_views: int | None = Field(None, ge=0)
+    """Views of each photo whose ViT features are computed once. By default 2 on a CPU, else 0."""
+    seed: int = Field(0, ge=0)
+    credit: tuple[str, ...] = ()
+    skip_bad_labels: bool = False
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    workers: int = Field(1, ge=1)
+    overwrite: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.batch < self.workers:
+            raise ValueError(f"a batch of {self.batch} cannot be shared by {self.workers} workers")
+        variant = self.architecture.get("variant")
+        if variant is not None and not _STOCK_VARIANT.fullmatch(variant):
+            raise ValueError(
+                f"unknown variant {variant}: give yolov5, yolov8, yolo11 or yolo12, "
+                "then n, s, m, l or x"
+            )
+        return self
+
+    def course(self) -> dict[str, Any]:
+        """What a checkpoint must share with a run to continue it. The hardware may change."""
+        elsewhere = {"out", "data", "device", "workers", "overwrite", "patience", "credit"}
+        return self.model_dump(mode="json", exclude=elsewhere)
+
+
+_PAPER_SGD = {"optimizer": "sgd", "learning_rate": 0.01, "warm_up_epochs": 3}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "localizer": {
+        "architecture": {"variant": "yolov5n"},
+        "input_px": 256,
+        "batch": 16,
+        "warm_up_epochs": 3,
+        "close_up_classes": (),
+        "augmentation": Augmentation(
+            mosaic_share=0.3,
+            mixup_share=0.05,
+            scale_range=(0.7, 2.0),
+            shift=0.25,
+            rotation_deg=45,
+            quarter_turn_share=0.4,
+            colour=0.4,
+            noise_share=0.15,
+        ),
+    },
+    "bladeyolo": {"architecture": {"size": "n", "style_injector": False}},
+    "yolo": {"architecture": {"variant": "yolo11n"}},
+}
+_PAPER_DETECTOR = _PAPER_SGD | {"epochs": 300, "patience": 300, "batch": 10, "resize": "letterbox"}
+_PAPER: dict[str, dict[str, Any]] = {
+    "localizer": _PAPER_SGD | {"patience": 100},
+    "bladeyolo": _PAPER_DETECTOR
+    | {"backbone": DINOV3, "architecture": {"size": "l", "style_injector": True}},
+    "yolo": _PAPER_DETECTOR | {"architecture": {"variant": "yolo12l"}},
+}
+
+
+def train_settings(kind: DetectorKind, *, paper: bool = False, **chosen: Any) -> TrainSettings:
+    """Lay what is chosen over the kind's defaults, its paper's settings or the starting model's.
+
+    A choice of None leaves the setting alone.
+    """
+    fields = _DEFAULTS[kind] | (_PAPER[kind] if paper else {})
+    if start_from := chosen.get("start_from"):
+        fields |= _inherited(start_from, kind)
+    architecture = fields["architecture"] | _given(chosen.get("architecture", {}))
+    try:
+        return TrainSettings(kind=kind, **fields | _given(chosen) | {"architecture": architecture})
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ")
+        raise UsageError(": ".join([*map(str, first["loc"]), cause])) from None
+
+
+def _given(choices: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in choices.items() if value is not None}
+
+
+def _inherited(model: str, kind: DetectorKind) -> dict[str, Any]:
+    card = read_model(model).card
+    if card.kind != kind:
+        raise UsageError(f"{model} is a {card.kind} model, so a {kind} model cannot start from it")
+    inherited = card.view.model_dump(include={"input_px", "resize"})
+    if card.backbone:
+        inherited["backbone"] = card.backbone.name
+    return inherited | {"architecture": card.architecture, "learning_rate": 0.001}
