@@ -6,11 +6,13 @@ Graphs are cached on disk, so a CPU worker that finds its graphs there never imp
 import ctypes
 import hashlib
 import io
+import logging
 import os
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -59,15 +61,18 @@ def compile_network(
     cache_key: str,
     *,
     half: Literal["float16", "bfloat16"] = "float16",
+    int8: bool = False,
 ) -> Network:
     """Make `build()` ready to run on inputs like `examples`, which hold a batch of one.
 
     `cache_key` must change with the weights. `build` is not called if the graph is cached.
+    `half` is the precision on CUDA. `int8` rounds the linear layers to integers on a CPU.
     """
     if device == "cuda":
         return torch_network(build(), device, half)
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     shapes = [(each.shape, each.dtype.name) for each in examples]
-    name = hashlib.sha256(f"{cache_key} {shapes} {_code_digest()}".encode()).hexdigest()[:32]
+    name = hashlib.sha256(f"{cache_key} {shapes} {int8} {_code_digest()}".encode()).hexdigest()
     folder = Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("bladeray")) / "graphs"
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -75,7 +80,8 @@ def compile_network(
         with FileLock(folder / "lock"):
             path = folder / f"{name}.onnx"
             if not path.exists():
-                _store(export_graph(build(), examples), path)
+                graph = export_graph(build(), examples)
+                _store(_with_int8_products(graph) if int8 else graph, path)
             path.touch()
             return _onnx_network(path, threads)
     except OSError as error:
@@ -112,8 +118,25 @@ def torch_network(module: "nn.Module", device: Device, half: str) -> Network:
     return run
 
 
+def _with_int8_products(graph: bytes) -> bytes:
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "int8.onnx")
+        # It advises, on the root logger, a preparation that graphs of fixed shape do not need.
+        logging.disable(logging.WARNING)
+        try:
+            # Weights of seven bits cannot overflow the 16-bit sums of CPUs that lack VNNI.
+            quantize_dynamic(
+                onnx.load_from_string(graph), path, ["MatMul"], per_channel=True, reduce_range=True
+            )
+        finally:
+            logging.disable(logging.NOTSET)
+        return path.read_bytes()
+
+
 def _onnx_network(path: Path, threads: int | None) -> Network:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
