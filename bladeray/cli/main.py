@@ -1,9 +1,14 @@
 """The `bladeray` command. Command modules import their work when called, so help is instant."""
 
 import sys
+from collections.abc import Sequence
 
 import typer
 
+from bladeray.cli.evaluate import evaluate
+from bladeray.cli.serve import serve
+from bladeray.cli.train import DETECTORS, train_detector
+from bladeray.cli.train_scn import train_scn
 from bladeray.errors import BladerayError, UsageError
 
 app = typer.Typer(
@@ -12,11 +17,19 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in (evaluate, serve):
+    app.command()(command)
+
+train = typer.Typer(help="Train a model on labelled photos.", no_args_is_help=True)
+app.add_typer(train, name="train")
+for kind, summary in DETECTORS.items():
+    train.command(kind, help=summary)(train_detector)
+train.command("scn")(train_scn)
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     try:
-        app()
+        app(arguments)
     except BladerayError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

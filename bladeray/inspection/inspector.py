@@ -41,7 +41,12 @@ class Inspector(ABC, Generic[PreparedT]):
     def inspect(self, photo: str | os.PathLike[str] | bytes) -> Inspection:
         """Inspect one photo, given as a path or as the bytes of a file."""
         if isinstance(photo, bytes):
-            return self.inspect_batch([self.prepare(open_photo(photo))])[0]
+            opened = open_photo(photo)
+            if opened.camera.thermal:
+                raise UnreadablePhotoError(
+                    "a thermal image, and the models know visible light only"
+                )
+            return self.inspect_batch([self.prepare(opened)])[0]
         try:
             return self.inspect(Path(photo).read_bytes())
         except (OSError, UnreadablePhotoError) as error:

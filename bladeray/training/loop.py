@@ -37,7 +37,8 @@ class Trainer:
         self.device = next(network.parameters()).device
         self.loss = DetectionLoss(network.head)
         self.optimizers = build_optimizers(network, settings)
-        self.parallel = DistributedDataParallel(network) if dist.is_initialized() else network
+        several = dist.is_initialized() and dist.get_world_size() > 1
+        self.parallel = DistributedDataParallel(network) if several else network
         self.on_gpu = self.device.type == "cuda"
         native_bfloat16 = self.on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
         self.half = torch.float16 if self.on_gpu and not native_bfloat16 else torch.bfloat16

@@ -57,6 +57,8 @@ def resampled_ap50(
     for outcome in outcomes:
         by_group[outcome.group].append(outcome)
     groups, rng = list(by_group.values()), np.random.default_rng(0)
+    if len(groups) < 2:
+        return np.empty((0, class_count))
     resamples = (
         [
             outcome

@@ -1,6 +1,7 @@
 """Before any training: which photos are learnt, which are set aside, and what the model will be."""
 
 import hashlib
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import PurePath
 from statistics import median
@@ -45,17 +46,24 @@ def begin_training(settings: TrainSettings) -> Plan:
     return plan
 
 
-def plan_training(settings: TrainSettings) -> Plan:
+def training_data(settings: TrainSettings) -> Dataset:
     datasets = [read_dataset(x, skip_bad_labels=settings.skip_bad_labels) for x in settings.data]
-    dataset = _with_chosen_classes(joined(datasets), settings)
-    learnt, held_out = [], []
-    # Each source gives its own share, so that every class has photos on both sides.
-    for source, each in zip(settings.data, datasets, strict=True):
-        paths = {photo.path for photo in each.split("train")}
-        photos = [x for x in dataset.split("train") if x.path in paths and x.checked_classes]
+    return _with_chosen_classes(joined(datasets), settings)
+
+
+def plan_training(settings: TrainSettings) -> Plan:
+    dataset = training_data(settings)
+    by_classes = defaultdict(list)
+    for photo in dataset.split("train"):
+        if photo.checked_classes:
+            by_classes[photo.checked_classes].append(photo)
+    if not by_classes:
+        raise BladerayError(f"{', '.join(settings.data)} has no train split")
+    learnt: list[LabelledPhoto] = []
+    held_out: list[LabelledPhoto] = []
+    # Sets that label other classes each give their share, so that every class can be scored.
+    for photos in by_classes.values():
         groups, aside = [photo.group for photo in photos], [False] * len(photos)
-        if not photos:
-            raise BladerayError(f"{source} has no training photos for {', '.join(dataset.classes)}")
         if settings.hold_out and len(set(groups)) > 1:
             aside = set_aside(groups, settings.hold_out)
         for photo, is_aside in zip(photos, aside, strict=True):

@@ -116,7 +116,10 @@ _PAPER_DETECTOR = _PAPER_SGD | {"epochs": 300, "patience": 300, "batch": 10, "re
 _PAPER: dict[str, dict[str, Any]] = {
     "localizer": _PAPER_SGD | {"patience": 100},
     "bladeyolo": _PAPER_DETECTOR
-    | {"backbone": DINOV3, "architecture": {"size": "l", "style_injector": True}},
+    | {
+        "backbone": DINOV3,
+        "architecture": {"size": "l", "style_injector": True, "mamba_mlps": True},
+    },
     "yolo": _PAPER_DETECTOR | {"architecture": {"variant": "yolo12l"}},
 }
 

@@ -1,0 +1,3 @@
+from bladeray.cli.main import main
+
+main()

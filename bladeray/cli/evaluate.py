@@ -1,0 +1,81 @@
+"""`bladeray evaluate`."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from bladeray.cli.options import Device, SkipBadLabels
+
+
+def evaluate(
+    model: Annotated[str, typer.Argument(help="A starter's name, a folder or an s3:// address.")],
+    data: Annotated[str, typer.Argument(help="Labelled photos.")],
+    split: Annotated[str | None, typer.Option(help="By default val, else test, else all.")] = None,
+    tile: Annotated[
+        int | None, typer.Option(min=0, help="Tile size in pixels; 0 for none.")
+    ] = None,
+    device: Device = "auto",
+    skip_bad_labels: SkipBadLabels = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+) -> None:
+    """Score a model on labelled photos, the way a survey would run it."""
+    from bladeray.models.folder import read_model
+    from bladeray.training.evaluate import evaluate_detector
+
+    saved = read_model(model)
+    scores = evaluate_detector(
+        saved, data, split=split, device=device, tile_px=tile, skip_bad_labels=skip_bad_labels
+    )
+    if as_json:
+        print(json.dumps(scores, indent=2))
+    else:
+        print_detection_scores(scores)
+
+
+def print_detection_scores(scores: dict[str, Any]) -> None:
+    rows = [
+        [
+            name,
+            each["boxes"],
+            _with_interval(each, "ap50"),
+            *(each[key] for key in ("ap50_95", "threshold", "precision", "recall")),
+        ]
+        for name, each in scores["classes"].items()
+    ]
+    rows.append(["mean", "", _with_interval(scores, "map50"), scores["map50_95"], "", "", ""])
+    print_table(
+        f"{scores['model']} on {scores['photos']} {scores['split']} photos",
+        ["Class", "Boxes", "AP50 (95%)", "AP50-95", "Threshold", "Precision", "Recall"],
+        rows,
+    )
+    print_confusion(scores["confusion"]["classes"], scores["confusion"]["counts"])
+    if scores["unknown_classes"]:
+        print(f"Not scored, as the model does not know: {', '.join(scores['unknown_classes'])}")
+    if scores["labels_skipped"]:
+        print(f"Bad labels left out: {scores['labels_skipped']}")
+
+
+def print_confusion(classes: list[str], counts: list[list[int]]) -> None:
+    rows = [[name, *row] for name, row in zip(classes, counts, strict=True)]
+    print_table("Labelled (rows) against found (columns)", ["", *classes], rows)
+
+
+def print_table(title: str, header: list[str], rows: list[list[Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*header, title=title, title_justify="left", box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    Console(markup=False, emoji=False).print(table)
+
+
+def _with_interval(scores: dict[str, Any], key: str) -> str:
+    interval = scores[f"{key}_interval"]
+    return _cell(scores[key]) + (f" ({interval[0]:.2f}-{interval[1]:.2f})" if interval else "")
+
+
+def _cell(value: Any) -> str:
+    return f"{value:.3f}" if isinstance(value, float) else "-" if value is None else str(value)

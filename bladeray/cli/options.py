@@ -1,0 +1,14 @@
+"""Options that several commands share."""
+
+from typing import Annotated, Literal
+
+import typer
+
+Device = Annotated[
+    Literal["auto", "cpu", "cuda"], typer.Option(help="Where networks run. auto prefers GPUs.")
+]
+SkipBadLabels = Annotated[
+    bool, typer.Option("--skip-bad-labels", help="Leave faulty labels out instead of stopping.")
+]
+ModelOut = Annotated[str, typer.Option(help="The model's folder or s3:// address.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is in --out.")]

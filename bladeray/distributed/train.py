@@ -1,0 +1,123 @@
+"""Run the detectors' training loop on Ray Train."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+import ray
+from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
+from ray.train.torch import TorchTrainer, get_device
+
+from bladeray.archive.location import open_store
+from bladeray.archive.store import Store, StoreError
+from bladeray.distributed.capacity import present, wait_for_resources
+from bladeray.distributed.cluster import ray_cluster
+from bladeray.errors import BladerayError
+from bladeray.models.folder import SavedModel, read_model, starter_names
+from bladeray.training.plan import begin_training, plan_training
+from bladeray.training.progress import is_finished, read_status, write_status
+from bladeray.training.settings import TrainSettings
+
+_RESTARTS = 3
+_CPUS_PER_GPU = 8
+# glibc otherwise hands each step's large tensors back to the system, and faults them in again.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+
+
+def train(settings: TrainSettings, report: Callable[[str], None] = print) -> SavedModel:
+    """Train on the cluster at hand. A lost worker is replaced, and the run continues from its
+    last epoch; so does the same call after an interruption."""
+    settings = _with_absolute_paths(settings)
+    store = open_store(settings.out)
+    with ray_cluster(num_cpus=settings.workers) as cluster:
+        use_gpu = settings.device == "cuda" or (settings.device == "auto" and present("GPU") > 0)
+        wait_for_resources(cluster, {"CPU": 1, "GPU": int(use_gpu)})
+        resource = "GPU" if use_gpu else "CPU"
+        if cluster.private and present(resource) < settings.workers:
+            raise BladerayError(
+                f"{settings.workers} workers need a {resource} each, "
+                f"and this machine has {present(resource):g}"
+            )
+        for problem in begin_training(settings).problems:
+            report(f"Left out: {problem}")
+        scaling = ScalingConfig(
+            num_workers=settings.workers,
+            use_gpu=use_gpu,
+            resources_per_worker={"CPU": _cpus_per_worker(settings.workers, use_gpu)},
+        )
+        with _relaying_status(store, report):
+            run_workers(settings, scaling)
+    return read_model(store.location)
+
+
+def run_workers(settings: TrainSettings, scaling: ScalingConfig) -> None:
+    """Ray keeps nothing of its own: the loop's checkpoints are in the model's folder."""
+    with tempfile.TemporaryDirectory(prefix="bladeray-train-") as scratch:
+        run = RunConfig(
+            storage_path=scratch,
+            failure_config=FailureConfig(max_failures=_RESTARTS),
+            worker_runtime_env={"env_vars": _KEEP_FREED_MEMORY},
+        )
+        try:
+            TorchTrainer(partial(_work, settings), scaling_config=scaling, run_config=run).fit()
+        except TrainingFailedError as error:
+            if not is_finished(open_store(settings.out)):
+                cause = str(error).strip().rpartition("\n")[2].rpartition("Error: ")[2]
+                raise BladerayError(f"Training failed {_RESTARTS + 1} times: {cause}") from error
+
+
+def _work(settings: TrainSettings) -> None:
+    from bladeray.training.fit import fit
+
+    store = open_store(settings.out)
+    if is_finished(store):
+        raise BladerayError(f"a worker cannot see {settings.out}: use s3:// or a shared folder")
+    is_first = ray.train.get_context().get_world_rank() == 0
+    report = partial(write_status, store) if is_first else lambda _: None
+    fit(settings, plan_training(settings), get_device(), report)
+
+
+def _with_absolute_paths(settings: TrainSettings) -> TrainSettings:
+    """Workers start in another directory."""
+
+    def absolute(location: str) -> str:
+        return location if "://" in location else os.path.abspath(location)  # noqa: PTH100
+
+    update: dict[str, object] = {"data": tuple(map(absolute, settings.data))}
+    if settings.start_from and settings.start_from not in starter_names():
+        update["start_from"] = absolute(settings.start_from)
+    return settings.model_copy(update=update | {"out": absolute(settings.out)})
+
+
+def _cpus_per_worker(workers: int, use_gpu: bool) -> int:
+    """As many as still lets every worker find a node."""
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    if use_gpu:
+        shares = [node.get("CPU", 0) // node["GPU"] for node in nodes if node.get("GPU")]
+        return max(1, int(min([*shares, _CPUS_PER_GPU]))) if shares else 1
+    cpus = [int(node.get("CPU", 0)) for node in nodes]
+    fitting = (n for n in range(max(cpus), 1, -1) if sum(each // n for each in cpus) >= workers)
+    return next(fitting, 1)
+
+
+@contextmanager
+def _relaying_status(store: Store, report: Callable[[str], None]) -> Iterator[None]:
+    done = threading.Event()
+
+    def relay() -> None:
+        shown = ""
+        while not done.wait(0.5):
+            with suppress(StoreError):  # the workers report an outage that lasts
+                if (line := read_status(store)) not in ("", shown):
+                    report(shown := line)
+
+    thread = threading.Thread(target=relay, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import bladeray  # noqa: F401  # switches the libraries' telemetry off before any is imported
+
+pytest_plugins = [
+    "tests.fixtures.browser",
+    "tests.fixtures.labelled",
+    "tests.fixtures.ray",
+    "tests.fixtures.s3",
+]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The public photo sets, which are not part of the repository."""
+    folder = os.environ.get("BLADERAY_TEST_DATA", "")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set BLADERAY_TEST_DATA to the folder of real photos")
+    return Path(folder).absolute()
