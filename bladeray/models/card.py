@@ -1,6 +1,6 @@
 """`model.json`: what a model is, how it saw its photos, and how well it did."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -38,7 +38,7 @@ class ModelCard(BaseModel, frozen=True):
     architecture: dict[str, Any] = {}
     """The arguments that rebuild the networks of this kind."""
     backbone: BackboneReference | None = None
-    thresholds: dict[str, float] = {}
+    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
     """The lowest confidence that is reported, by class."""
     training: dict[str, Any] = {}
     credit: tuple[str, ...] = ()

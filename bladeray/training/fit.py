@@ -17,6 +17,7 @@ from bladeray.training import pictures
 from bladeray.training.checkpoint import Checkpoint
 from bladeray.training.fine_tuning import inherit_weights
 from bladeray.training.loop import Trainer, best_epoch
+from bladeray.training.loss import start_with_small_boxes
 from bladeray.training.metrics import best_thresholds
 from bladeray.training.plan import Plan, begin_training
 from bladeray.training.progress import release_folder
@@ -42,6 +43,7 @@ def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: Repor
     rank, world_size = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
     torch.manual_seed(settings.seed)
     network = build_detector(plan.card)
+    start_with_small_boxes(network.head)
     if settings.start_from:
         inherit_weights(network, plan.card, read_model(settings.start_from))
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

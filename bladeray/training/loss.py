@@ -14,6 +14,14 @@ from bladeray.training.samples.sample import CELL_PX
 LOSS_PARTS = {"box_loss": 7.5, "class_loss": 0.5, "distribution_loss": 1.5}
 
 
+@torch.no_grad()
+def start_with_small_boxes(head: Detect) -> None:
+    """An untrained head proposes boxes of 120 px and more. The assigner weighs a label by its
+    overlap with them to the sixth power, so a 13 px hole would at first teach nothing at all."""
+    for branch, slope in zip(head.cv2, (0.7, 0.4, 0.2), strict=True):
+        branch[-1].bias.copy_(-slope * torch.arange(head.reg_max).repeat(4))
+
+
 class DetectionLoss:
     def __init__(self, head: Detect) -> None:
         self.strides, self.bins = head.stride, head.reg_max

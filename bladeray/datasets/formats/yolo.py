@@ -19,6 +19,8 @@ def read_yolo(config_path: Path) -> Dataset:
         raise BladerayError(f"{config_path} is not valid YAML: {error}") from None
     names = _class_names(config, config_path)
     dataset = Dataset(tuple(dict.fromkeys(names.values())))
+    if "test" not in config:  # some exports hold a test split that they do not name
+        config["test"] = "test/images" if (config_path.parent / "test/images").is_dir() else ""
     for key, entries in config.items():
         if (split := split_named_in([key])) is None or entries in ("", "null", "~"):
             continue
@@ -66,6 +68,8 @@ def _locate(entry: str, folder: Path, declared_root: str = "") -> Path | None:
     parts = (*PureWindowsPath(declared_root).parts, *PureWindowsPath(entry).parts)
     inside = [part for part in parts if part != ".." and not part.endswith("\\")]
     tails = [folder.joinpath(*inside[start:]) for start in range(len(inside))]
+    if split_named_in(inside[-2:-1]) and inside[-1] == "images":
+        tails.pop()  # images/ alone would hold other splits' photos
     as_written = folder / declared_root / entry
     # Roboflow writes ../train/images for a folder beside the file, so the tails come first.
     candidates = [as_written, *tails] if Path(declared_root, entry).is_absolute() else tails

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# A command to run tests and the demo under, such as a network sandbox.
+RUN ?=
+
+.PHONY: install demo test test-cluster lint
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -c 'from bladeray.models.backbone import DINOV2, backbone_file; backbone_file(DINOV2)'
+	touch $@
+
+demo: install
+	$(RUN) $(BIN)/bladeray demo
+
+test: install
+	$(RUN) $(BIN)/pytest -m 'not cluster'
+
+test-cluster: install
+	$(RUN) $(BIN)/pytest -m cluster
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports

@@ -1,0 +1,161 @@
+import json
+
+import pytest
+import torch
+from timm.models.vision_transformer import VisionTransformer
+
+from bladeray.errors import BladerayError, UsageError
+from bladeray.models.card import BackboneReference
+from bladeray.models.detector import build_detector
+from bladeray.models.folder import read_model
+from bladeray.training.evaluate import evaluate_detector
+from bladeray.training.fine_tuning import inherit_weights
+from bladeray.training.fit import train_detector
+from bladeray.training.loss import DetectionLoss
+from bladeray.training.optimizers import learning_rate
+from bladeray.training.plan import plan_training
+from bladeray.training.samples.batches import Batch
+from bladeray.training.samples.views import FreshViews
+from bladeray.training.settings import Augmentation, train_settings
+from tests.fixtures.labelled import draw_boxes
+
+
+def quick(data, out, kind="yolo", **chosen):
+    defaults = {"input_px": 64, "epochs": 2, "batch": 4, "device": "cpu", "name": "quick"}
+    return train_settings(kind, data=[str(data)], out=str(out), **defaults | chosen)
+
+
+@pytest.fixture
+def thin_vit(monkeypatch, tmp_path):
+    """DINOv2's layout at a twelfth of its width, so that training takes seconds."""
+
+    def build(*_, **options):
+        torch.manual_seed(0)
+        return VisionTransformer(56, 14, embed_dim=32, num_heads=1, init_values=1, **options)
+
+    reference = BackboneReference(name="thin", sha256="0")
+    monkeypatch.setattr("bladeray.models.detector.load_backbone", build)
+    monkeypatch.setattr("bladeray.training.plan.reference_to", lambda _: reference)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def test_the_whole_bladeyolo_overfits_eight_photos(thin_vit, boxes_data, tmp_path):
+    settings = quick(
+        boxes_data,
+        tmp_path / "model",
+        "bladeyolo",
+        architecture={"style_injector": True},
+        augmentation=Augmentation.none(),
+        hold_out=0,
+        epochs=40,
+        patience=40,
+        learning_rate=0.008,
+    )
+    saved = train_detector(settings)
+    assert saved.card.scores["learnt"]["map50"] > 0.95
+    assert not any(name.startswith("vit.") for name in saved.tensors())
+
+
+def test_cached_features_are_computed_once(thin_vit, boxes_data, tmp_path, monkeypatch):
+    options = {"kind": "bladeyolo", "close_up_classes": ["chip"], "epochs": 1}
+    first = train_detector(quick(boxes_data, tmp_path / "first", **options))
+    monkeypatch.setattr(VisionTransformer, "forward_intermediates", None)
+    assert train_detector(quick(boxes_data, tmp_path / "again", **options)).weights == first.weights
+
+
+def stop_after_an_epoch(line):
+    if line.startswith("Epoch"):
+        raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "sgd"])
+def test_an_interrupted_run_ends_with_the_same_weights(boxes_data, tmp_path, optimizer):
+    options = {"optimizer": optimizer, "architecture": {"variant": "yolov5n"}}
+    straight = train_detector(quick(boxes_data, tmp_path / "straight", **options))
+    settings, lines = quick(boxes_data, tmp_path / "resumed", **options), []
+    with pytest.raises(KeyboardInterrupt):
+        train_detector(settings, stop_after_an_epoch)
+    with pytest.raises(UsageError, match="differs in epochs"):
+        train_detector(settings.model_copy(update={"epochs": 3}))
+    assert train_detector(settings, lines.append).weights == straight.weights
+    assert [line[:9] for line in lines[1:]] == ["Epoch 2/2"]
+    with pytest.raises(UsageError, match="holds a model"):
+        train_detector(settings)
+
+
+def test_a_run_in_a_bucket_stops_early_and_leaves_a_model(boxes_data, s3_bucket):
+    from bladeray.archive.location import open_store
+
+    out = f"{s3_bucket}/models/first"
+    scores = iter([0.2, 0.5, 0.4, 0.3, 0.9])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            "bladeray.training.loop.mean_over_classes", lambda _: torch.full([2], next(scores))
+        )
+        card = train_detector(quick(boxes_data, out, epochs=5, patience=2, batch=8)).card
+    assert (card.training["epochs"], card.training["best_epoch"]) == (4, 2)
+    assert sorted(file.key for file in open_store(out).list()) == [
+        "model.json",
+        "training/curves.png",
+        "training/history.json",
+        "training/predictions.jpg",
+        "weights.safetensors",
+    ]
+    scored = evaluate_detector(read_model(out), boxes_data, device="cpu")
+    assert json.loads(json.dumps(scored))["classes"]["rust"]["boxes"] == 4
+
+
+def test_fine_tuning_matches_classes_by_name(boxes_data, tmp_path):
+    parent = train_detector(quick(boxes_data, tmp_path / "parent", epochs=1))
+    new_data = draw_boxes(tmp_path / "new", ["chip", "moss", "rust"])
+    child = quick(new_data, tmp_path / "child", start_from=str(tmp_path / "parent"))
+    card = plan_training(child).card
+    inherit_weights(network := build_detector(card), card, parent)
+    ours, theirs = network.own_tensors(), parent.tensors()
+    assert ours["head.cv3.0.2.weight"][[2, 0]].equal(theirs["head.cv3.0.2.weight"])
+    assert ours["layers.0.conv.weight"].equal(theirs["layers.0.conv.weight"])
+
+
+@pytest.mark.parametrize("variant", ["yolov8n", "yolo12n"])
+def test_a_class_that_was_not_labelled_is_not_taught_as_absent(boxes_data, tmp_path, variant):
+    moss = draw_boxes(tmp_path / "moss", ["moss"])
+    settings = quick(boxes_data, "unused", architecture={"variant": variant})
+    plan = plan_training(settings.model_copy(update={"data": (str(boxes_data), str(moss))}))
+    views = FreshViews(plan.learnt, plan.card, Augmentation.none())
+    batch, network = (
+        Batch.of([views.plain_frame(0), views.plain_frame(1)]),
+        build_detector(plan.card),
+    )
+    DetectionLoss(network.head)(network(*batch.inputs("cpu")), batch).sum().backward()
+    assert (network.head.cv3[0][2].bias.grad != 0).tolist() == [True, True, False]
+
+
+def test_the_epoch_is_chosen_on_train_groups_and_never_on_val(tmp_path):
+    data = draw_boxes(tmp_path / "set", train=12, val=2)
+    rows = "".join(f"images/train/train{index}.png,T{index // 3}\n" for index in range(12))
+    (data / "groups.csv").write_text(f"file,group\n{rows}")
+    plan = plan_training(quick(data, "unused", hold_out=0.25))
+    assert {photo.split for photo in plan.learnt + plan.held_out} == {"train"}
+    assert (len(plan.held_out), len({photo.group for photo in plan.held_out})) == (3, 1)
+
+
+def test_the_papers_schedule_warms_up_for_three_epochs_then_follows_a_cosine():
+    settings = train_settings("bladeyolo", paper=True, data=["any"], out="any")
+    rates = [learning_rate(settings, epoch) for epoch in (1.5, 3, 151.5, 300)]
+    assert rates == pytest.approx([0.00505, 0.01, 0.00505, 0.0001])
+
+
+@pytest.mark.parametrize(
+    ("chosen", "message"),
+    [
+        ({"input_px": 100}, "input_px.*multiple of 32"),
+        ({"workers": 9}, "cannot be shared"),
+        ({"architecture": {"variant": "resnet"}}, "unknown variant"),
+        ({"classes": ["ice"]}, "no class ice"),
+        ({"kind": "localizer"}, "No class is named blade"),
+    ],
+)
+def test_wrong_settings_are_refused_before_any_work(boxes_data, tmp_path, chosen, message):
+    with pytest.raises(BladerayError, match=message):
+        train_detector(quick(boxes_data, tmp_path / "model", **chosen))
+    assert not (tmp_path / "model").exists()
