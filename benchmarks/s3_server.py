@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -101,6 +101,7 @@ class FaultyProxy(ThreadingHTTPServer):
         self.fault_rate = 0.0
         self.down_for: str | None = None
         """Requests whose path holds this text are all refused."""
+        self.before_whole_read: Callable[[str], None] = lambda path: None
         self.faults: Counter[str] = Counter()
         self.bytes_served = 0
         self._random = random.Random(seed)
@@ -133,6 +134,8 @@ class _Relay(BaseHTTPRequestHandler):
 
     def relay(self) -> None:
         request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.command == "GET" and "Range" not in self.headers and "?" not in self.path:
+            self.server.before_whole_read(self.path)
         fault = self.server.next_fault(self.path)
         time.sleep(self.server.latency_s + (0.5 if fault == "stall" else 0))
         if fault == "throttle":

@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from bladeray.archive.store import Store, StoredFile, StoreError
 
-PARTIAL_PREFIX = ".bladeray-partial-"
+_PARTIAL_PREFIX = ".bladeray-partial-"
 
 _ABOUT_ONE_FILE = (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError)
 
@@ -19,6 +20,7 @@ class LocalStore(Store):
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self._root = Path(root).expanduser().resolve()
         self.location = str(self._root)
+        self._opened_at = time.time()
 
     def list(self, folder: str = "") -> Iterator[StoredFile]:
         prefix = f"{folder.rstrip('/')}/" if folder else ""
@@ -65,11 +67,17 @@ class LocalStore(Store):
         except OSError as error:
             raise StoreError(f"Cannot delete {target}: {error.strerror}") from error
 
+    def sweep(self) -> None:
+        for partial in self._root.glob(f"{_PARTIAL_PREFIX}*"):
+            with suppress(OSError):
+                if partial.stat().st_mtime < self._opened_at:
+                    partial.unlink()
+
     @contextmanager
     def _staged(self, key: str, content: bytes) -> Iterator[tuple[Path, Path]]:
         target = self._inside(key)
         # Staged at the root, so that a reader of a table's folder never meets a partial file.
-        partial = self._root / f"{PARTIAL_PREFIX}{uuid.uuid4().hex}"
+        partial = self._root / f"{_PARTIAL_PREFIX}{uuid.uuid4().hex}"
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             with partial.open("wb") as file:

@@ -10,11 +10,7 @@ R = TypeVar("R")
 
 
 def map_ahead(
-    pool: Executor,
-    function: Callable[[T], R],
-    items: Iterable[T],
-    depth: int,
-    timeout_s: float | None = None,
+    pool: Executor, function: Callable[[T], R], items: Iterable[T], depth: int
 ) -> Iterator[R]:
     """Like `pool.map`, but never more than `depth` items ahead of the consumer."""
     running: deque[Future[R]] = deque()
@@ -22,9 +18,9 @@ def map_ahead(
         for item in items:
             running.append(pool.submit(function, item))
             if len(running) > depth:
-                yield running.popleft().result(timeout_s)
+                yield running.popleft().result()
         while running:
-            yield running.popleft().result(timeout_s)
+            yield running.popleft().result()
     finally:
         for future in running:
             future.cancel()

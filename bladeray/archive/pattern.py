@@ -6,6 +6,7 @@ from bladeray.archive.folders import as_folders
 from bladeray.errors import UsageError
 
 FIELDS = ("turbine", "blade", "side")
+_FIELD_LIST = "{turbine}, {blade} and {side}"
 _LONGEST_NAME = 255
 
 
@@ -18,7 +19,7 @@ class Pattern:
         tokens = re.findall(r"\{[^{}/]*\}|\*+|[^{}*]+|[{}]", body)
         expression = "".join(self._translate(token, text) for token in tokens)
         if not self.fields:
-            raise UsageError(f"--pattern {text!r} needs one of {{turbine}}, {{blade}} and {{side}}")
+            raise UsageError(f"--pattern {text!r} needs one of {_FIELD_LIST}")
         if extension:
             expression += f"(?i:{re.escape(extension)})"
         elif body.endswith("/"):
@@ -45,9 +46,7 @@ class Pattern:
             return re.escape(token)
         field = token[1:-1]
         if field not in FIELDS:
-            raise UsageError(
-                f"--pattern {text!r} has {token}: the fields are {{turbine}}, {{blade}} and {{side}}"
-            )
+            raise UsageError(f"--pattern {text!r} has {token}: the fields are {_FIELD_LIST}")
         if field in self.fields:
             return f"(?P={field})"
         self.fields.add(field)

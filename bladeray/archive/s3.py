@@ -26,6 +26,7 @@ _DEFAULT_PATIENCE_S = 120.0
 _FIRST_CONTACT_PATIENCE_S = 8.0
 """An endpoint that has never answered is more likely mistyped than busy."""
 _CONNECTIONS = 32
+_KEYS_PER_PAGE = 1000
 
 _NETWORK_ERRORS = (
     boto_errors.ConnectionError,
@@ -54,7 +55,7 @@ class S3Store(Store):
         prefix = self._prefix + (f"{folder.rstrip('/')}/" if folder else "")
         position: dict[str, str] = {}
         while True:
-            page = self._list_page(Prefix=prefix, **position)
+            page = self._list_page(Prefix=prefix, MaxKeys=_KEYS_PER_PAGE, **position)
             for entry in page.get("Contents", ()):
                 # Consoles make an empty object to stand for a folder.
                 if entry["Size"] or not entry["Key"].endswith("/"):

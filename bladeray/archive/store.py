@@ -53,3 +53,6 @@ class Store(ABC):
     @abstractmethod
     def delete(self, key: str) -> None:
         """Remove a file, if it is there."""
+
+    def sweep(self) -> None:  # noqa: B027 (a bucket has nothing to sweep)
+        """Remove what killed writers left half-written. Call it only as the one writer."""
