@@ -10,6 +10,8 @@ from platformdirs import user_cache_path
 
 ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    # With statistics off, `ray start` still sends one report to say so, unless it has no address.
+    "RAY_USAGE_STATS_REPORT_URL": "none",
     "YOLO_OFFLINE": "1",
     "YOLO_AUTOINSTALL": "false",
     "ORT_DISABLE_TELEMETRY": "1",

@@ -1,0 +1,170 @@
+"""A Ray Serve deployment for each model: what it reserves, how it scales, and how it is called."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import ray
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
+from ray import serve
+from ray.exceptions import RayActorError, RayTaskError
+from ray.serve.exceptions import BackPressureError, RayServeException
+from ray.serve.handle import DeploymentHandle
+
+from bladeray.distributed.capacity import reachable
+from bladeray.distributed.endpoint.api import ModelUnavailableError
+from bladeray.distributed.endpoint.replica import MAX_BATCH, Replica
+from bladeray.distributed.endpoint.schema import Answer
+from bladeray.errors import UsageError
+from bladeray.inspection.inspector import Inspector
+from bladeray.inspection.loading import load_model
+from bladeray.models.card import ModelCard
+from bladeray.models.folder import DEFAULT_MODEL, SavedModel, read_model
+
+Loader = Callable[..., Inspector[Any]]
+"""Has the signature of `load_model`."""
+
+MAX_QUEUED = 32
+"""Requests for one model that may wait for a replica."""
+_MAX_DEFAULT_THREADS = 4  # Beyond this, more replicas do more than more threads.
+_DEPLOYMENT_PREFIX = "model-"
+
+
+class EndpointSettings(BaseModel, frozen=True, extra="forbid"):
+    """The options of `bladeray serve`, and the `args` of a Serve config file."""
+
+    models: tuple[str, ...] = Field(default=(DEFAULT_MODEL,), min_length=1)
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    tile_px: NonNegativeInt | None = None
+    threads: PositiveInt | None = None
+    """Of each replica."""
+    min_replicas: NonNegativeInt = 1
+    max_replicas: PositiveInt | None = None
+    """Of each model. By default, as many as the cluster can hold."""
+
+    def read_models(self) -> list[SavedModel]:
+        models = [read_model(each) for each in self.models]
+        names = [each.card.name for each in models]
+        for name in names:
+            if names.count(name) > 1:
+                raise UsageError(f"Two models are named {name}: change `name` in one's model.json")
+        return models
+
+
+@dataclass(frozen=True, slots=True)
+class Sizing:
+    """One replica of every model shares one GPU, or one set of cores."""
+
+    device: Literal["cpu", "cuda"]
+    threads: int
+    max_replicas: int
+
+    @classmethod
+    def for_cluster(cls, settings: EndpointSettings) -> "Sizing":
+        on_gpu = settings.device == "cuda" or (settings.device == "auto" and reachable("GPU") > 0)
+        cores = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
+        largest_node_cores = int(max(cores)) or _MAX_DEFAULT_THREADS
+        threads = settings.threads or min(largest_node_cores, _MAX_DEFAULT_THREADS)
+        room = int(reachable("GPU") if on_gpu else reachable("CPU") // threads)
+        max_replicas = settings.max_replicas or max(room, settings.min_replicas, 1)
+        if max_replicas < settings.min_replicas:
+            raise UsageError(f"At least {settings.min_replicas} replicas exceeds {max_replicas}")
+        return cls("cuda" if on_gpu else "cpu", threads, max_replicas)
+
+    @property
+    def resources(self) -> dict[str, float]:
+        return {"GPU": 1, "CPU": 1} if self.device == "cuda" else {"CPU": self.threads}
+
+    @property
+    def photos_in_hand(self) -> int:
+        """Of one replica: enough to decode the next batch while one runs."""
+        return 2 * MAX_BATCH if self.device == "cuda" else 4
+
+    @property
+    def room(self) -> int:
+        """The most requests that one model can have unanswered."""
+        return self.max_replicas * self.photos_in_hand + MAX_QUEUED
+
+
+def bind_models(
+    models: Sequence[SavedModel],
+    settings: EndpointSettings,
+    sizing: Sizing,
+    load: Loader = load_model,
+) -> list[serve.Application]:
+    # Rounded down, or three thirds might not fit in one.
+    share = {name: whole * 1000 // len(models) / 1000 for name, whole in sizing.resources.items()}
+    deployment = serve.deployment(
+        ray_actor_options={"num_cpus": share["CPU"], "num_gpus": share.get("GPU", 0)},
+        max_ongoing_requests=sizing.photos_in_hand,
+        max_queued_requests=MAX_QUEUED,
+        autoscaling_config={
+            "min_replicas": settings.min_replicas,
+            "max_replicas": sizing.max_replicas,
+            "target_ongoing_requests": sizing.photos_in_hand / 2,
+            "upscale_delay_s": 5,
+        },
+        health_check_period_s=2,
+        max_constructor_retry_count=3,
+        logging_config={"enable_access_log": False, "log_level": "ERROR"},
+    )(Replica)
+    options = {"device": sizing.device, "threads": sizing.threads, "tile_px": settings.tile_px}
+    return [
+        deployment.options(name=deployment_name(index)).bind(
+            partial(load, model, **options), sizing.threads
+        )
+        for index, model in enumerate(models)
+    ]
+
+
+def deployment_name(index: int) -> str:
+    """Serve forbids some characters that a model's name may have."""
+    return f"{_DEPLOYMENT_PREFIX}{index}"
+
+
+async def have_replicas(application_names: Sequence[str], min_replicas: int) -> bool:
+    """Whether each model is running, or is allowed to be idle at zero replicas."""
+    applications = (await asyncio.to_thread(serve.status)).applications
+    return all(name in applications for name in application_names) and all(
+        min_replicas == 0 or deployment.replica_states.get("RUNNING", 0) > 0  # type: ignore[call-overload]
+        for name in application_names
+        for title, deployment in applications[name].deployments.items()
+        if title.startswith(_DEPLOYMENT_PREFIX)
+    )
+
+
+class DeployedModel:
+    """The HTTP front's side of a deployment."""
+
+    def __init__(self, card: ModelCard, handle: DeploymentHandle, sizing: Sizing) -> None:
+        self.card = card
+        self._handle = handle
+        self._room = sizing.room
+        self._unanswered = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._unanswered >= self._room
+
+    async def inspect(self, content: bytes, draw: bool) -> Answer:
+        response = self._handle.inspect.remote(content, draw)
+        self._unanswered += 1
+        try:
+            answer = await response
+        except asyncio.CancelledError:
+            response.cancel()
+            raise
+        except BackPressureError:
+            raise ModelUnavailableError(f"The queue for {self.card.name} is full.") from None
+        except RayTaskError:
+            raise
+        except (RayActorError, RayServeException) as error:
+            # Not tried again here: a photo that crashed one replica would crash the next.
+            raise ModelUnavailableError(f"A replica of {self.card.name} stopped.") from error
+        finally:
+            self._unanswered -= 1
+        if isinstance(answer, Exception):
+            raise answer
+        return answer

@@ -1,0 +1,33 @@
+"""A photo with its findings drawn on it."""
+
+import cv2
+import simplejpeg
+
+from bladeray.inspection.result import Inspection
+from bladeray.photo.decode import Photo
+
+_MARK_RGB, _TEXT_RGB = (214, 40, 40), (255, 255, 255)
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+
+
+def drawn_jpeg(photo: Photo, inspection: Inspection) -> bytes:
+    """Upright and at full size, so that the findings' pixels apply to it."""
+    pixels = photo.pixels().copy()
+    line_px = max(2, round(max(photo.width_px, photo.height_px) / 500))
+    scale, weight = line_px / 4, max(1, line_px // 2)
+
+    def write(text: str, left: int, bottom: int) -> None:
+        (width, height), descent = cv2.getTextSize(text, _FONT, scale, weight)
+        left = max(0, min(left, photo.width_px - width))
+        bottom = max(bottom, height + descent)
+        corners = (left, bottom - height - descent), (left + width, bottom)
+        cv2.rectangle(pixels, *corners, _MARK_RGB, cv2.FILLED)
+        cv2.putText(pixels, text, (left, bottom - descent), _FONT, scale, _TEXT_RGB, weight)
+
+    for finding in sorted(inspection.findings, key=lambda each: each.confidence):
+        x0, y0, x1, y1 = map(round, finding.box_px)
+        cv2.rectangle(pixels, (x0, y0), (x1, y1), _MARK_RGB, line_px)
+        write(f"{finding.label} {finding.confidence:.2f}", x0, y0)
+    if inspection.status == "no_blade":
+        write("No blade found: nothing was inspected", 0, 0)
+    return simplejpeg.encode_jpeg(pixels, quality=90, colorsubsampling="420")

@@ -1,0 +1,91 @@
+"""One copy of one model, in a Ray Serve replica."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from ray import serve
+from ray._common.network_utils import build_address
+from ray._common.tls_utils import add_port_to_grpc_server
+from ray.serve import metrics
+from ray.serve._private import replica as serve_replica
+from ray.util import get_node_ip_address
+
+from bladeray.distributed.endpoint.drawing import drawn_jpeg
+from bladeray.distributed.endpoint.schema import Answer
+from bladeray.errors import UnreadablePhotoError
+from bladeray.inspection.inspector import Inspector, Prepared
+from bladeray.inspection.result import Inspection
+from bladeray.photo.decode import open_photo
+
+MAX_BATCH = 8
+
+
+class Replica:
+    """Each photo is decoded before it joins a batch, so a bad one never meets the others."""
+
+    def __init__(self, load: Callable[[], Inspector[Any]], decoders: int) -> None:
+        _listen_on_the_nodes_address()
+        self._inspector = load()
+        self._decoders = ThreadPoolExecutor(decoders, "decode")
+        self._network = ThreadPoolExecutor(1, "network")
+        self._photos = metrics.Counter("bladeray_photos", "Photos, by status.", ("status",))
+        self._findings = metrics.Counter("bladeray_findings", "Findings, by label.", ("label",))
+
+    async def runtime(self) -> str:
+        return self._inspector.runtime
+
+    async def inspect(self, content: bytes, draw: bool) -> Answer | UnreadablePhotoError:
+        """A bad photo's error is returned: Serve would log and count a raised one as its own."""
+        in_thread = asyncio.get_running_loop().run_in_executor
+        try:
+            prepared = await in_thread(self._decoders, self._prepare, content)
+            inspection = await self._inspect_together(prepared)
+            if isinstance(inspection, Exception):
+                raise inspection
+            drawn = None
+            if draw:
+                drawn = await in_thread(self._decoders, drawn_jpeg, prepared.photo, inspection)
+        except UnreadablePhotoError as error:
+            self._photos.inc(tags={"status": "unreadable"})
+            return type(error)(str(error))
+        self._photos.inc(tags={"status": inspection.status})
+        for finding in inspection.findings:
+            self._findings.inc(tags={"label": finding.label})
+        return Answer(inspection, drawn)
+
+    def _prepare(self, content: bytes) -> Prepared:
+        photo = open_photo(content)
+        if photo.camera.thermal:
+            raise UnreadablePhotoError("it is a thermal photo, which no model here has learnt")
+        return self._inspector.prepare(photo)
+
+    # A batch is whatever arrived while the last one ran, so a lone request never waits.
+    @serve.batch(max_batch_size=MAX_BATCH, batch_wait_timeout_s=0)
+    async def _inspect_together(self, batch: list[Prepared]) -> list[Inspection | Exception]:
+        in_thread = asyncio.get_running_loop().run_in_executor
+        return await in_thread(self._network, inspect_apart_on_failure, self._inspector, batch)
+
+
+def inspect_apart_on_failure(
+    inspector: Inspector[Any], batch: list[Prepared]
+) -> list[Inspection | Exception]:
+    """Halving a batch that failed finds the photo at fault, and also fits a GPU that was full."""
+    try:
+        return list(inspector.inspect_batch(batch))
+    except Exception as error:
+        if len(batch) == 1:
+            return [error]
+    halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+    return [each for half in halves for each in inspect_apart_on_failure(inspector, half)]
+
+
+def _listen_on_the_nodes_address() -> None:
+    """Serve opens a port for calls to each replica on every interface, and has no setting for it.
+
+    It would be a way round the token even where Ray itself keeps to loopback.
+    """
+    address = build_address(get_node_ip_address(), 0)
+    bind: Any = lambda server, _: add_port_to_grpc_server(server, address)  # noqa: E731
+    serve_replica.add_port_to_grpc_server = bind

@@ -1,0 +1,73 @@
+"""What the endpoint answers. The replies are also its OpenAPI description."""
+
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from bladeray.inspection.result import Box, Inspection
+from bladeray.models.card import ModelCard
+from bladeray.photo.camera import Camera
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """From a replica to the HTTP front."""
+
+    inspection: Inspection
+    drawn_jpeg: bytes | None = None
+
+
+class FindingRow(BaseModel):
+    """One box, with the findings table's names, in pixels of the upright photo."""
+
+    path: str | None = Field(description="The uploaded file's name; null for a raw body.")
+    turbine: None = Field(default=None, description="Known only in a survey.")
+    label: str
+    confidence: float
+    x0_px: float
+    y0_px: float
+    x1_px: float
+    y1_px: float
+    model: str
+
+
+class InspectionReply(BaseModel):
+    findings: list[FindingRow]
+    status: Literal["inspected", "no_blade"] = Field(
+        description="With `no_blade`, having no findings says nothing about any blade."
+    )
+    model: str
+    classes: tuple[str, ...] = Field(description="What was looked for. Nothing else was checked.")
+    width_px: int
+    height_px: int
+    blades_px: tuple[Box, ...]
+    tiles_px: tuple[Box, ...]
+    camera: Camera
+
+    @classmethod
+    def of(cls, inspection: Inspection, card: ModelCard, path: str | None) -> "InspectionReply":
+        fields = asdict(inspection)
+        fields["findings"] = [FindingRow(path=path, **each) for each in fields["findings"]]
+        return cls(model=card.name, classes=card.classes, **fields)
+
+
+class ServedModel(BaseModel):
+    name: str = Field(description="The value for `?model=`.")
+    default: bool
+    kind: str
+    classes: tuple[str, ...]
+    thresholds: dict[str, float]
+    credit: tuple[str, ...]
+
+
+class ModelsReply(BaseModel):
+    models: list[ServedModel]
+
+
+class HealthReply(BaseModel):
+    status: Literal["ok", "unavailable"]
+
+
+class ErrorReply(BaseModel):
+    detail: str = Field(description="The cause, in words.")
