@@ -11,6 +11,7 @@ pytest_plugins = [
     "tests.fixtures.labelled",
     "tests.fixtures.ray",
     "tests.fixtures.s3",
+    "tests.fixtures.survey",
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

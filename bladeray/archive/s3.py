@@ -112,9 +112,9 @@ class S3Store(Store):
 
     @cached_property
     def _client(self) -> Any:
-        timeout_s = min(max(self._patience_s / 6, 2), 30)
+        timeout_s = min(max(self._patience_s / 6, 10), 30)
         config = Config(
-            connect_timeout=min(timeout_s, 5),
+            connect_timeout=5,
             read_timeout=timeout_s,
             max_pool_connections=_CONNECTIONS,
             retries={"total_max_attempts": 1},  # Its retries do not cover a body that breaks off.

@@ -7,6 +7,7 @@ import typer
 
 from bladeray.cli.evaluate import evaluate
 from bladeray.cli.serve import serve
+from bladeray.cli.survey import survey
 from bladeray.cli.train import DETECTORS, train_detector
 from bladeray.cli.train_scn import train_scn
 from bladeray.errors import BladerayError, UsageError
@@ -17,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (evaluate, serve):
+for command in (survey, evaluate, serve):
     app.command()(command)
 
 train = typer.Typer(help="Train a model on labelled photos.", no_args_is_help=True)

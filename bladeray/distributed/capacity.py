@@ -9,8 +9,8 @@ from ray._private.state import state
 from bladeray.distributed.cluster import Cluster
 from bladeray.errors import BladerayError
 
-WAIT_VARIABLE = "BLADERAY_CLUSTER_WAIT_S"
-LONG_WAIT_S = 20 * 60.0
+_WAIT_VARIABLE = "BLADERAY_CLUSTER_WAIT_S"
+_LONG_WAIT_S = 30 * 60.0
 """For a cloud to start a machine and pull its image, or for another job to finish."""
 _SHORT_WAIT_S = 60.0
 """For a node that someone is starting by hand."""
@@ -28,6 +28,10 @@ def reachable(resource: str) -> float:
     return max(present(resource), limits.get(resource, 0))
 
 
+def patience_s(in_reach: bool = True) -> float:
+    return float(os.environ.get(_WAIT_VARIABLE, _LONG_WAIT_S if in_reach else _SHORT_WAIT_S))
+
+
 def wait_for_resources(cluster: Cluster, needs: dict[str, float]) -> None:
     """Return once `needs` (CPU, GPU) are free. Asking for them is what makes an autoscaler act."""
     free = ray.available_resources()
@@ -40,7 +44,7 @@ def wait_for_resources(cluster: Cluster, needs: dict[str, float]) -> None:
     if cluster.private and not in_reach:
         raise BladerayError(f"This needs {wanted}, which this machine does not have.{advice}")
 
-    wait_s = float(os.environ.get(WAIT_VARIABLE, LONG_WAIT_S if in_reach else _SHORT_WAIT_S))
+    wait_s = patience_s(in_reach)
     _log.info("Asking the cluster for %s, and waiting up to %.0f s", wanted, wait_s)
     probe = _occupy.options(num_cpus=needs.get("CPU", 0), num_gpus=needs.get("GPU", 0)).remote()
     if not ray.wait([probe], timeout=wait_s)[0]:
@@ -48,7 +52,7 @@ def wait_for_resources(cluster: Cluster, needs: dict[str, float]) -> None:
         cause = "none came free" if in_reach else "it has none and no autoscaler added any"
         raise BladerayError(
             f"The cluster cannot fit this job: it needs {wanted}, and {cause} in {wait_s:.0f} s."
-            f"{advice} Set {WAIT_VARIABLE} to wait longer."
+            f"{advice} Set {_WAIT_VARIABLE} to wait longer."
         )
 
 

@@ -1,0 +1,92 @@
+"""`bladeray survey`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from bladeray.cli.options import Device
+
+_NAMES = "Which turbine a photo shows"
+
+
+def survey(
+    source: Annotated[
+        str, typer.Argument(help="A folder or s3:// prefix of photos, zips and tars, or one zip.")
+    ],
+    out: Annotated[
+        str, typer.Option(metavar="DEST", help="A folder or s3:// prefix for the report.")
+    ],
+    model: Annotated[
+        str, typer.Option(metavar="M", help="A starter's name, or a model folder.")
+    ] = "scn",
+    pattern: Annotated[
+        str | None,
+        typer.Option(
+            metavar="P",
+            help="Read names from the end of each path, as in '{turbine}Blade{blade}*'.",
+            rich_help_panel=_NAMES,
+        ),
+    ] = None,
+    manifest: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CSV", help="Path, turbine, blade and side per file.", rich_help_panel=_NAMES
+        ),
+    ] = None,
+    turbines: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CSV",
+            help="The farm's registry. Its positions assign photos by GPS.",
+            rich_help_panel=_NAMES,
+        ),
+    ] = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option(
+            "--dry-run", help="Show the assignment and write nothing.", rich_help_panel=_NAMES
+        ),
+    ] = False,
+    rules: Annotated[
+        str | None, typer.Option(metavar="TOML", help="Severity rules in place of the usual ones.")
+    ] = None,
+    tile: Annotated[
+        int | None,
+        typer.Option(metavar="PX", min=0, help="A detector's tile size. 0 turns tiling off."),
+    ] = None,
+    device: Device = "auto",
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="By default, one per core or per GPU.")
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the survey in DEST instead of resuming.")
+    ] = False,
+) -> None:
+    """Inspect a farm's photos and write a report per turbine. Run it again to resume."""
+    options = {"model": model, "pattern": pattern, "manifest": manifest, "turbines": turbines}
+    if dry_run:
+        from bladeray.cli.survey_output import print_assignment
+        from bladeray.distributed.settings import SurveySettings
+
+        print_assignment(SurveySettings.checked(source=source, out=out, **options))
+        return
+    run_and_print(
+        source,
+        out,
+        rules=rules,
+        tile_px=tile,
+        device=device,
+        workers=workers,
+        overwrite=overwrite,
+        **options,
+    )
+
+
+def run_and_print(source: Any, out: Any, **options: Any) -> None:
+    """Run `bladeray.survey`, with progress as it goes and the worst turbines at the end."""
+    from bladeray.cli.survey_output import print_summary, showing_progress
+    from bladeray.distributed.survey import survey as run_survey
+
+    with showing_progress() as on_progress:
+        summary = run_survey(source, out, on_progress=on_progress, **options)
+    print_summary(summary)

@@ -1,0 +1,142 @@
+"""What `bladeray survey` prints. Names come from users' files, so none is read as markup."""
+
+import logging
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+from rich.table import Table
+
+from bladeray.archive.location import open_store
+from bladeray.distributed.inputs import Inputs
+from bladeray.distributed.settings import SurveySettings, SurveySummary
+from bladeray.report.paths import INDEX_FILE, TURBINES_FILE
+
+_WORST_SHOWN = 10
+_WORST_COLUMNS = {
+    "turbine": "Turbine",
+    "status": "Status",
+    "photos": "Files",
+    "inspected": "Inspected",
+    "findings": "Findings",
+    "defects": "Defects",
+    "severity": "Severity",
+    "worst_label": "Worst",
+}
+_STATUS_WORDS = {
+    "inspected": "inspected",
+    "no_blade": "with no blade (not inspected)",
+    "duplicate": "duplicate",
+    "skipped": "skipped",
+    "unreadable": "unreadable",
+}
+_LOG_LINE_INTERVAL_S = 10.0
+_RATE_WINDOW_S = 60.0
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[int, int], None]]:
+    """A bar on a terminal, and a line now and then in a job's log."""
+    console = _console(stderr=True)
+    handler = _ConsoleHandler(console)
+    logger = logging.getLogger("bladeray")
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    columns = BarColumn(), TextColumn("{task.description}")
+    try:
+        with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+            yield _Meter(bar)
+    finally:
+        logger.removeHandler(handler)
+
+
+def print_summary(summary: SurveySummary) -> None:
+    console, counts = _console(), summary.counts
+    store = open_store(summary.settings.out)
+    turbines = pq.read_table(pa.BufferReader(store.read(TURBINES_FILE)))
+    shown = turbines.slice(0, _WORST_SHOWN).to_pylist()
+    table = Table(*_WORST_COLUMNS.values(), box=box.SIMPLE_HEAD, pad_edge=False, padding=0)
+    table.columns[0].overflow = "fold"
+    for row in shown:
+        row["turbine"] = row["turbine"] or "(no turbine)"
+        table.add_row(*(_cell(row.get(column)) for column in _WORST_COLUMNS))
+    console.print(table)
+    if len(turbines) > len(shown):
+        console.print(f"These are the worst {len(shown)} of {counts['turbines']:,} turbines.")
+
+    by_status = [f"{counts[key]:,} {words}" for key, words in _STATUS_WORDS.items() if counts[key]]
+    lines = [f"{counts['files']:,} files: {', '.join(by_status)}."]
+    if counts["without_turbine"]:
+        lines.append(f"{counts['without_turbine']:,} have no turbine: --dry-run shows the names.")
+    lines.append(f"Checked for {', '.join(summary.model.classes)}, and nothing else.")
+    lines.append(f"Report: {store.location}/{INDEX_FILE}")
+    for line in lines:
+        console.print(_cell(line), soft_wrap=True)
+
+
+def print_assignment(settings: SurveySettings) -> None:
+    """Tab-separated on standard output, so that it can be searched or saved."""
+    inputs = Inputs(settings)
+    photos: Counter[str | None] = Counter()
+    for number, (file, at) in enumerate(inputs.preview(open_store(settings.out).location)):
+        if number == 0:
+            print("path\tturbine\tblade\tside\tassigned_by\tnote")
+        note = ": ".join(file.refusal) if file.refusal else at.conflict
+        cells = (file.path, at.turbine, at.blade, at.side, at.assigned_by, note)
+        print("\t".join(map(_cell, cells)))
+        photos[at.turbine] += not file.refusal
+    totals = (
+        f"{photos.total():,} photos of {len(photos.keys() - {None}):,} turbines; "
+        f"{photos[None]:,} have no turbine. Nothing was written."
+    )
+    for line in (*inputs.warnings, totals):
+        _console(stderr=True).print(_cell(line), soft_wrap=True)
+
+
+class _Meter:
+    def __init__(self, bar: Progress) -> None:
+        self._bar = bar
+        self._task = bar.add_task("", visible=False)
+        self._marks: deque[tuple[float, int]] = deque()
+        self._logged_s = time.monotonic()
+
+    def __call__(self, done: int, total: int) -> None:
+        now_s = time.monotonic()
+        self._marks.append((now_s, done))
+        while len(self._marks) > 2 and now_s - self._marks[0][0] > _RATE_WINDOW_S:
+            self._marks.popleft()
+        line = f"{done:,} of {total:,} photos"
+        then_s, done_then = self._marks[0]
+        if now_s > then_s and done > done_then:
+            rate = (done - done_then) / (now_s - then_s)
+            line += f", {rate:.1f} a second, {timedelta(seconds=round((total - done) / rate))} left"
+        self._bar.update(self._task, completed=done, total=total, description=line, visible=True)
+        if self._bar.disable and (done == total or now_s - self._logged_s > _LOG_LINE_INTERVAL_S):
+            self._bar.console.print(line)
+            self._logged_s = now_s
+
+
+class _ConsoleHandler(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._console.print(_cell(record.getMessage()), soft_wrap=True)
+
+
+def _console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def _cell(value: object) -> str:
+    """Control characters in a name would otherwise reach the terminal."""
+    text = "-" if value is None else str(value)
+    return text if text.isprintable() else repr(text)[1:-1]

@@ -1,0 +1,139 @@
+"""The class that Ray Data runs: a worker, and the means to find a photo that keeps killing it.
+
+Ray sends a dead actor's blocks again, without limit. A block that comes a second time is worked
+through one photo at a time, with nothing else running, so that a crash has one suspect.
+"""
+
+import pickle
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import cv2
+import pyarrow as pa
+import ray
+from ray.experimental import internal_kv
+
+from bladeray.archive.file import Refusal, SourceFile
+from bladeray.distributed.records.shards import Outcome
+from bladeray.distributed.worker import CALLS_AT_ONCE, Worker, WorkOrder, refused
+from bladeray.errors import BladerayError, UnreadablePhotoError
+
+CRASHES_TO_BLAME = 3
+"""On one photo alone. Fewer could be a spot machine's bad luck."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    outcomes: list[Outcome] = field(default_factory=list)
+    runtime: str = ""
+    failure: BladerayError | None = None
+    """Returned, not raised, or Ray would bury it in tracebacks."""
+
+
+class Attempts:
+    """Counts work that was begun and not finished, in the head's memory, which outlives actors."""
+
+    def __init__(self, run_id: str) -> None:
+        self._prefix = f"bladeray/{run_id}/"
+
+    @contextmanager
+    def at(self, name: str) -> Iterator[int]:
+        """Yield how many earlier attempts ended with the process."""
+        key = self._prefix + name
+        earlier = self.crashes(name)
+        internal_kv._internal_kv_put(key, str(earlier + 1))
+        try:
+            yield earlier
+        finally:
+            internal_kv._internal_kv_del(key)
+
+    def crashes(self, name: str) -> int:
+        return int(internal_kv._internal_kv_get(self._prefix + name) or 0)
+
+    def forget_all(self) -> None:
+        internal_kv._internal_kv_del(self._prefix, del_by_prefix=True)
+
+
+class InspectBlock:
+    def __init__(self, order: "list[ray.ObjectRef[WorkOrder]]", attempts: Attempts) -> None:
+        cv2.setNumThreads(1)
+        self._attempts = attempts
+        self._seats = threading.Semaphore(CALLS_AT_ONCE)
+        self._clearing_the_room = threading.Lock()
+        self._failure: BladerayError | None = None
+        try:
+            self._worker = Worker(ray.get(order[0]))
+        except BladerayError as error:
+            self._failure = error
+        except Exception as error:
+            self._failure = BladerayError(f"A worker cannot load the model: {_describe(error)}")
+
+    def __call__(self, block: pa.Table) -> pa.Table:
+        reply = Reply(failure=self._failure)
+        if not self._failure:
+            files = [*map(pickle.loads, block["file"].to_pylist())]
+            try:
+                reply = Reply(self._inspect(files), self._worker.inspector.runtime)
+            except BladerayError as error:
+                reply = Reply(failure=error)
+        return pa.table({"reply": [pickle.dumps(reply)]})
+
+    def _inspect(self, files: Sequence[SourceFile]) -> list[Outcome]:
+        with self._attempts.at(f"block/{files[0].path}") as crashes:
+            if not crashes:
+                try:
+                    with self._seats:
+                        return self._worker.inspect(files)
+                except Exception as error:
+                    if _ends_the_job(error):
+                        raise
+            with self._alone():
+                return [*map(self._inspect_alone, files)]
+
+    def _inspect_alone(self, file: SourceFile) -> Outcome:
+        name = f"photo/{file.path}"
+        if self._attempts.crashes(name) >= CRASHES_TO_BLAME:
+            self._prove_worker_sound(file)
+            reason = f"it crashed, hung or exhausted its worker {CRASHES_TO_BLAME} times"
+            return refused(file, Refusal("unreadable", reason))
+        fetched = self._worker.fetch(file)
+        try:
+            with self._attempts.at(name):
+                return next(self._worker.inspect_fetched(iter([fetched])))
+        except Exception as error:
+            if _ends_the_job(error):
+                raise
+            self._prove_worker_sound(file)
+            reason = f"the model failed on it ({_describe(error)})"
+            return refused(file, Refusal("unreadable", reason), provisional=True)
+
+    def _prove_worker_sound(self, suspect: SourceFile) -> None:
+        """A photo is blamed only by a worker that can inspect another."""
+        with self._attempts.at(f"test card/{suspect.path}") as crashes:
+            if crashes >= CRASHES_TO_BLAME:
+                raise BladerayError("The workers crash on any photo: see their logs in Ray")
+            try:
+                self._worker.inspect_test_card()
+            except Exception as error:
+                raise BladerayError(f"The model fails on any photo: {_describe(error)}") from error
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        with self._clearing_the_room:
+            for _ in range(CALLS_AT_ONCE):
+                self._seats.acquire()
+        try:
+            yield
+        finally:
+            self._seats.release(CALLS_AT_ONCE)
+
+
+def _ends_the_job(error: Exception) -> bool:
+    return isinstance(error, BladerayError) and not isinstance(error, UnreadablePhotoError)
+
+
+def _describe(error: Exception) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}"

@@ -1,0 +1,165 @@
+"""Ray Data shards file references over a pool of actors, each of which loads the model once."""
+
+import logging
+import math
+import pickle
+import uuid
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pyarrow as pa
+import ray
+import ray.data
+from ray.data.exceptions import ExecutionTimeoutError
+
+from bladeray.distributed.actor import Attempts, InspectBlock, Reply
+from bladeray.distributed.capacity import patience_s, present, reachable, wait_for_resources
+from bladeray.distributed.cluster import Cluster, ray_cluster
+from bladeray.distributed.records.ledger import PendingFile
+from bladeray.distributed.worker import CALLS_AT_ONCE, WorkOrder
+from bladeray.errors import BladerayError
+
+_PHOTOS_WORTH_A_WORKER = 8
+_PHOTOS_WORTH_A_NEW_WORKER = 1000
+"""One on a machine that has to be started first."""
+_WORKER_MEMORY_BYTES = 1.5 * 2**30
+_MOST_THREADS = 4
+_BLOCK_FILES, _BLOCK_BYTES = 128, 64 * 2**20
+_DEATHS_WHILE_LOADING = 8
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Pool:
+    size: int
+    max_size: int
+    """Above `size` where an autoscaler can add nodes."""
+    cpus_each: int
+    gpus_each: float
+
+    def __str__(self) -> str:
+        count = str(self.size) if self.size == self.max_size else f"{self.size} to {self.max_size}"
+        share = f"{self.gpus_each:g} GPU" if self.gpus_each else f"{self.cpus_each} CPU"
+        return f"{count} worker{'s' * (self.max_size > 1)} of {share}"
+
+    def inspect(
+        self, files: Sequence[PendingFile], order: WorkOrder
+    ) -> Generator[Reply, None, None]:
+        """Yield a reply for each block, as it is finished."""
+        attempts = Attempts(uuid.uuid4().hex)
+        blocks = self._dataset(files, order, attempts).iter_batches(
+            batch_size=None, batch_format="pyarrow", prefetch_batches=0
+        )
+        try:
+            for block in blocks:
+                for reply in map(pickle.loads, block["reply"].to_pylist()):
+                    if reply.failure:
+                        raise reply.failure
+                    yield reply
+        except ExecutionTimeoutError as error:
+            raise BladerayError(
+                f"No worker has finished a photo for {patience_s():.0f} s: the cluster has lost "
+                "its nodes, or is full. Run the same command again to continue"
+            ) from error
+        except ray.exceptions.RayError as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise BladerayError(f"The workers keep failing: {cause}") from error
+        attempts.forget_all()
+
+    def _dataset(
+        self, files: Sequence[PendingFile], order: WorkOrder, attempts: Attempts
+    ) -> ray.data.Dataset:
+        references = ray.data.from_blocks([*_blocks(files, self.size)])
+        context = references.context
+        context.enable_progress_bars = context.print_on_execution_start = False
+        context.max_consecutive_actor_init_deaths = _DEATHS_WHILE_LOADING
+        context.execution_no_progress_timeout_s = patience_s()
+        return references.map_batches(
+            InspectBlock,
+            # In a list, so that Ray Data passes the weights by reference.
+            fn_constructor_args=([ray.put(order)], attempts),
+            batch_size=None,
+            batch_format="pyarrow",
+            num_cpus=self.cpus_each,
+            num_gpus=self.gpus_each,
+            compute=ray.data.ActorPoolStrategy(
+                min_size=self.size,
+                max_size=self.max_size,
+                max_concurrent_calls_per_actor=CALLS_AT_ONCE,
+                max_tasks_in_flight_per_actor=CALLS_AT_ONCE,
+                enable_true_multi_threading=True,
+            ),
+        )
+
+
+@contextmanager
+def open_pool(device: str, workers: int | None, photo_count: int) -> Iterator[Pool]:
+    """Join or start a cluster, wait until it has room for one worker, and size the pool."""
+    with ray_cluster() as cluster, _quiet_ray_data():
+        if device == "cuda" or (device == "auto" and present("GPU")):
+            pool = _gpu_pool(cluster, workers, photo_count)
+        else:
+            pool = _cpu_pool(cluster, workers, photo_count)
+        where = "this machine" if cluster.private else "the Ray cluster"
+        _log.info("Inspecting %s photos on %s, with %s", f"{photo_count:,}", where, pool)
+        yield pool
+
+
+def _gpu_pool(cluster: Cluster, workers: int | None, photo_count: int) -> Pool:
+    wait_for_resources(cluster, {"CPU": 1, "GPU": 1})
+    if workers:
+        sharing = math.ceil(workers / reachable("GPU"))
+        return Pool(workers, workers, 1, math.floor(100 / sharing) / 100)
+    size = int(min(math.ceil(photo_count / _PHOTOS_WORTH_A_WORKER), present("GPU")))
+    return Pool(size, _grown(size, "GPU", photo_count), 1, 1)
+
+
+def _cpu_pool(cluster: Cluster, workers: int | None, photo_count: int) -> Pool:
+    wait_for_resources(cluster, {"CPU": 1})
+    if workers:
+        size = max_size = int(min(workers, reachable("CPU")))
+        if size < workers:
+            _log.warning("There is room for %d workers, not %d", size, workers)
+    else:
+        room = min(present("CPU"), max(present("memory") // _WORKER_MEMORY_BYTES, 1))
+        size = int(min(math.ceil(photo_count / _PHOTOS_WORTH_A_WORKER), room))
+        max_size = _grown(size, "CPU", photo_count)
+    # On a shared cluster, the cores left over are for others.
+    threads = min(present("CPU") // size, _MOST_THREADS) if cluster.private else 1
+    return Pool(size, max_size, int(threads), 0)
+
+
+def _grown(size: int, resource: str, photo_count: int) -> int:
+    if reachable(resource) <= present(resource):
+        return size
+    return max(size, int(min(photo_count // _PHOTOS_WORTH_A_NEW_WORKER, reachable(resource))))
+
+
+def _blocks(files: Sequence[PendingFile], workers: int) -> Iterator[pa.Table]:
+    """Large blocks cost Ray least. The last are small, so that the workers end together."""
+    start = 0
+    while start < len(files):
+        share = math.ceil((len(files) - start) / (2 * CALLS_AT_ONCE * workers))
+        # The first are small too: progress shows early, and so does a fault.
+        count = min(max(share, 2), 4 + start // (2 * workers), _BLOCK_FILES)
+        block, size_bytes = [], 0
+        for file in files[start : start + count]:
+            block.append(file.pickled)
+            if (size_bytes := size_bytes + file.size_bytes) >= _BLOCK_BYTES:
+                break
+        start += len(block)
+        yield pa.table({"file": pa.array(block, pa.binary())})
+
+
+@contextmanager
+def _quiet_ray_data() -> Iterator[None]:
+    """Its advice is about pipelines that move pixels, and its failures are reported above."""
+    logger = logging.getLogger("ray.data")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -1,0 +1,193 @@
+"""The batch job: list the source, inspect what is new, and derive the report."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from bladeray import __version__
+from bladeray.archive.location import open_store
+from bladeray.distributed.inputs import Inputs
+from bladeray.distributed.records.catalogue import CATALOGUE_KEY, Heading, pack_catalogue
+from bladeray.distributed.records.committer import Committer
+from bladeray.distributed.records.destination import Destination, check_suitable, hold_destination
+from bladeray.distributed.records.ledger import Ledger, open_ledger
+from bladeray.distributed.records.publish import publish
+from bladeray.distributed.records.shards import read_indexes
+from bladeray.distributed.settings import ModelSummary, SurveySettings, SurveySummary
+from bladeray.distributed.worker import InspectorLoader, WorkOrder
+from bladeray.errors import BladerayError
+from bladeray.inspection.loading import load_model
+from bladeray.models.folder import DEFAULT_MODEL, SavedModel, read_model
+from bladeray.report import evidence
+from bladeray.report.rules import rules_for
+
+Location = str | os.PathLike[str]
+ProgressCallback = Callable[[int, int], None]
+"""Called with the photos finished in this run, and the number that it has to do."""
+
+_FILES_PER_POOL = 250_000
+"""References are held in memory for one pool's life, so a larger survey uses several in turn."""
+
+_log = logging.getLogger(__name__)
+
+
+def survey(
+    source: Location,
+    out: Location,
+    *,
+    model: Location | SavedModel = DEFAULT_MODEL,
+    pattern: str | None = None,
+    manifest: Location | None = None,
+    turbines: Location | None = None,
+    rules: Location | None = None,
+    tile_px: int | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    overwrite: bool = False,
+    on_progress: ProgressCallback | None = None,
+    load_inspector: InspectorLoader = load_model,
+) -> SurveySummary:
+    """Survey the photos in `source` into `out`, continuing any earlier run, as the command does.
+
+    Each worker gets its model from `load_inspector`. Returns what `survey.json` holds.
+    """
+    settings = SurveySettings.checked(
+        source=source,
+        out=out,
+        model=model.card.name if isinstance(model, SavedModel) else model,
+        pattern=pattern,
+        manifest=manifest,
+        turbines=turbines,
+        rules=rules,
+        tile_px=tile_px,
+        device=device,
+        workers=workers,
+        overwrite=overwrite,
+    )
+    inputs = Inputs(settings)
+    saved = model if isinstance(model, SavedModel) else read_model(model)
+    store = open_store(out)
+    check_suitable(store, inputs.source.location)
+    grading = rules_for(store, rules)
+    summary = _opening_summary(settings, inputs.source.location, store.location, saved)
+
+    with hold_destination(store) as destination, open_ledger() as ledger:
+        job = _Job(summary, inputs, saved, destination, ledger, load_inspector, on_progress)
+        with _timed(summary, "listing_s"):
+            job.find_work()
+        with _timed(summary, "inspecting_s"):
+            job.inspect()
+        return publish(destination, job.commit_catalogue(), grading)
+
+
+@dataclass
+class _Job:
+    summary: SurveySummary
+    inputs: Inputs
+    model: SavedModel
+    destination: Destination
+    ledger: Ledger
+    load_inspector: InspectorLoader
+    on_progress: ProgressCallback | None
+
+    @property
+    def work_key(self) -> str:
+        """Everything besides the file that a record depends on."""
+        tile_px = self.summary.settings.tile_px
+        return f"{self.summary.model.fingerprint}-tile{tile_px}-v{evidence.FORMAT_VERSION}"
+
+    def find_work(self) -> None:
+        settings, store = self.summary.settings, self.destination.store
+        if not settings.overwrite:
+            self.destination.check_owner(settings.source, self.summary.model)
+        self.inputs.list_into(self.ledger, leave_out=store.location)
+        self.summary.warnings = self.inputs.warnings
+        for warning in self.inputs.warnings:
+            _log.warning(warning)
+        if not settings.overwrite:
+            self.ledger.settle(read_indexes(store, self.work_key))
+            self.inputs.reopen_provisional(self.ledger)
+
+    def inspect(self) -> None:
+        settings = self.summary.settings
+        self.summary.counts["read_in_this_run"] = total = self.ledger.pending_count()
+        if not total:
+            _log.info("No photo is new, so no model is loaded")
+            self._begin()
+            return
+        witness_key = self.inputs.find_witness(self.ledger)
+
+        # Ray takes seconds to import, which a run with nothing new need not pay.
+        from bladeray.distributed.pool import open_pool
+
+        with open_pool(settings.device, settings.workers, total) as pool:
+            order = WorkOrder(
+                self.inputs.source,
+                witness_key,
+                self.model,
+                self.load_inspector,
+                settings.device if pool.gpus_each else "cpu",
+                pool.cpus_each,
+                settings.tile_px,
+            )
+            done = 0
+            while files := self.ledger.pending(_FILES_PER_POOL):
+                with (
+                    Committer(self.destination, self.ledger, self.work_key) as committer,
+                    closing(pool.inspect(files, order)) as replies,
+                ):
+                    for reply in replies:
+                        if not done:
+                            self._begin()
+                        committer.add(reply.outcomes)
+                        done += len(reply.outcomes)
+                        self._show(reply.runtime, done, total)
+                if self.ledger.pending(1) == files[:1]:
+                    raise BladerayError("The workers left photos out: run the command again")
+
+    def commit_catalogue(self) -> bytes:
+        assigner = self.inputs.assigner
+        heading = Heading(
+            summary=self.summary, card=self.model.card, registry=tuple(assigner.registry)
+        )
+        catalogue = pack_catalogue(heading, self.ledger.rows(assigner))
+        self.destination.keep_shards(self.ledger.shards_in_use())
+        self.destination.store.write(CATALOGUE_KEY, catalogue)
+        return catalogue
+
+    def _begin(self) -> None:
+        """Put off until a worker has answered, so a job that cannot start spoils no report."""
+        settings = self.summary.settings
+        self.destination.begin(settings.source, self.summary.model, settings.overwrite)
+
+    def _show(self, runtime: str, done: int, total: int) -> None:
+        if runtime not in self.summary.runtimes:
+            self.summary.runtimes.append(runtime)
+            _log.info("Model %s runs on %s", self.model.card.name, runtime)
+        if self.on_progress:
+            self.on_progress(min(done, total), total)
+
+
+def _opening_summary(
+    settings: SurveySettings, source: str, out: str, saved: SavedModel
+) -> SurveySummary:
+    card = saved.card
+    return SurveySummary(
+        bladeray_version=__version__,
+        settings=settings.model_copy(update={"source": source, "out": out}),
+        model=ModelSummary(
+            name=card.name, kind=card.kind, classes=card.classes, fingerprint=saved.fingerprint
+        ),
+        started_at=datetime.now(UTC),
+    )
+
+
+@contextmanager
+def _timed(summary: SurveySummary, name: str) -> Iterator[None]:
+    started_s = time.monotonic()
+    yield
+    summary.timings[name] = round(time.monotonic() - started_s, 2)

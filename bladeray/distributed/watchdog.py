@@ -1,0 +1,31 @@
+"""Turns a decoder or a model that hangs into a crash, which the survey knows how to survive."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Watchdog:
+    def __init__(self, limit_s: float = 300.0) -> None:
+        """The limit is for one step: decoding a photo, or running a batch."""
+        self._limit_s = limit_s
+        self._deadlines_s: dict[int, float] = {}
+        threading.Thread(target=self._patrol, daemon=True).start()
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        thread = threading.get_ident()
+        self._deadlines_s[thread] = time.monotonic() + self._limit_s
+        try:
+            yield
+        finally:
+            del self._deadlines_s[thread]
+
+    def _patrol(self) -> None:
+        while True:
+            time.sleep(self._limit_s / 20)
+            if any(time.monotonic() > deadline for deadline in self._deadlines_s.copy().values()):
+                # A thread that is stuck in native code cannot be interrupted.
+                return os._exit(1)

@@ -1,0 +1,75 @@
+import dataclasses
+import os
+import threading
+
+import pytest
+
+from benchmarks.trivial_model import TRIVIAL_MODEL, TrivialInspector
+from bladeray.archive.source import Source, open_source
+from bladeray.distributed import watchdog, worker
+from bladeray.distributed.worker import Worker, WorkOrder
+from bladeray.errors import BladerayError
+
+
+@pytest.fixture
+def inspect(small_farm):
+    def run(inspector_type, photos=10):
+        for number in range(photos):
+            small_farm.put(f"{number}.jpg")
+        source = open_source(small_farm.source)
+        order = WorkOrder(source, "0.jpg", TRIVIAL_MODEL, inspector_type, "cuda", 1, None)
+        return [outcome.verdict for outcome in Worker(order).inspect(list(source.files()))]
+
+    return run
+
+
+def with_room_for(photos, batch_sizes):
+    class Cramped(TrivialInspector):
+        def inspect_batch(self, batch):
+            batch_sizes.append(len(batch))
+            if len(batch) > photos:
+                raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
+            return super().inspect_batch(batch)
+
+    return Cramped
+
+
+def test_running_out_of_gpu_memory_halves_the_batch_for_good(inspect):
+    batch_sizes = []
+    verdicts = inspect(with_room_for(3, batch_sizes))
+    assert batch_sizes == [8, 4, 2, 2, 2, 2, 2]
+    assert [(each.path, each.status) for each in verdicts] == [
+        (f"{number}.jpg", "inspected") for number in range(10)
+    ]
+
+
+def test_no_memory_for_one_photo_fails_the_job_not_the_photo(inspect, monkeypatch):
+    monkeypatch.setattr(worker, "_OUT_OF_MEMORY_WAITS_S", (0,))
+    with pytest.raises(BladerayError, match="out of memory with a single photo"):
+        inspect(with_room_for(0, []))
+
+
+def test_photos_are_fetched_side_by_side(inspect, monkeypatch):
+    together, read = threading.Barrier(5, timeout=60), Source.read
+    monkeypatch.setattr(Source, "read", lambda *arguments: (together.wait(), read(*arguments))[1])
+    assert len(inspect(TrivialInspector)) == 10
+
+
+def test_a_photo_whose_metadata_says_thermal_is_skipped(inspect, monkeypatch):
+    def open_thermal(content):
+        photo = open_photo(content)
+        photo.camera = dataclasses.replace(photo.camera, thermal=True)
+        return photo
+
+    open_photo = worker.open_photo
+    monkeypatch.setattr(worker, "open_photo", open_thermal)
+    (verdict,) = inspect(TrivialInspector, photos=1)
+    assert verdict.status == "skipped"
+    assert "thermal" in verdict.reason
+
+
+def test_a_step_that_hangs_ends_the_process(monkeypatch):
+    ended = threading.Event()
+    monkeypatch.setattr(os, "_exit", lambda _: ended.set())
+    with watchdog.Watchdog(limit_s=0.02).watching():
+        assert ended.wait(60)
