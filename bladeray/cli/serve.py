@@ -1,9 +1,11 @@
 """`bladeray serve`."""
 
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
+
+from bladeray.cli.options import Device
 
 
 def serve(
@@ -18,9 +20,7 @@ def serve(
         str, typer.Option(help="Any address but loopback needs BLADERAY_TOKEN to be set.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
-    device: Annotated[
-        Literal["auto", "cpu", "cuda"], typer.Option(help="cuda waits for an autoscaler's GPU.")
-    ] = "auto",
+    device: Device = "auto",
     tile: Annotated[
         int | None, typer.Option(min=0, metavar="PX", help="Tile size of detectors; 0 for none.")
     ] = None,

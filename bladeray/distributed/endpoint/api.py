@@ -13,6 +13,7 @@ from fastapi_offline import FastAPIOffline
 
 from bladeray import __version__
 from bladeray.distributed.endpoint.access import check_caller
+from bladeray.distributed.endpoint.lingering import LingerBeforeClosing
 from bladeray.distributed.endpoint.schema import (
     Answer,
     ErrorReply,
@@ -73,6 +74,7 @@ def build_api(
     """The first model is the default."""
     # FastAPI's own docs page loads its scripts from the internet.
     api = FastAPIOffline(title="bladeray", version=__version__, redoc_url=None)
+    api.add_middleware(LingerBeforeClosing)
     by_name = {each.card.name: each for each in models}
     uploads = Uploads(limits)
     page = Path(__file__).with_name("page.html").read_text(encoding="utf-8")

@@ -13,7 +13,7 @@ from ray.exceptions import RayActorError, RayTaskError
 from ray.serve.exceptions import BackPressureError, RayServeException
 from ray.serve.handle import DeploymentHandle
 
-from bladeray.distributed.capacity import reachable
+from bladeray.distributed.capacity import present, reachable
 from bladeray.distributed.endpoint.api import ModelUnavailableError
 from bladeray.distributed.endpoint.replica import MAX_BATCH, Replica
 from bladeray.distributed.endpoint.schema import Answer
@@ -63,7 +63,7 @@ class Sizing:
 
     @classmethod
     def for_cluster(cls, settings: EndpointSettings) -> "Sizing":
-        on_gpu = settings.device == "cuda" or (settings.device == "auto" and reachable("GPU") > 0)
+        on_gpu = settings.device == "cuda" or (settings.device == "auto" and present("GPU") > 0)
         cores = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
         largest_node_cores = int(max(cores)) or _MAX_DEFAULT_THREADS
         threads = settings.threads or min(largest_node_cores, _MAX_DEFAULT_THREADS)

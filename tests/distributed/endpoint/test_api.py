@@ -1,4 +1,5 @@
 import socket
+from http.client import HTTPConnection
 
 import pytest
 from fastapi.testclient import TestClient
@@ -95,6 +96,16 @@ def test_a_model_that_cannot_answer_gives_503(start_front, models, state):
     vars(models[0]).update(state)
     reply = start_front(answer_s=0.1).post("/v1/inspect", content=PHOTO)
     assert (reply.status_code, reply.headers["retry-after"]) == (503, "2")
+
+
+@pytest.mark.parametrize("connection", ["close", "keep-alive"])
+def test_a_refusal_reaches_a_client_that_sends_everything_first(start_front, models, connection):
+    models[0].is_full = True
+    client = HTTPConnection("127.0.0.1", start_front().base_url.port, timeout=60)
+    client.request("POST", "/v1/inspect", bytes(30_000_000), {"Connection": connection})
+    with client.getresponse() as reply:
+        assert (reply.status, b"queue for first is full" in reply.read()) == (503, True)
+    client.close()
 
 
 def test_health_follows_the_models(start_front, models):
