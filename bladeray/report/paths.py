@@ -4,15 +4,13 @@ import hashlib
 import re
 from urllib.parse import unquote
 
-TURBINE_FOLDERS = {
-    "photos": ".parquet",
-    "findings": ".parquet",
-    "defects": ".parquet",
-    "evidence": ".parquet",
-    "turbines": ".html",
-}
-"""The folders that hold one file per turbine, and that file's extension."""
-FARM_FILES = ("turbines.parquet", "index.html", "defects.csv", "refly.csv", "report.json")
+TURBINES_FILE = "turbines.parquet"
+ABOUT_FILE = "report.json"
+RULES_FILE = "rules.toml"
+INDEX_FILE = "index.html"
+FARM_FILES = (TURBINES_FILE, ABOUT_FILE, RULES_FILE, INDEX_FILE, "defects.csv", "refly.csv")
+PAGES_FOLDER = "turbines"
+TURBINE_FOLDERS = ("photos", "findings", "defects", PAGES_FOLDER)
 
 LONGEST_STEM = 120
 _NO_TURBINE = "no~turbine"
@@ -42,9 +40,9 @@ def turbine_of(stem: str) -> str | None:
     return None if stem == _NO_TURBINE else unquote(stem.partition("~")[0])
 
 
-def turbine_key(folder: str, turbine: str | None) -> str:
-    return f"{folder}/{file_stem(turbine)}{TURBINE_FOLDERS[folder]}"
+def table_key(folder: str, turbine: str | None) -> str:
+    return f"{folder}/{file_stem(turbine)}.parquet"
 
 
-def turbine_keys(turbine: str | None) -> list[str]:
-    return [turbine_key(folder, turbine) for folder in TURBINE_FOLDERS]
+def page_key(turbine: str | None) -> str:
+    return f"{PAGES_FOLDER}/{file_stem(turbine)}.html"

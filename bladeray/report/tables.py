@@ -1,6 +1,9 @@
-"""The declared schema of each table, and reading and writing them as parquet."""
+"""The declared schema of each table, and reading and writing them."""
 
-from collections.abc import Sequence
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -13,8 +16,9 @@ FORMAT_VERSION = 1
 Row = dict[str, Any]
 
 _VERSION_KEY = b"bladeray_format_version"
-_TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
-_BOXES = pa.list_(pa.list_(_NUMBER))
+_TEXT, _NUMBER, _COUNT, _FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
+_BOX = pa.list_(_NUMBER)
+_BOXES = pa.list_(_BOX)
 
 
 def _schema(**columns: pa.DataType) -> pa.Schema:
@@ -38,6 +42,11 @@ PHOTOS = _schema(
     findings=_COUNT,
     assigned_by=_TEXT,
     conflict=_TEXT,
+    fault=_TEXT,
+    blur=_NUMBER,
+    mm_per_px=_NUMBER,
+    radius_from_m=_NUMBER,
+    radius_to_m=_NUMBER,
 )
 FINDINGS = _schema(
     path=_TEXT,
@@ -49,8 +58,73 @@ FINDINGS = _schema(
     x1_px=_NUMBER,
     y1_px=_NUMBER,
     model=_TEXT,
+    defect_id=_TEXT,
 )
-TURBINES = _schema(turbine=_TEXT, status=_TEXT, photos=_COUNT, findings=_COUNT)
+DEFECTS = _schema(
+    defect_id=_TEXT,
+    turbine=_TEXT,
+    blade=_TEXT,
+    side=_TEXT,
+    label=_TEXT,
+    severity=_COUNT,
+    severity_reason=_TEXT,
+    action=_TEXT,
+    ranked=_FLAG,
+    confidence=_NUMBER,
+    length_cm=_NUMBER,
+    width_cm=_NUMBER,
+    cut_off=_FLAG,
+    whole_blade=_FLAG,
+    radius_m=_NUMBER,
+    radius_from_m=_NUMBER,
+    radius_to_m=_NUMBER,
+    paths=pa.list_(_TEXT),
+    best_path=_TEXT,
+    mm_per_px=_NUMBER,
+    box_px=_BOX,
+    crop_px=_BOX,
+    crop_jpeg=pa.binary(),
+    patch=pa.binary(),
+)
+TURBINES = _schema(
+    turbine=_TEXT,
+    status=_TEXT,
+    photos=_COUNT,
+    findings=_COUNT,
+    inspected=_COUNT,
+    defects=_COUNT,
+    severity=_COUNT,
+    worst_label=_TEXT,
+    action=_TEXT,
+    refly=_COUNT,
+    coverage_checked=_FLAG,
+    latitude=_NUMBER,
+    longitude=_NUMBER,
+    rotor_diameter_m=_NUMBER,
+)
+CHANGES = _schema(
+    turbine=_TEXT,
+    blade=_TEXT,
+    side=_TEXT,
+    label=_TEXT,
+    change=_TEXT,
+    note=_TEXT,
+    severity=_COUNT,
+    action=_TEXT,
+    radius_m=_NUMBER,
+    growth=_NUMBER,
+    old_length_cm=_NUMBER,
+    new_length_cm=_NUMBER,
+    old_defect_id=_TEXT,
+    new_defect_id=_TEXT,
+)
+
+_AFTER_SEMICOLON = re.compile(r';(?=[ "]*[=+\-@\t\r\n])')
+
+
+def fields_of(instance: Any) -> Row:
+    """A dataclass as a row. `asdict` would copy every value, at ten times the cost."""
+    return {name: getattr(instance, name) for name in instance.__dataclass_fields__}
 
 
 def write_table(store: Store, key: str, rows: Sequence[Row], schema: pa.Schema) -> None:
@@ -72,3 +146,24 @@ def read_table(store: Store, key: str) -> list[Row]:
             f"and this bladeray reads version {FORMAT_VERSION}"
         )
     return table.to_pylist()
+
+
+def csv_lines(rows: Iterable[Row], columns: Sequence[str]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([_cell(row[name]) for name in columns] for row in rows)
+    return text.getvalue()
+
+
+def write_csv(store: Store, key: str, columns: Sequence[str], lines: Iterable[str]) -> None:
+    # Without the byte-order mark, Excel misreads everything but ASCII.
+    store.write(key, "".join([",".join(columns), "\r\n", *lines]).encode("utf-8-sig"))
+
+
+def _cell(value: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    if isinstance(value, list | tuple):
+        value = " | ".join(value)
+    if isinstance(value, str):
+        # Where the list separator is a semicolon, Excel starts a new cell at each one.
+        return _AFTER_SEMICOLON.sub(";'", f";{value}")[1:]
+    return round(value, 3) if isinstance(value, float) else value

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bladeray.archive.location import open_store
 from bladeray.report import tables
-from bladeray.report.paths import LONGEST_STEM, file_stem, turbine_key, turbine_of
+from bladeray.report.paths import LONGEST_STEM, file_stem, table_key, turbine_of
 
 AWKWARD = [
     *["01", "1", "a", "A", "_a", ".a", ".", "..", "../x", "a/b", "a%2Fb", "a\\b", "k=v", "*"],
@@ -36,7 +36,7 @@ def test_a_name_is_short_visible_inside_its_folder_and_reversible(turbine):
 
 
 def test_a_usual_id_is_its_own_name():
-    assert turbine_key("photos", "WTG-07_2") == "photos/WTG-07_2.parquet"
+    assert table_key("photos", "WTG-07_2") == "photos/WTG-07_2.parquet"
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,6 @@ def test_a_usual_id_is_its_own_name():
 )
 def test_a_folder_reads_as_one_table(tmp_path, read):
     for turbine in AWKWARD:
-        key = turbine_key("findings", turbine)
+        key = table_key("findings", turbine)
         tables.write_table(open_store(tmp_path), key, [{"turbine": turbine}], tables.FINDINGS)
     assert sorted(read(tmp_path / "findings"), key=repr) == sorted(AWKWARD, key=repr)

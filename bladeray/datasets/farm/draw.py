@@ -28,6 +28,7 @@ _EXPOSURES = {"overexposed": 2.2, "underexposed": 0.1}
 def draw_farm(
     folder: str | os.PathLike[str],
     *,
+    name: str = "photos",
     turbines: int = 3,
     seed: int = 0,
     width_px: int = 960,
@@ -45,6 +46,7 @@ def draw_farm(
     """Write `photos/WTG-01/Blade A/LE/DJI_0001.JPG` and so on, and `turbines.csv`.
 
     Args:
+        name: Of the folder of photos. A report takes its title from it.
         stations: Photos of each side. The more there are, the closer the drone flies.
         wear: About how many defects a side has, for all turbines or for each.
         year: 0, or 1 for the same farm flown again after defects grew, appeared or were repaired.
@@ -68,7 +70,7 @@ def draw_farm(
             for station, pose in enumerate(shots):
                 fault = (faults or {}).get("/".join(place)) if station == stations // 2 else None
                 photo, content = flight.photograph(place, shape, marks, pose, fault)
-                store.write(f"photos/{photo.path}", content)
+                store.write(f"{name}/{photo.path}", content)
                 photos.append(photo)
                 on_photo()
     lines = ["turbine,latitude,longitude,hub_height_m,rotor_diameter_m"] + [
@@ -77,7 +79,7 @@ def draw_farm(
     ]
     store.write("turbines.csv", "\n".join([*lines, ""]).encode())
     root = Path(store.location)
-    return DrawnFarm(root / "photos", root / "turbines.csv", farm.registry, (*photos,), (*defects,))
+    return DrawnFarm(root / name, root / "turbines.csv", farm.registry, (*photos,), (*defects,))
 
 
 class _Farm:

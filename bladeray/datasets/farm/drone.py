@@ -27,7 +27,7 @@ def plan_shots(
     along, across, out = side.axes
     poses = []
     for radius_m in np.linspace(_LAST_RADIUS_M, _FIRST_RADIUS_M, stations)[::-1]:
-        aside = random.normal(0, 0.3) * side.half_sizes_m(radius_m)[0]
+        aside = random.normal(0, 0.5) * side.half_sizes_m(radius_m)[0]
         target_m = side.hub_m + along * (radius_m + random.normal(0, 0.25)) + across * aside
         away = out + along * tan(radians(random.normal(0, 5))) + across * random.normal(0, 0.09)
         away /= np.linalg.norm(away)

@@ -1,0 +1,133 @@
+"""Whether the blade in a photo is sharp and well exposed. The rest of the frame is not judged."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bladeray.photo.decode import Photo, Pixels
+
+Grey = NDArray[np.uint8]
+
+# By how far the decoder reduced the photo: the edge width, in decoded pixels, that counts as blur.
+_WIDEST_SHARP_EDGE_PX = {1: 1.75, 2: 1.2}
+_SURELY_SHARP_AT_A_QUARTER_PX = 1.07
+_WIDEST_SHARP_OUTLINE_PX = 6.0
+_TILE_PX, _TILES = 64, 24
+_MOST_EDGE_POINTS = 5000
+_LEAST_CONTRAST = 8
+_DIRECTIONS = np.arange(12)[:, None] * np.pi / 12
+_MARGIN_PX = 8
+_DARKEST_HIGHLIGHT = 45
+_MOST_BURNT_OUT_SHARE = 0.9
+
+
+@dataclass(frozen=True, slots=True)
+class Quality:
+    blur: float | None
+    """Edge width over the widest that counts as sharp. None where there is no edge to judge by."""
+    highlight: float
+    """The grey level, 0 to 255, of the brighter parts of the blade's box."""
+    burnt_out_share: float
+    """How much of those brighter parts is pure white."""
+
+    @property
+    def fault(self) -> str | None:
+        if self.highlight < _DARKEST_HIGHLIGHT:
+            return "underexposed"
+        if self.burnt_out_share > _MOST_BURNT_OUT_SHARE:
+            return "overexposed"
+        return "blurred" if self.blur is not None and self.blur > 1 else None
+
+
+def assess(photo: Photo, blade_px: tuple[float, float, float, float]) -> Quality:
+    blade, reduction = _cut_out(photo, photo.best_pixels(), blade_px)
+    return Quality(_blur(photo, blade_px, blade, reduction), *_exposure(blade))
+
+
+def _cut_out(photo: Photo, pixels: Pixels, box_px: tuple[float, ...]) -> tuple[Pixels, int]:
+    reduction = round(photo.width_px / pixels.shape[1])
+    x0, y0, x1, y1 = (max(round(each / reduction), 0) for each in box_px)
+    rows = slice(max(min(y0, len(pixels)) - _MARGIN_PX, 0), y1 + _MARGIN_PX)
+    columns = slice(max(min(x0, pixels.shape[1]) - _MARGIN_PX, 0), x1 + _MARGIN_PX)
+    return pixels[rows, columns], reduction
+
+
+def _exposure(blade: Pixels) -> tuple[float, float]:
+    # A blade crosses the middle of its box at any slant, whereas the corners are often sky.
+    height, width = blade.shape[:2]
+    step = max(1, round((height * width / 4000) ** 0.5))
+    middle = blade[height // 3 : height - height // 3, width // 3 : width - width // 3]
+    sampled = middle[:: max(1, step // 3), :: max(1, step // 3)].min(axis=2)
+    return float(np.quantile(blade[::step, ::step, 1], 0.98)), float(np.mean(sampled >= 252))
+
+
+def _blur(photo: Photo, box_px: tuple[float, ...], blade: Pixels, reduction: int) -> float | None:
+    if reduction > 2:
+        # So far reduced, shake is barely wider than a pixel. Only doubt pays for a finer decode.
+        widths = _edge_widths_px(blade, 3) if reduction == 4 else None
+        if widths and widths[0] <= _SURELY_SHARP_AT_A_QUARTER_PX:
+            return widths[0] / _WIDEST_SHARP_EDGE_PX[2]
+        half = photo.pixels(min(photo.width_px, photo.height_px) // 2)
+        blade, reduction = _cut_out(photo, half, box_px)
+    if not (widths := _edge_widths_px(blade, 7 if reduction == 1 else 4)):
+        return None
+    return max(
+        widths[0] / _WIDEST_SHARP_EDGE_PX[reduction],
+        widths[1] * reduction / _WIDEST_SHARP_OUTLINE_PX,
+    )
+
+
+def _edge_widths_px(blade: Pixels, reach_px: int) -> tuple[float, float] | None:
+    """The width of the sharpest edges in the worst direction, and of the boldest edges.
+
+    Shake smears every edge that lies across it and spares the others, so each direction must
+    show some sharp edges. Clouds and shading only add soft ones, and a plain sky adds none. The
+    boldest edges are the blade's outline, which is soft when the focus is on the fields behind.
+    """
+    profiles, angles = _edge_profiles(blade, reach_px)
+    contrasts = np.ptp(profiles, axis=1)
+    bold = contrasts >= _LEAST_CONTRAST
+    contrasts, angles = contrasts[bold], angles[bold]
+    widths = contrasts / np.abs(np.diff(profiles[bold], axis=1)).max(axis=1)
+    order = np.argsort(widths)
+    facing = np.abs(np.cos(angles[order] - _DIRECTIONS)) > np.cos(np.radians(25))
+    by_direction = [widths[order[each]] for each in facing if each.sum() >= 10]
+    if not by_direction:
+        return None
+    outline = np.median(widths[contrasts >= np.quantile(contrasts, 0.9)])
+    return float(max(each[len(each) // 20] for each in by_direction)), float(outline)
+
+
+def _edge_profiles(blade: Pixels, reach_px: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The grey levels along a line across each edge point, and the line's angle."""
+    strip, tile_px = _boldest_tiles(blade)
+    grey = cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    smooth = cv2.GaussianBlur(grey, (0, 0), 1)
+    dx, dy = (cv2.Sobel(smooth, cv2.CV_32F, *order, scale=8) for order in ((1, 0), (0, 1)))
+    y, x = np.nonzero(cv2.Canny(dx.astype(np.int16), dy.astype(np.int16), 40, 40, L2gradient=True))
+    to_border = np.minimum.reduce([x, grey.shape[1] - 1 - x, y % tile_px, (-1 - y) % tile_px])
+    clear = np.flatnonzero(to_border >= reach_px)
+    chosen = clear[:: len(clear) // _MOST_EDGE_POINTS + 1]
+    x, y = x[chosen], y[chosen]
+    angles = np.arctan2(dy[y, x], dx[y, x])
+    steps = np.arange(-reach_px, reach_px + 1, dtype=np.float32)
+    if not len(angles):
+        return np.empty((0, len(steps)), np.float32), angles
+    at_x = x[:, None].astype(np.float32) + np.cos(angles)[:, None] * steps
+    at_y = y[:, None].astype(np.float32) + np.sin(angles)[:, None] * steps
+    profiles = cv2.remap(grey, at_x, at_y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(profiles, np.float32), angles
+
+
+def _boldest_tiles(blade: Pixels) -> tuple[Pixels, int]:
+    """The parts with the most contrast, one above another, and the height of each."""
+    rows, columns = blade.shape[0] // _TILE_PX, blade.shape[1] // _TILE_PX
+    if blade.shape[0] * blade.shape[1] <= _TILES * _TILE_PX**2 or not rows * columns:
+        return blade, len(blade)
+    whole = blade[: rows * _TILE_PX, : columns * _TILE_PX]
+    tiles = whole.reshape(rows, _TILE_PX, columns, _TILE_PX, 3).swapaxes(1, 2)
+    contrast = tiles[:, :, ::16, ::16, 2].std(axis=(2, 3))
+    boldest = np.unravel_index(np.argsort(-contrast, axis=None)[:_TILES], contrast.shape)
+    return np.vstack(list(tiles[boldest])), _TILE_PX

@@ -1,0 +1,129 @@
+"""What a finding looks like, and whether two findings look like the same marks on a blade."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bladeray.photo.decode import Pixels
+
+PATCH_PX = 64
+"""A patch is a square of grey levels around a finding, in which 0 stands for `not blade`."""
+
+_TEMPLATE_PX, _SHIFT_PX = 36, 5
+_WARPS = [
+    complex(zoom * np.exp(1j * np.radians(turn_deg)))
+    for turn_deg in range(-30, 31, 10)
+    for zoom in (0.76, 0.87, 1, 1.15, 1.32)
+]
+_SQUEEZES = [(zoom, 0.12 * 1j**axis) for zoom in (0.9, 1, 1.1) for axis in range(4)]
+_WORTH_REFINING = 0.45
+_SLIDE_PX = 9
+_NOISE_LEVELS = 1.2
+
+Plane = NDArray[np.float32]
+Points = NDArray[np.complexfloating]
+
+
+def make_patch(surroundings: Pixels, box_share: float) -> bytes:
+    """Blank out the background, which slides behind the blade from one photo to the next.
+
+    `surroundings` is PATCH_PX square, and the finding takes `box_share` of its side.
+    """
+    reach = max(3, round(PATCH_PX * box_share * 0.6))
+    around = slice(PATCH_PX // 2 - reach, PATCH_PX // 2 + reach)
+    middle = surroundings[around, around].reshape(-1, 3)
+    # Paint is paler than the defects on it and than most ground.
+    paint = middle[np.argsort(middle.min(axis=1))[len(middle) * 7 // 10]].astype(np.float32)
+    colour = cv2.blur(surroundings, (3, 3)).astype(np.float32)
+    brightness = (colour @ paint / max(float(paint @ paint), 1))[..., None]
+    tint = cv2.absdiff(colour, brightness * paint) @ np.ones(3, np.float32)
+    unlike = (tint > 24) | (np.abs(brightness[..., 0] - 1) > 0.35)
+    solid = cv2.morphologyEx(unlike.astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    count, regions = cv2.connectedComponents(solid)
+    outside = np.zeros(count, np.uint8)
+    outside[regions[[0, -1]]] = outside[regions[:, [0, -1]]] = 1
+    outside[0] = 0
+    background = cv2.dilate(outside[regions], np.ones((5, 5), np.uint8))
+    grey = cv2.cvtColor(surroundings, cv2.COLOR_RGB2GRAY)
+    return (np.maximum(grey, 1) * (1 - background)).astype(np.uint8).tobytes()
+
+
+@dataclass(frozen=True)
+class Appearance:
+    patch: bytes
+
+    def likeness(self, other: "Appearance") -> float:
+        """The correlation of their marks, at the turn, zoom and shift that suit best: up to 1."""
+        if self.patch == other.patch:
+            return 1.0
+        windows = _windows(other._marks)
+        coarse = (windows @ _templates(self._marks, _coarse_points()).T).max(axis=0)
+        if coarse.max() < _WORTH_REFINING:
+            return float(coarse.max())
+        # A blade seen more obliquely is shortened in one direction.
+        turned = _offsets() * _WARPS[coarse.argmax()]
+        squeezed = np.vstack([turned * zoom + turned.conj() * by for zoom, by in _SQUEEZES])
+        return float(max(coarse.max(), (windows @ _templates(self._marks, squeezed).T).max()))
+
+    @cached_property
+    def sameness(self) -> float:
+        """How like itself it is when turned or slid: about the likeness that a stranger reaches.
+
+        It is near 1 for a dot or a line, which look like every other dot or line.
+        """
+        if not self._marks.any():
+            return 1.0
+        slides = _SLIDE_PX * np.exp(1j * np.linspace(0, np.pi, 24, endpoint=False))
+        moved = _templates(self._marks, np.vstack([_offsets() + by for by in slides]))
+        upright, turned = _templates(self._marks, np.vstack([_offsets(), _offsets() * 1j]))
+        return float(max((moved @ upright).max(), (_windows(self._marks) @ turned).max()))
+
+    @cached_property
+    def _marks(self) -> Plane:
+        """Fine detail on the blade, levelled so that faint marks count beside bold ones."""
+        grey = np.frombuffer(self.patch, np.uint8).reshape(PATCH_PX, PATCH_PX).astype(np.float32)
+        on_blade = (grey > 0).astype(np.float32)
+        fine, coarse = (_blur(grey, px) / (_blur(on_blade, px) + 1e-4) for px in (1.0, 2.5))
+        detail = (fine - coarse) * on_blade
+        return detail / np.sqrt(_blur(detail**2, 3) + _NOISE_LEVELS**2)
+
+
+def _templates(marks: Plane, points: Points) -> Plane:
+    """`points` holds a square of x + iy, from the patch's centre, for each template."""
+    at = (points + (PATCH_PX - 1) / 2 * (1 + 1j)).astype(np.complex64)
+    return _unit_rows(cv2.remap(marks, at.real.copy(), at.imag.copy(), cv2.INTER_LINEAR))
+
+
+def _windows(marks: Plane) -> Plane:
+    margin = (PATCH_PX - _TEMPLATE_PX) // 2 - _SHIFT_PX
+    middle = marks[margin:-margin, margin:-margin]
+    return _unit_rows(np.lib.stride_tricks.sliding_window_view(middle, (_TEMPLATE_PX,) * 2))
+
+
+def _unit_rows(squares: np.ndarray) -> Plane:
+    rows = squares.reshape(-1, _TEMPLATE_PX**2) * _disc()
+    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + np.float32(1e-6)
+    return rows
+
+
+def _blur(plane: Plane, sigma_px: float) -> Plane:
+    return np.asarray(cv2.GaussianBlur(plane, (0, 0), sigma_px), np.float32)
+
+
+@cache
+def _offsets() -> Points:
+    steps = np.arange(_TEMPLATE_PX) - (_TEMPLATE_PX - 1) / 2
+    return (steps + 1j * steps[:, None]).astype(np.complex64)
+
+
+@cache
+def _disc() -> Plane:
+    return np.sqrt((1 - np.abs(_offsets() * 2 / _TEMPLATE_PX) ** 2).clip(0)).ravel()
+
+
+@cache
+def _coarse_points() -> Points:
+    return np.vstack([_offsets() * warp for warp in _WARPS])

@@ -1,0 +1,1 @@
+"""The HTML pages. Each is one file that opens from a folder and asks for nothing else."""

@@ -1,0 +1,86 @@
+"""Fill the templates. Everything that they insert is escaped, so users' names stay text."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import cache
+from inspect import getmembers, isfunction
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from bladeray import __version__
+from bladeray.report.defects import Defect, urgency
+from bladeray.report.pages import wording
+from bladeray.report.pages.diagram import diagram
+from bladeray.report.pages.farm_map import farm_map
+from bladeray.report.shots import Shot
+from bladeray.report.summary import ReportContext, TurbineSummary
+from bladeray.report.tables import Row
+
+MOST_ON_A_PAGE = 1000
+"""Of defects, or of files. The tables and the CSV files hold them all."""
+
+_MOST_URGENT = 4
+
+
+def turbine_page(
+    summary: TurbineSummary,
+    defects: Sequence[Defect],
+    photos: Sequence[Row],
+    shots: Mapping[str, Shot],
+    context: ReportContext,
+) -> bytes:
+    shown = defects[:MOST_ON_A_PAGE]
+    rows = [defect.row for defect in shown]
+    pictured = {each.shot.number: each.shot for defect in shown for each in defect.sightings[:4]}
+    blades = None
+    if summary.turbine is not None:
+        blades = diagram(photos, rows, summary.rotor_diameter_m, context.rules)
+    return render(
+        "turbine.html",
+        turbine=summary,
+        defects=shown,
+        rows=rows,
+        pictured=[shot for shot in pictured.values() if shot.evidence.overview_jpeg],
+        diagram=blades,
+        shots=shots,
+        statuses=Counter(photo["status"] for photo in photos),
+        set_aside=[each for each in photos if each["status"] in ("duplicate", "skipped")],
+        conflicts=[each for each in photos if each["conflict"]],
+        context=context,
+    )
+
+
+def farm_page(
+    ranked: Sequence[TurbineSummary], times: Sequence[datetime], context: ReportContext
+) -> bytes:
+    return render(
+        "farm.html",
+        ranked=ranked,
+        turbines=[each for each in ranked if each.turbine is not None],
+        by_severity=[sum(each.by_severity[at] for each in ranked) for at in range(5)],
+        urgent=sorted((row for each in ranked for row in each.worst), key=urgency)[:_MOST_URGENT],
+        map=farm_map(ranked),
+        times=times,
+        context=context,
+    )
+
+
+def render(template: str, **values: Any) -> bytes:
+    return _environment().get_template(template).render(values).encode()
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= dict(getmembers(wording, isfunction))
+    environment.globals.update(version=__version__, most=MOST_ON_A_PAGE)
+    return environment

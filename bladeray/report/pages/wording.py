@@ -1,0 +1,71 @@
+"""Values as a reader wants them."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from datetime import datetime
+from urllib.parse import quote
+
+from bladeray.report.paths import page_key
+from bladeray.report.tables import Row
+
+_SIDES = {
+    "LE": "leading edge",
+    "TE": "trailing edge",
+    "PS": "pressure side",
+    "SS": "suction side",
+}
+
+
+def words(name: str) -> str:
+    text = name.replace("_", " ")
+    return text[:1].upper() + text[1:]
+
+
+def turbine_name(turbine: str | None) -> str:
+    return "Photos with no turbine" if turbine is None else turbine
+
+
+def side_name(side: str | None) -> str:
+    return "side not named" if side is None else _SIDES.get(side, side)
+
+
+def place(blade: str | None, side: str | None) -> str:
+    parts = [blade and f"Blade {blade}", side and side_name(side)]
+    text = ", ".join(part for part in parts if part)
+    return text[:1].upper() + text[1:]
+
+
+def size(defect: Row) -> str | None:
+    if defect["length_cm"] is None:
+        return None
+    length, width = (_centimetres(defect[name]) for name in ("length_cm", "width_cm"))
+    return f"at least {length} cm" if defect["cut_off"] else f"{length} × {width} cm"
+
+
+def distance(defect: Row) -> str | None:
+    if defect["radius_m"] is not None:
+        return f"{defect['radius_m']:.1f} m"
+    if defect["radius_to_m"] is not None:
+        return f"within {defect['radius_from_m']:.0f}–{defect['radius_to_m']:.0f} m"
+    return None
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def period(times: Sequence[datetime]) -> str:
+    first, last = (f"{time.day} {time:%B %Y}" for time in (times[0], times[-1]))
+    return first if first == last else f"{first} to {last}"
+
+
+def page_link(turbine: str | None) -> str:
+    return quote(page_key(turbine))
+
+
+def data_url(jpeg: bytes) -> str:
+    return "data:image/jpeg;base64," + b64encode(jpeg).decode()
+
+
+def _centimetres(value: float) -> str:
+    return f"{value:.1f}" if value < 10 else f"{value:.0f}"

@@ -1,0 +1,67 @@
+"""What the farm's files need to know of the survey and of each turbine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from bladeray.archive.turbine import Turbine
+from bladeray.models.card import ModelCard
+from bladeray.report.refly import Refly
+from bladeray.report.rules import Rules, default_rules
+from bladeray.report.tables import Row
+
+TurbineStatus = Literal["inspected", "incomplete", "not_inspected"]
+_STATUSES_WORST_FIRST = ("not_inspected", "incomplete", "inspected")
+
+
+@dataclass(frozen=True)
+class ReportContext:
+    card: ModelCard
+    registry: Sequence[Turbine] = ()
+    rules: Rules = field(default_factory=default_rules)
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class TurbineSummary:
+    turbine: str | None
+    status: TurbineStatus
+    photos: int
+    inspected: int
+    findings: int
+    defects: int
+    by_severity: tuple[int, ...]
+    """How many ranked defects have severity 5, 4, 3, 2 and 1."""
+    worst: tuple[Row, ...]
+    """The few worst ranked defects."""
+    refly: tuple[Refly, ...]
+    coverage_checked: bool
+    """Whether the photos name their blades and sides, so that missing ones would be noticed."""
+    position: tuple[float, float] | None
+    rotor_diameter_m: float | None
+    flown: tuple[datetime, datetime] | None
+    defects_csv: str
+
+    @property
+    def severity(self) -> int | None:
+        return self.worst[0]["severity"] if self.worst else None
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        """Sorts worst first. Without a ranked defect, the less that was seen the earlier."""
+        counts = [-count for count in self.by_severity]
+        status = _STATUSES_WORST_FIRST.index(self.status)
+        return counts, status, self.turbine is None, len(self.turbine or ""), self.turbine
+
+    @property
+    def row(self) -> Row:
+        latitude, longitude = self.position or (None, None)
+        return vars(self) | {
+            "severity": self.severity,
+            "worst_label": self.worst[0]["label"] if self.worst else None,
+            "action": self.worst[0]["action"] if self.worst else None,
+            "refly": len(self.refly),
+            "latitude": latitude,
+            "longitude": longitude,
+        }
