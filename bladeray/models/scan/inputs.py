@@ -45,3 +45,24 @@ def empty_checkpoints(inputs: ScanInputs) -> Tensor:
     directions, batch, length, _ = inputs.steps.shape
     chunks = -(-length // CHUNK_STEPS)
     return inputs.signal.new_empty(directions, batch, chunks, *inputs.rates.shape[1:])
+
+
+def random_inputs(
+    batch: int, height: int, width: int, channels: int, states: int, device: str = "cpu"
+) -> ScanInputs:
+    """The same inputs every time, in the ranges of a new network, for checking kernels."""
+    generator = torch.Generator().manual_seed(0)
+
+    def uniform(low: float, high: float, *shape: int) -> Tensor:
+        values = torch.empty(shape).uniform_(low, high, generator=generator)
+        return values.to(device).requires_grad_()
+
+    length = height * width
+    return ScanInputs(
+        signal=uniform(-1, 1, batch, length, channels),
+        steps=uniform(0.001, 0.1, 4, batch, length, channels),
+        rates=uniform(-states, -0.1, 4, states, channels),
+        writes=uniform(-1, 1, 4, batch, length, states),
+        reads=uniform(-1, 1, 4, batch, length, states),
+        orders=four_way_orders(height, width).to(device),
+    )
