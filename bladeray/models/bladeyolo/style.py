@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -19,8 +20,25 @@ def style_image(images: Tensor) -> Tensor:
     The paper's averaged phase is one angle per channel, which the final modulus cancels.
     The logarithm tames the spike at the origin without looking at the rest of the batch.
     """
+    if torch.jit.is_tracing():
+        return _without_phase(images).abs().log1p()
     amplitudes = torch.fft.rfft2(images.float()).abs()
     return torch.fft.irfft2(amplitudes, s=images.shape[2:]).abs().log1p().to(images.dtype)
+
+
+def _without_phase(images: Tensor) -> Tensor:
+    """The same two transforms as matrix products, because an FFT cannot be exported to ONNX."""
+    height, width = (int(side) for side in images.shape[2:])
+    down, across = np.fft.fft(np.eye(height)), np.fft.rfft(np.eye(width))
+    cos, sin = images.new_tensor(down.real), images.new_tensor(down.imag)
+    real, imaginary = (images @ images.new_tensor(part) for part in (across.real, across.imag))
+    amplitudes = (
+        (cos @ real - sin @ imaginary).square() + (cos @ imaginary + sin @ real).square()
+    ).sqrt() / height
+    from_real, from_imaginary = (
+        images.new_tensor(np.fft.irfft(unit * np.eye(width // 2 + 1))) for unit in (1, 1j)
+    )
+    return cos @ amplitudes @ from_real - sin @ amplitudes @ from_imaginary
 
 
 def _silent_mlp(channels: int, hidden: int, *middle: nn.Module) -> nn.Sequential:

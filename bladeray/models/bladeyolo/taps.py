@@ -33,3 +33,9 @@ def vit_taps(vit: Any, images: Tensor, blocks: Sequence[int] = TAPPED_BLOCKS) ->
 def frozen_taps(vit: Any, images: Tensor) -> list[Tensor]:
     """The taps of a ViT with nothing injected. They never change in training, so can be cached."""
     return vit_taps(vit, images)
+
+
+def fix_input_size(vit: Any, input_px: int) -> None:
+    """Resample the position embedding once. Doing so in every pass cannot be exported to ONNX."""
+    side_px = input_px // TAP_STRIDE_PX * vit.patch_embed.patch_size[0]
+    vit.set_input_size(img_size=(side_px, side_px))

@@ -1,0 +1,208 @@
+"""Find the blade, look at the whole frame and at tiles along the blade, and merge what is seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bladeray.errors import UsageError
+from bladeray.inspection.boxes import Boxes, Detections, areas
+from bladeray.inspection.inspector import Inspector, Prepared
+from bladeray.inspection.merging import merge_frame, merge_tiles
+from bladeray.inspection.network_io import boxes_in_photo, decode_predictions, fit_to_input
+from bladeray.inspection.result import Box, Finding, Inspection
+from bladeray.inspection.runtime import (
+    Device,
+    Network,
+    compile_network,
+    describe_runtime,
+    resolve_device,
+)
+from bladeray.inspection.tiling import SMALLEST_TILE_PX, Tiles, place_tiles, tile_side_px
+from bladeray.inspection.turbine_map import TurbineMap
+from bladeray.models.folder import SavedModel, read_model
+from bladeray.photo.decode import Photo, Pixels
+
+if TYPE_CHECKING:
+    from torch import nn
+
+DEFAULT_MASK = None
+
+_DEFAULT_CONFIDENCE = 0.25
+_FAINT_SHARE = 0.5
+"""A tile's box at this share of the threshold is not reported alone, but can extend a finding."""
+_VIEWS_PER_BATCH = 16
+_NO_TILES = np.empty((0, 4), np.int64)
+
+
+@dataclass(slots=True)
+class Frame(Prepared):
+    detector_input: Pixels
+    mask_input: Pixels | None
+    tile_px: int | None
+    close_up_pixels: Pixels | None
+    """The decode that tiles are cut from, which is no finer than they need."""
+
+    @property
+    def size_px(self) -> tuple[int, int]:
+        return self.photo.width_px, self.photo.height_px
+
+
+class DetectorInspector(Inspector[Frame]):
+    """Runs the kinds bladeyolo, yolo and localizer. With no `mask`, all of a photo is blade."""
+
+    def __init__(
+        self,
+        saved: SavedModel,
+        device: str = "auto",
+        threads: int | None = None,
+        tile_px: int | None = None,
+        mask: str | SavedModel | None = DEFAULT_MASK,
+    ) -> None:
+        if tile_px and tile_px < SMALLEST_TILE_PX:
+            raise UsageError(
+                f"Tiles must be 0 (off) or {SMALLEST_TILE_PX} px or more, not {tile_px}"
+            )
+        chosen = resolve_device(device)
+        self.card = card = saved.card
+        self.runtime = describe_runtime(chosen, threads)
+        if card.kind == "localizer":  # Its findings are the blades, each of them whole.
+            tile_px, mask = 0, None
+        self._tile_px = tile_px
+        self._tile_view = card.view.model_copy(update={"resize": "letterbox"})
+        self._thresholds = np.array(
+            [card.thresholds.get(name, _DEFAULT_CONFIDENCE) for name in card.classes], np.float32
+        )
+        self._close_up = np.isin(card.classes, card.view.close_up_classes or card.classes)
+        self._mask = read_model(mask) if isinstance(mask, str) else mask
+        if self._mask is not None:
+            if self._mask.card.kind != "blade-mask":
+                raise UsageError(f"{self._mask.card.name} is not a blade mask")
+            self._segment = _compiled(self._mask, chosen, threads)
+        self._detect = _compiled(saved, chosen, threads)
+
+    def prepare(self, photo: Photo) -> Frame:
+        view = self.card.view
+        tile_px = tile_side_px((photo.width_px, photo.height_px), view, self._tile_px)
+        mask_input = close_up_pixels = None
+        least_px = max(view.input_px, self._mask.card.view.input_px if self._mask else 0)
+        pixels = photo.pixels(least_px)
+        if self._mask is not None:
+            mask_input = fit_to_input(pixels, self._mask.card.view)
+        if tile_px is not None:
+            short_px = min(photo.width_px, photo.height_px)
+            close_up_pixels = photo.pixels(short_px * view.input_px // tile_px)
+        return Frame(photo, fit_to_input(pixels, view), mask_input, tile_px, close_up_pixels)
+
+    def inspect_batch(self, batch: Sequence[Frame]) -> list[Inspection]:
+        maps = self.map_turbines(batch)
+        tiles = list(map(_tiles_of, batch, maps))
+        views: list[tuple[Frame, Any]] = []
+        for frame, turbine, own_tiles in zip(batch, maps, tiles, strict=True):
+            if turbine.blade.any():
+                views += [(frame, None), *((frame, tile) for tile in own_tiles)]
+        seen = iter(self._look(views))
+        inspections = []
+        for frame, turbine, own_tiles in zip(batch, maps, tiles, strict=True):
+            if not turbine.blade.any():
+                inspections.append(Inspection("no_blade", *frame.size_px, frame.photo.camera))
+                continue
+            found = next(seen)
+            if frame.tile_px is not None:
+                close_up = merge_tiles([next(seen) for _ in own_tiles], own_tiles)
+                found = merge_frame(found, self._confident(close_up), frame.tile_px)
+            inspections.append(self._inspection(frame, turbine, own_tiles, found))
+        return inspections
+
+    def map_turbines(self, batch: Sequence[Frame]) -> list[TurbineMap]:
+        inputs = [frame.mask_input for frame in batch if frame.mask_input is not None]
+        if not inputs:
+            everything = np.ones((1, 1), bool)
+            return [TurbineMap(everything, everything, frame.size_px) for frame in batch]
+        (chances,) = self._segment(np.stack(inputs))
+        return list(map(TurbineMap.from_chances, chances, (frame.size_px for frame in batch)))
+
+    def _look(self, views: Sequence[tuple[Frame, Any]]) -> list[Detections]:
+        """Run each tile (or, for None, whole frame), in batches that span photos."""
+        found = []
+        for start in range(0, len(views), _VIEWS_PER_BATCH):
+            some = views[start : start + _VIEWS_PER_BATCH]
+            (predictions,) = self._detect(np.stack([self._input(*view) for view in some]))
+            found += [
+                self._decode(each, *view) for each, view in zip(predictions, some, strict=True)
+            ]
+        return found
+
+    def _input(self, frame: Frame, tile_px: Any) -> Pixels:
+        pixels = frame.close_up_pixels
+        if tile_px is None or pixels is None:
+            return frame.detector_input
+        scale = np.tile(np.divide(pixels.shape[1::-1], frame.size_px), 2)
+        x0, y0, x1, y1 = (tile_px * scale).round().astype(int)
+        return fit_to_input(pixels[y0:y1, x0:x1], self._tile_view)
+
+    def _decode(self, prediction: Any, frame: Frame, tile_px: Any) -> Detections:
+        if tile_px is None:
+            found = self._confident(decode_predictions(prediction, self._thresholds.min()))
+            boxes = boxes_in_photo(found.boxes_px, *frame.size_px, self.card.view)
+        else:
+            faintest = _FAINT_SHARE * self._thresholds
+            prediction[4:] *= self._close_up[:, None] & (prediction[4:] >= faintest[:, None])
+            found = decode_predictions(prediction, max(faintest.min(), 1e-6))
+            width_px, height_px = (tile_px[2:] - tile_px[:2]).tolist()
+            boxes = boxes_in_photo(found.boxes_px, width_px, height_px, self._tile_view)
+            boxes += np.tile(tile_px[:2], 2)
+        return replace(found, boxes_px=boxes)[areas(boxes) > 0]
+
+    def _confident(self, found: Detections) -> Detections:
+        return found[found.confidences >= self._thresholds[found.class_ids]]
+
+    def _inspection(
+        self, frame: Frame, turbine: TurbineMap, tiles_px: Tiles, found: Detections
+    ) -> Inspection:
+        found = found[turbine.touches_turbine(found.boxes_px)]
+        found = found[np.argsort(-found.confidences, kind="stable")]
+        findings = tuple(
+            Finding(self.card.classes[class_id], confidence, *box, self.card.name)
+            for class_id, confidence, box in zip(
+                found.class_ids, found.confidences.tolist(), _plain(found.boxes_px), strict=True
+            )
+        )
+        blades_px = found.boxes_px if self.card.kind == "localizer" else turbine.blade_boxes_px()
+        return Inspection(
+            "inspected" if len(blades_px) else "no_blade",
+            *frame.size_px,
+            frame.photo.camera,
+            findings,
+            _plain(blades_px),
+            _plain(tiles_px),
+        )
+
+
+def _tiles_of(frame: Frame, turbine: TurbineMap) -> Tiles:
+    if frame.tile_px is None:
+        return _NO_TILES
+    return place_tiles(turbine.blade, frame.size_px, frame.tile_px)
+
+
+def _plain(boxes: Boxes | Tiles) -> tuple[Box, ...]:
+    return tuple((x0, y0, x1, y1) for x0, y0, x1, y1 in boxes.astype(float).tolist())
+
+
+def _compiled(saved: SavedModel, device: Device, threads: int | None) -> Network:
+    side_px = saved.card.view.input_px
+
+    def build() -> "nn.Module":
+        from bladeray.models.blade_mask import load_blade_mask
+        from bladeray.models.bladeyolo.taps import fix_input_size
+        from bladeray.models.detector import load_detector
+        from bladeray.models.embedder import FromPixels
+
+        network = (load_blade_mask if saved.card.kind == "blade-mask" else load_detector)(saved)
+        if hasattr(network, "vit"):
+            fix_input_size(network.vit, side_px)
+        return FromPixels(network)
+
+    blank = np.zeros((1, side_px, side_px, 3), np.uint8)
+    return compile_network(build, [blank], device, threads, f"{saved.fingerprint} network")

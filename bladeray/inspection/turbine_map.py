@@ -1,0 +1,60 @@
+"""Where the turbine is in a photo, from the blade mask's probabilities."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from bladeray.inspection.boxes import Boxes
+
+Region = NDArray[np.bool_]
+"""A grid of any size, stretched over the whole photo."""
+
+_SURE = 0.5
+_POSSIBLE = 0.2
+_LEAST_SHARE_OF_PHOTO = 0.0005
+_LEAST_SHARE_OF_LARGEST = 0.03
+"""A region much smaller than the largest is a turbine in the distance, or a stray patch."""
+
+
+@dataclass(frozen=True)
+class TurbineMap:
+    blade: Region
+    """What is or may be blade."""
+    turbine: Region
+    """What is or may be blade, hub, nacelle or tower."""
+    size_px: tuple[int, int]
+    """The photo's width and height."""
+
+    @classmethod
+    def from_chances(cls, chances: NDArray[np.float32], size_px: tuple[int, int]) -> Self:
+        """`chances` holds a plane each for background, blade and tower."""
+        turbine = _grown(chances[0] < 1 - _SURE, within=chances[0] < 1 - _POSSIBLE)
+        blade = turbine & (chances[1] > _POSSIBLE * (1 - chances[0]))
+        # Damage can look like anything, but what a blade surrounds is part of it.
+        blade = ndimage.binary_fill_holes(_grown(blade, within=blade))
+        return cls(blade, ndimage.binary_fill_holes(turbine), size_px)
+
+    def blade_boxes_px(self) -> Boxes:
+        regions = ndimage.find_objects(ndimage.label(self.blade, np.ones((3, 3)))[0])
+        cells = np.array([[x.start, y.start, x.stop, y.stop] for y, x in regions]).reshape(-1, 4)
+        return (cells * self._cell_px()).astype(np.float32)
+
+    def touches_turbine(self, boxes_px: Boxes) -> NDArray[np.bool_]:
+        """To within a cell, as a defect on a blade's edge may lie just outside the mask."""
+        cells = np.floor(boxes_px / self._cell_px()).astype(int) + np.array([-1, -1, 2, 2])
+        return np.array([self.turbine[b:d, a:c].any() for a, b, c, d in cells.clip(min=0)], bool)
+
+    def _cell_px(self) -> NDArray[np.float64]:
+        return np.tile(np.divide(self.size_px, self.blade.shape[::-1]), 2)
+
+
+def _grown(seeds: Region, within: Region) -> Region:
+    """The connected parts of `within` that hold a fair number of seeds."""
+    count, parts = cv2.connectedComponents(within.astype(np.uint8))
+    sizes = np.bincount(parts[seeds & within], minlength=count)
+    least = max(_LEAST_SHARE_OF_PHOTO * seeds.size, _LEAST_SHARE_OF_LARGEST * sizes.max())
+    return (sizes >= least)[parts]
