@@ -22,15 +22,42 @@ def evaluate(
     """Score a model on labelled photos, the way a survey would run it."""
     from bladeray.models.folder import read_model
     from bladeray.training.evaluate import evaluate_detector
+    from bladeray.training.scn_evaluation import evaluate_scn
 
     saved = read_model(model)
-    scores = evaluate_detector(
-        saved, data, split=split, device=device, tile_px=tile, skip_bad_labels=skip_bad_labels
-    )
+    if saved.card.kind == "scn":
+        scores = evaluate_scn(saved, data, split, device=device, skip_bad_labels=skip_bad_labels)
+    else:
+        scores = evaluate_detector(
+            saved, data, split=split, device=device, tile_px=tile, skip_bad_labels=skip_bad_labels
+        )
     if as_json:
         print(json.dumps(scores, indent=2))
+    elif saved.card.kind == "scn":
+        _print_classifier_scores(scores)
     else:
         print_detection_scores(scores)
+
+
+def _print_classifier_scores(scores: dict[str, Any]) -> None:
+    print_table(
+        f"{scores['model']} on {scores['photos']} {scores['split']} photos",
+        ["Class", "Photos", "Precision", "Recall", "F1"],
+        [[name, *each.values()] for name, each in scores["classes"].items()],
+    )
+    print(headline(scores))
+    if scores["no_blade"]:
+        print(f"Photos with no blade found, and so no finding: {scores['no_blade']}")
+    _print_errors(scores)
+
+
+def headline(scores: dict[str, Any]) -> str:
+    """A classifier's scores in one line."""
+    error = (scores["calibration"] or {}).get("expected_error")
+    return (
+        f"Accuracy {scores['accuracy']:.3f}, balanced {scores['balanced_accuracy']:.3f}, "
+        f"macro-F1 {scores['macro_f1']:.3f}, calibration error {_cell(error)}"
+    )
 
 
 def print_detection_scores(scores: dict[str, Any]) -> None:
@@ -49,6 +76,10 @@ def print_detection_scores(scores: dict[str, Any]) -> None:
         ["Class", "Boxes", "AP50 (95%)", "AP50-95", "Threshold", "Precision", "Recall"],
         rows,
     )
+    _print_errors(scores)
+
+
+def _print_errors(scores: dict[str, Any]) -> None:
     print_confusion(scores["confusion"]["classes"], scores["confusion"]["counts"])
     if scores["unknown_classes"]:
         print(f"Not scored, as the model does not know: {', '.join(scores['unknown_classes'])}")

@@ -1,21 +1,26 @@
 """`bladeray train scn`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
+
+from bladeray.cli.evaluate import headline
+from bladeray.cli.options import Device, ModelOut, Overwrite, SkipBadLabels
 
 
 def train_scn(
     data: Annotated[
         str, typer.Argument(help="A folder per class (`none` for sound blades), or labelled boxes.")
     ],
-    out: Annotated[str, typer.Option(help="The model folder to write: a path or s3://.")],
+    out: ModelOut,
     localizer: Annotated[
         str, typer.Option(help="A localizer, or an scn model whose localizer is to be reused.")
     ] = "scn",
     classes: Annotated[
-        str | None,
-        typer.Option(help="Learn only these classes, comma-separated. The others count as none."),
+        list[str] | None,
+        typer.Option(
+            "--class", help="Learn only this class; others count as none. Can be repeated."
+        ),
     ] = None,
     localize: Annotated[
         bool | None,
@@ -25,10 +30,12 @@ def train_scn(
             show_default=False,
         ),
     ] = None,
-    skip_bad_labels: Annotated[
-        bool, typer.Option("--skip-bad-labels", help="Leave faulty labels out.")
-    ] = False,
-    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    credit: Annotated[
+        list[str] | None, typer.Option(help="Who made the data, for the model's card.")
+    ] = None,
+    device: Device = "auto",
+    skip_bad_labels: SkipBadLabels = False,
+    overwrite: Overwrite = False,
     seed: Annotated[int, typer.Option(min=0, help="For the folds and the random nodes.")] = 0,
 ) -> None:
     """Train a classifier of whole blades: DINOv2 embeddings and an SCN. Minutes on a CPU."""
@@ -48,13 +55,14 @@ def train_scn(
     for problem in examples.dataset.problems:
         typer.echo(f"Left out: {problem}", err=True)
     if classes:
-        examples = examples.only([name.strip() for name in classes.split(",")])
+        examples = examples.only(classes)
     typer.echo(f"Running on {describe_runtime(resolve_device(device), None)}")
     saved = scn_training.train_scn(
         examples,
         read_model(localizer),
         name=PurePath(out).name or "scn",
         localize=localize,
+        credit=credit or (),
         device=device,
         seed=seed,
         track=partial(track, description="Embedding", console=Console(stderr=True)),
@@ -70,17 +78,10 @@ def train_scn(
         typer.echo(f"Not learnt, since no crop stood for them: {', '.join(unlearnt)}")
     typer.echo(f"SCN of {training['nodes']} nodes, ridge penalty {training['ridge']}")
     for part, scores in saved.card.scores.items():
-        typer.echo(f"{part.replace('_', ' ').capitalize()}: {_headline(scores)}")
+        typer.echo(f"{part.replace('_', ' ').capitalize()}: {headline(scores)}")
     if NO_DEFECT not in training["crops"]:
         typer.echo(
             f"Warning: with no `{NO_DEFECT}` examples, this model calls every blade defective.",
             err=True,
         )
     typer.echo(f"Saved {out}")
-
-
-def _headline(scores: dict[str, Any]) -> str:
-    return (
-        f"accuracy {scores['accuracy']:.3f}, balanced accuracy {scores['balanced_accuracy']:.3f}, "
-        f"macro-F1 {scores['macro_f1']:.3f}"
-    )

@@ -64,7 +64,13 @@ class Localizer:
 
 class CropEmbedder:
     def __init__(
-        self, backbone: BackboneReference, crop_px: int, device: Device, threads: int | None
+        self,
+        backbone: BackboneReference,
+        crop_px: int,
+        device: Device,
+        threads: int | None,
+        *,
+        int8: bool = False,
     ) -> None:
         def build() -> "nn.Module":
             from bladeray.models.embedder import Embedder, FromPixels
@@ -73,7 +79,7 @@ class CropEmbedder:
 
         self._crop_px = crop_px
         self._network = compile_network(
-            build, [_blank(crop_px)], device, threads, f"embedder {backbone.sha256}"
+            build, [_blank(crop_px)], device, threads, f"embedder {backbone.sha256}", int8=int8
         )
 
     def crops(self, photo: Photo, blades_px: Boxes) -> list[Pixels]:

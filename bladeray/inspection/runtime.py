@@ -29,7 +29,6 @@ Device = Literal["cpu", "cuda"]
 Network = Callable[..., list[NDArray[np.float32]]]
 """Takes one array per input and gives one per output, each with a row per item of the batch."""
 
-CACHE_VARIABLE = "BLADERAY_CACHE"
 _CACHE_LIMIT_BYTES = 2 << 30
 _OPSET = 20
 
@@ -70,10 +69,9 @@ def compile_network(
     """
     if device == "cuda":
         return torch_network(build(), device, half)
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     shapes = [(each.shape, each.dtype.name) for each in examples]
     name = hashlib.sha256(f"{cache_key} {shapes} {int8} {_code_digest()}".encode()).hexdigest()
-    folder = Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("bladeray")) / "graphs"
+    folder = user_cache_path("bladeray") / "graphs"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         # One lock for the folder: a single worker exports, and none loses its file to eviction.
@@ -87,7 +85,7 @@ def compile_network(
     except OSError as error:
         raise BladerayError(
             f"Cannot keep compiled networks in {folder} ({error}): "
-            f"set {CACHE_VARIABLE} to a folder that can be written"
+            "set XDG_CACHE_HOME to a folder that can be written"
         ) from error
 
 

@@ -13,29 +13,24 @@ NO_DEFECT = "none"
 
 @dataclass(frozen=True)
 class Scn:
-    """Scaling of the inputs is folded into the hidden layer, and temperature into the output."""
+    """Takes embeddings as they are: their scaling is folded into the hidden layer."""
 
     hidden_weights: Matrix
     """Features x nodes."""
     hidden_biases: Matrix
     output_weights: Matrix
     """Nodes x classes."""
-
-    def hidden(self, features: NDArray[np.floating]) -> Matrix:
-        return sigmoid(features @ self.hidden_weights + self.hidden_biases)
+    temperature: float = 1.0
 
     def scores(self, features: NDArray[np.floating]) -> Matrix:
-        return self.hidden(features) @ self.output_weights
+        """Least-squares estimates of the one-hot class: near 1 for it, near 0 for the others."""
+        return sigmoid(features @ self.hidden_weights + self.hidden_biases) @ self.output_weights
 
-    def probabilities(self, features: NDArray[np.floating]) -> Matrix:
-        return softmax(self.scores(features))
+    def probabilities(self, scores: Matrix) -> Matrix:
+        shares = np.exp((scores - scores.max(axis=-1, keepdims=True)) / self.temperature)
+        return shares / shares.sum(axis=-1, keepdims=True)
 
 
 def sigmoid(values: Matrix) -> Matrix:
     # Unlike 1 / (1 + exp(-x)), this form cannot overflow.
     return 0.5 + 0.5 * np.tanh(0.5 * values)
-
-
-def softmax(scores: Matrix) -> Matrix:
-    shares = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return shares / shares.sum(axis=-1, keepdims=True)

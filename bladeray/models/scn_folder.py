@@ -42,7 +42,7 @@ class ScnModel:
             **card_fields,
         )
         arrays = {_LOCALIZER + name: each for name, each in load(self.localizer.weights).items()}
-        arrays |= {_SCN + name: np.ascontiguousarray(each) for name, each in vars(self.scn).items()}
+        arrays |= {_SCN + name: np.array(each, order="C") for name, each in vars(self.scn).items()}
         return SavedModel(card, save(arrays))
 
     @classmethod

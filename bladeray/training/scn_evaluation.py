@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from bladeray.datasets.labels import LabelledPhoto
-from bladeray.errors import UsageError
+from bladeray.errors import BladerayError
 from bladeray.inspection.blade_crops import whole_frame
 from bladeray.inspection.scn_pipeline import ScnInspector, decide
 from bladeray.models.folder import SavedModel
 from bladeray.models.scn import NO_DEFECT
+from bladeray.training.evaluate import chosen_split
 from bladeray.training.scn_examples import decoded, read_examples
 from bladeray.training.scn_scores import calibration_scores, label_scores
 
@@ -28,20 +29,24 @@ def evaluate_scn(
     skip_bad_labels: bool = False,
     track: Tracker = iter,
 ) -> dict[str, Any]:
-    """Score one split of `data`: by default val, else test, else train."""
+    """Score one split of `data`: by default val, else test, else all."""
     examples = read_examples(data, skip_bad_labels=skip_bad_labels)
     dataset = examples.dataset
     if set(dataset.classes).isdisjoint(saved.card.classes):
-        raise UsageError(
+        raise BladerayError(
             f"{saved.card.name} knows {', '.join(saved.card.classes)}, "
             f"but the classes of {data} are {', '.join(dataset.classes)}"
         )
-    split = split or next((name for name in ("val", "test") if dataset.split(name)), "train")
-    if not (photos := dataset.split(split)):
-        raise UsageError(f"{data} has no split {split!r}, only {', '.join(dataset.splits)}")
+    split, photos = chosen_split(dataset, split)
     localize = examples.boxed or saved.card.training.get("localized", True)
     inspector = ScnInspector(saved, device)
-    return {"split": split, **score_photos(inspector, track(photos), localize=localize)}
+    return {
+        "model": saved.card.name,
+        "split": split,
+        **score_photos(inspector, track(photos), localize=localize),
+        "unknown_classes": [name for name in dataset.classes if name not in saved.card.classes],
+        "labels_skipped": len(dataset.problems),
+    }
 
 
 def score_photos(
@@ -61,7 +66,7 @@ def score_photos(
             (blades,) = inspector.localizer.locate([inspector.prepare(photo)])
         (probabilities,) = inspector.classify([photo], [blades])
         worst = probabilities[np.argsort(-probabilities[:, defect_ids].max(axis=1))[:1]]
-        found = [outputs[i] for i in decide(worst, outputs, inspector.card.thresholds) if i != -1]
+        found = decide(worst, outputs, inspector.card.thresholds)
         present = [label.name for label in example.labels if label.name in inspector.card.classes]
         predicted.append(found[0] if found else NO_DEFECT)
         truth.append(predicted[-1] if predicted[-1] in present else min(present, default=NO_DEFECT))

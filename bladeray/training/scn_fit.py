@@ -1,7 +1,7 @@
 """Fit an SCN to embeddings, choosing its size, ridge penalty and temperature on held-out groups."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +9,11 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from bladeray.datasets.groups import assign_folds
-from bladeray.models.scn import Matrix, Scn, softmax
+from bladeray.models.scn import Matrix, Scn
 from bladeray.training.scn_growth import grow
 
 SIZES = (25, 50, 100, 200, 350, 500)
-RIDGES = (0.1, 0.3, 1.0, 3.0, 10.0)
+RIDGES = (0.3, 1.0, 3.0, 10.0, 30.0)
 FOLDS = 4
 # Held-out crops that are all right would drive the temperature to zero.
 _TEMPERATURES = (0.03, 3.0)
@@ -23,7 +23,6 @@ _TEMPERATURES = (0.03, 3.0)
 class FittedScn:
     scn: Scn
     ridge: float
-    temperature: float
     held_out_probabilities: Matrix
     """For each crop, from the network of the fold that left its group out."""
 
@@ -60,8 +59,8 @@ def fit_scn(
             trials.append(_Trial(loss, nodes, ridge, temperature, held_out))
     best = min(trials, key=lambda trial: trial.loss)
     (final,) = _networks(features, targets, [best.nodes], best.ridge, seed)
-    scn = Scn(final.hidden_weights, final.hidden_biases, final.output_weights / best.temperature)
-    return FittedScn(scn, best.ridge, best.temperature, softmax(best.scores / best.temperature))
+    scn = replace(final, temperature=best.temperature)
+    return FittedScn(scn, best.ridge, scn.probabilities(best.scores))
 
 
 def _networks(
@@ -70,7 +69,7 @@ def _networks(
     """One growth, read at each size. The networks take the features unscaled."""
     # Inputs of unit length keep the sigmoids out of saturation.
     mean = features.mean(axis=0, dtype=np.float64)
-    scale = features.std(axis=0, dtype=np.float64).clip(min=1e-6) * np.sqrt(features.shape[1])
+    scale = max(np.sqrt(features.var(axis=0, dtype=np.float64).sum()), 1e-9)
     # Least squares ignores rare classes, and full balancing overstates them. This is halfway.
     weights = (targets @ targets.sum(axis=0)) ** -0.5
     growth = grow(
@@ -83,7 +82,7 @@ def _networks(
     )
     return [
         Scn(
-            each.hidden_weights / scale[:, None],
+            each.hidden_weights / scale,
             each.hidden_biases - (mean / scale) @ each.hidden_weights,
             each.output_weights,
         )

@@ -12,7 +12,7 @@ _CONFIDENCE_BINS = 10
 
 
 def label_scores(truth: Sequence[str], predicted: Sequence[str]) -> dict[str, Any]:
-    """`confusion[true][predicted]` counts examples. A share of nothing is null."""
+    """Rows of the confusion matrix are the true classes. A share of nothing is null."""
     names = sorted({*truth, *predicted})
     counts = np.zeros((len(names), len(names)), int)
     np.add.at(counts, (np.searchsorted(names, truth), np.searchsorted(names, predicted)), 1)
@@ -31,10 +31,7 @@ def label_scores(truth: Sequence[str], predicted: Sequence[str]) -> dict[str, An
             }
             for row, name in enumerate(names)
         },
-        "confusion": {
-            name: dict(zip(names, row, strict=True))
-            for name, row in zip(names, counts.tolist(), strict=True)
-        },
+        "confusion": {"classes": names, "counts": counts.tolist()},
     }
 
 

@@ -1,7 +1,7 @@
 """Train an scn model: embed the crops that a survey would take, and fit an SCN to them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
@@ -75,11 +75,10 @@ def train_scn(
     localize = examples.boxed or (_are_whole_photos(photos) if localize is None else localize)
     chosen, backbone = resolve_device(device), reference_to(DINOV2)
     crops = embed_crops(
-        track(photos),
+        examples,
         Localizer(localizer, chosen, None) if localize else None,
         CropEmbedder(backbone, crop_px, chosen, None),
-        Counter(label.name for photo in photos for label in photo.labels),
-        boxed=examples.boxed,
+        track,
     )
     _check_classes(
         list(zip(crops.labels, crops.groups, strict=True)),
@@ -103,7 +102,7 @@ def train_scn(
             "crops": dict(sorted(Counter(crops.labels).items())),
             "nodes": len(fitted.scn.hidden_biases),
             "ridge": fitted.ridge,
-            "temperature": round(fitted.temperature, 4),
+            "temperature": round(fitted.scn.temperature, 4),
             "seed": seed,
         },
         credit=tuple(dict.fromkeys([*credit, *localizer.card.credit])),
@@ -116,15 +115,13 @@ def train_scn(
 
 
 def embed_crops(
-    examples: Iterable[LabelledPhoto],
-    localizer: Localizer | None,
-    embedder: CropEmbedder,
-    label_counts: Counter[str],
-    *,
-    boxed: bool,
+    examples: Examples, localizer: Localizer | None, embedder: CropEmbedder, track: Tracker = iter
 ) -> EmbeddedCrops:
+    """The train split's blades or, with no localizer, its whole files."""
+    photos = examples.dataset.split("train")
+    label_counts = Counter(label.name for photo in photos for label in photo.labels)
     crops = EmbeddedCrops()
-    for example in examples:
+    for example in track(photos):
         photo = decoded(example)
         blades = (
             localizer.locate([localizer.prepare(photo)])[0] if localizer else whole_frame(photo)
@@ -133,7 +130,7 @@ def embed_crops(
             crops.photos_without_blade += 1
             continue
         names = [label.name for label in example.labels]
-        if names and not boxed:
+        if names and not examples.boxed:
             # The folder does not say which blade has the defect: take the one the photo is of.
             blades = blades[[areas(blades).argmax()]]
             labels: list[str | None] = [names[0]]
@@ -170,8 +167,7 @@ def _choose_thresholds(
     trials = []
     for threshold in _THRESHOLDS if NO_DEFECT in outputs else (0.0,):
         thresholds = {name: threshold for name in outputs if name != NO_DEFECT}
-        chosen = decide(probabilities, outputs, thresholds)
-        predicted = [NO_DEFECT if output == -1 else outputs[output] for output in chosen]
+        predicted = decide(probabilities, outputs, thresholds)
         trials.append((thresholds, label_scores(truth, predicted)))
     return max(trials, key=lambda trial: trial[1]["macro_f1"])
 

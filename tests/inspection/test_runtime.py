@@ -23,7 +23,7 @@ class TwoWays(nn.Module):
 
 @pytest.fixture(autouse=True)
 def graphs(tmp_path, monkeypatch):
-    monkeypatch.setenv(runtime.CACHE_VARIABLE, str(tmp_path))
+    monkeypatch.setattr(runtime, "user_cache_path", lambda name: tmp_path)
     return tmp_path / "graphs"
 
 
@@ -73,7 +73,7 @@ def test_the_cache_is_bounded(graphs, monkeypatch):
 
 def test_a_cache_that_cannot_be_written_names_the_remedy(graphs):
     graphs.write_text("a file is in the way")
-    with pytest.raises(BladerayError, match=runtime.CACHE_VARIABLE):
+    with pytest.raises(BladerayError, match="XDG_CACHE_HOME"):
         compiled()
 
 
