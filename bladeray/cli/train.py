@@ -57,6 +57,9 @@ def train_detector(
         list[str] | None,
         _network_option("--close-up-class", help="Seek it in tiles. By default, small classes."),
     ] = None,
+    mask: Annotated[
+        str | None, _network_option(help="The blade mask that surveys will use with it, or none.")
+    ] = None,
     epochs: Annotated[int | None, _schedule_option(help="100 by default.")] = None,
     batch: Annotated[int | None, _schedule_option(help="Over all workers.")] = None,
     learning_rate: Annotated[float | None, _schedule_option(help="At its peak.")] = None,
@@ -105,6 +108,7 @@ def train_detector(
         input_px=input_px,
         tile_px=tile,
         close_up_classes=close_up_classes,
+        mask=mask,
         epochs=epochs,
         batch=batch,
         learning_rate=learning_rate,

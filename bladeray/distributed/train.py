@@ -87,8 +87,9 @@ def _with_absolute_paths(settings: TrainSettings) -> TrainSettings:
         return location if "://" in location else os.path.abspath(location)  # noqa: PTH100
 
     update: dict[str, object] = {"data": tuple(map(absolute, settings.data))}
-    if settings.start_from and settings.start_from not in starter_names():
-        update["start_from"] = absolute(settings.start_from)
+    for field in ("start_from", "mask"):
+        if (model := getattr(settings, field)) not in (None, "none", *starter_names()):
+            update[field] = absolute(model)
     return settings.model_copy(update=update | {"out": absolute(settings.out)})
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 FORMAT_VERSION = 1
+DEFAULT_MASK = "blade-mask"
 
 Kind = Literal["localizer", "blade-mask", "scn", "bladeyolo", "yolo"]
 
@@ -25,7 +26,9 @@ class View(BaseModel, frozen=True):
     tile_px: int | None = Field(default=None, gt=0)
     """The side, in the photo's own pixels, of the tiles that suit it."""
     close_up_classes: tuple[str, ...] = ()
-    """The classes that it may report from a tile. Others come from the whole frame alone."""
+    """The classes that it may report from a tile. With none named, it may report any."""
+    mask: str | None = DEFAULT_MASK
+    """The blade mask that places a detector's tiles. With None, all of a photo counts as blade."""
 
 
 class ModelCard(BaseModel, frozen=True):

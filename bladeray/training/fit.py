@@ -13,6 +13,7 @@ from bladeray.errors import UsageError
 from bladeray.inspection.runtime import resolve_device
 from bladeray.models.detector import Detector, build_detector
 from bladeray.models.folder import SavedModel, read_model
+from bladeray.models.scan.operator import kernel_name
 from bladeray.training import pictures
 from bladeray.training.checkpoint import Checkpoint
 from bladeray.training.fine_tuning import inherit_weights
@@ -47,8 +48,9 @@ def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: Repor
     if settings.start_from:
         inherit_weights(network, plan.card, read_model(settings.start_from))
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    scan = f", {kernel_name(device.type)} scan" if settings.kind == "bladeyolo" else ""
     report(
-        f"Training on {world_size} x {device.type}: {len(plan.learnt)} photos, "
+        f"Training on {world_size} x {device.type}{scan}: {len(plan.learnt)} photos, "
         f"with {len(plan.held_out)} set aside"
     )
 

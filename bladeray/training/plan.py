@@ -14,7 +14,8 @@ from bladeray.datasets.labels import Dataset, LabelledPhoto
 from bladeray.errors import BladerayError, UsageError
 from bladeray.inspection.boxes import areas
 from bladeray.models.backbone import reference_to
-from bladeray.models.card import ModelCard, View
+from bladeray.models.card import DEFAULT_MASK, ModelCard, View
+from bladeray.models.folder import read_model
 from bladeray.training.progress import claim_folder
 from bladeray.training.settings import TrainSettings
 
@@ -107,11 +108,20 @@ def _card(settings: TrainSettings, dataset: Dataset) -> ModelCard:
             resize=settings.resize,
             tile_px=settings.tile_px or settings.input_px if close_up_classes else None,
             close_up_classes=close_up_classes,
+            mask=_mask(settings),
         ),
         architecture=settings.architecture,
         backbone=reference_to(settings.backbone) if settings.kind == "bladeyolo" else None,
         credit=settings.credit,
     )
+
+
+def _mask(settings: TrainSettings) -> str | None:
+    if settings.mask == "none" or settings.kind == "localizer":
+        return None
+    if settings.mask != DEFAULT_MASK and read_model(settings.mask).card.kind != "blade-mask":
+        raise UsageError(f"{settings.mask} is not a blade mask")
+    return settings.mask
 
 
 def _small_classes(dataset: Dataset) -> tuple[str, ...]:

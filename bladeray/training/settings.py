@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from bladeray.errors import UsageError
 from bladeray.models.backbone import DINOV2, DINOV3
+from bladeray.models.card import DEFAULT_MASK
 from bladeray.models.folder import read_model
 
 DetectorKind = Literal["localizer", "bladeyolo", "yolo"]
@@ -52,6 +53,8 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
     input_px: int = Field(640, ge=64, le=2048, multiple_of=32)
     resize: Literal["stretch", "letterbox"] = "stretch"
     tile_px: int | None = Field(None, ge=64)
+    mask: str = DEFAULT_MASK
+    """The blade mask that surveys will use with the model, or `none`."""
     epochs: int = Field(100, ge=1)
     warm_up_epochs: float = Field(1.0, ge=0)
     batch: int = Field(8, ge=1)
@@ -86,7 +89,7 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
 
     def course(self) -> dict[str, Any]:
         """What a checkpoint must share with a run to continue it. The hardware may change."""
-        elsewhere = {"out", "data", "device", "workers", "overwrite", "patience", "credit"}
+        elsewhere = {"out", "data", "device", "workers", "overwrite", "patience", "credit", "mask"}
         return self.model_dump(mode="json", exclude=elsewhere)
 
 
@@ -150,6 +153,7 @@ def _inherited(model: str, kind: DetectorKind) -> dict[str, Any]:
     if card.kind != kind:
         raise UsageError(f"{model} is a {card.kind} model, so a {kind} model cannot start from it")
     inherited = card.view.model_dump(include={"input_px", "resize"})
+    inherited["mask"] = card.view.mask or "none"
     if card.backbone:
         inherited["backbone"] = card.backbone.name
     return inherited | {"architecture": card.architecture, "learning_rate": 0.001}

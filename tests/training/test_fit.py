@@ -22,6 +22,7 @@ from tests.fixtures.labelled import draw_boxes
 
 def quick(data, out, kind="yolo", **chosen):
     defaults = {"input_px": 64, "epochs": 2, "batch": 4, "device": "cpu", "name": "quick"}
+    defaults["mask"] = "none"
     return train_settings(kind, data=[str(data)], out=str(out), **defaults | chosen)
 
 
