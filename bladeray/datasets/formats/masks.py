@@ -21,7 +21,7 @@ def read_masks(root: Path) -> Dataset:
         relative = path.relative_to(root / "images")
         mask_path = root / "masks" / relative.with_suffix(".png")
         try:
-            labels = _blade_regions(read_mask(mask_path) == BLADE_VALUE)
+            labels = blade_regions(read_mask(mask_path) == BLADE_VALUE)
         except (OSError, ValueError) as error:
             dataset.problems.append(f"{mask_path}: {error}")
             continue
@@ -39,7 +39,7 @@ def read_mask(path: Path) -> NDArray[np.uint8]:
     return mask
 
 
-def _blade_regions(blade: NDArray[np.bool_]) -> tuple[Label, ...]:
+def blade_regions(blade: NDArray[np.bool_]) -> tuple[Label, ...]:
     contours, _ = cv2.findContours(blade.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     last_pixel = np.array(blade.shape[::-1]) - 1
     return tuple(
