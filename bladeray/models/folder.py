@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from bladeray.archive.location import open_store
-from bladeray.errors import BladerayError
+from bladeray.errors import BladerayError, UsageError
 from bladeray.models.card import FORMAT_VERSION, ModelCard
 
 if TYPE_CHECKING:
@@ -74,6 +74,11 @@ def read_model(model: str | os.PathLike[str]) -> SavedModel:
             f"or a starter ({', '.join(starter_names())})"
         ) from None
     return SavedModel(_parse_card(card, f"{store.location}/{CARD_FILE}"), weights)
+
+
+def check_vacant(location: str | os.PathLike[str]) -> None:
+    if open_store(location).find(CARD_FILE):
+        raise UsageError(f"{location} holds a model: replace it with --overwrite")
 
 
 def _parse_card(content: bytes, origin: str) -> ModelCard:
