@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import typer
 
+from bladeray.cli.demo import demo
 from bladeray.cli.evaluate import evaluate
+from bladeray.cli.report import compare, report
 from bladeray.cli.serve import serve
 from bladeray.cli.survey import survey
 from bladeray.cli.train import DETECTORS, train_detector
@@ -18,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (survey, evaluate, serve):
+for command in (demo, survey, report, compare, evaluate, serve):
     app.command()(command)
 
 train = typer.Typer(help="Train a model on labelled photos.", no_args_is_help=True)

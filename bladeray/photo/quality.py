@@ -8,15 +8,12 @@ from numpy.typing import NDArray
 
 from bladeray.photo.decode import Photo, Pixels
 
-Grey = NDArray[np.uint8]
-
-# By how far the decoder reduced the photo: the edge width, in decoded pixels, that counts as blur.
-_WIDEST_SHARP_EDGE_PX = {1: 1.75, 2: 1.2}
-_SURELY_SHARP_AT_A_QUARTER_PX = 1.07
-_WIDEST_SHARP_OUTLINE_PX = 6.0
+_WIDEST_SHARP_EDGE_PX = 1.66
+_WIDEST_SHARP_OUTLINE_PX = 4.5
+_SURELY_SHARP_PX = {2: 1.3, 4: 1.12}
+"""By how far the decoder reduced the photo: an edge width, in its pixels, that rules out shake."""
 _TILE_PX, _TILES = 64, 24
 _MOST_EDGE_POINTS = 5000
-_LEAST_CONTRAST = 8
 _DIRECTIONS = np.arange(12)[:, None] * np.pi / 12
 _MARGIN_PX = 8
 _DARKEST_HIGHLIGHT = 45
@@ -64,22 +61,24 @@ def _exposure(blade: Pixels) -> tuple[float, float]:
 
 
 def _blur(photo: Photo, box_px: tuple[float, ...], blade: Pixels, reduction: int) -> float | None:
-    if reduction > 2:
-        # So far reduced, shake is barely wider than a pixel. Only doubt pays for a finer decode.
-        widths = _edge_widths_px(blade, 3) if reduction == 4 else None
-        if widths and widths[0] <= _SURELY_SHARP_AT_A_QUARTER_PX:
-            return widths[0] / _WIDEST_SHARP_EDGE_PX[2]
-        half = photo.pixels(min(photo.width_px, photo.height_px) // 2)
-        blade, reduction = _cut_out(photo, half, box_px)
-    if not (widths := _edge_widths_px(blade, 7 if reduction == 1 else 4)):
+    if reduction > 1:
+        # Reduced, shake is barely wider than a pixel. Only doubt pays for decoding at full size.
+        limit_px, widths = _SURELY_SHARP_PX.get(reduction, 0), _edge_widths_px(blade, 3, 14, 0.15)
+        if (
+            widths
+            and widths[0] <= limit_px
+            and widths[1] * reduction <= 2 * _WIDEST_SHARP_OUTLINE_PX
+        ):
+            return widths[0] / limit_px
+        blade, _ = _cut_out(photo, photo.pixels(), box_px)
+    if not (widths := _edge_widths_px(blade, 7, 8, 0.025)):
         return None
-    return max(
-        widths[0] / _WIDEST_SHARP_EDGE_PX[reduction],
-        widths[1] * reduction / _WIDEST_SHARP_OUTLINE_PX,
-    )
+    return max(widths[0] / _WIDEST_SHARP_EDGE_PX, widths[1] / _WIDEST_SHARP_OUTLINE_PX)
 
 
-def _edge_widths_px(blade: Pixels, reach_px: int) -> tuple[float, float] | None:
+def _edge_widths_px(
+    blade: Pixels, reach_px: int, least_contrast: int, sharpest_share: float
+) -> tuple[float, float] | None:
     """The width of the sharpest edges in the worst direction, and of the boldest edges.
 
     Shake smears every edge that lies across it and spares the others, so each direction must
@@ -88,16 +87,17 @@ def _edge_widths_px(blade: Pixels, reach_px: int) -> tuple[float, float] | None:
     """
     profiles, angles = _edge_profiles(blade, reach_px)
     contrasts = np.ptp(profiles, axis=1)
-    bold = contrasts >= _LEAST_CONTRAST
+    bold = contrasts >= least_contrast
     contrasts, angles = contrasts[bold], angles[bold]
     widths = contrasts / np.abs(np.diff(profiles[bold], axis=1)).max(axis=1)
     order = np.argsort(widths)
     facing = np.abs(np.cos(angles[order] - _DIRECTIONS)) > np.cos(np.radians(25))
-    by_direction = [widths[order[each]] for each in facing if each.sum() >= 10]
+    by_direction = [widths[order[each]] for each in facing if each.sum() >= 6]
     if not by_direction:
         return None
     outline = np.median(widths[contrasts >= np.quantile(contrasts, 0.9)])
-    return float(max(each[len(each) // 20] for each in by_direction)), float(outline)
+    worst = max(each[int(len(each) * sharpest_share)] for each in by_direction)
+    return float(worst), float(outline)
 
 
 def _edge_profiles(blade: Pixels, reach_px: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

@@ -20,6 +20,7 @@ _WARPS = [
 ]
 _SQUEEZES = [(zoom, 0.12 * 1j**axis) for zoom in (0.9, 1, 1.1) for axis in range(4)]
 _WORTH_REFINING = 0.45
+_RECOGNISABLE, _LEAD = 0.72, 0.15
 _SLIDE_PX = 9
 _NOISE_LEVELS = 1.2
 
@@ -68,6 +69,12 @@ class Appearance:
         squeezed = np.vstack([turned * zoom + turned.conj() * by for zoom, by in _SQUEEZES])
         return float(max(coarse.max(), (windows @ _templates(self._marks, squeezed).T).max()))
 
+    def recognises(self, other: "Appearance", likeness: float, rival: float = 0) -> bool:
+        """Whether a likeness is high, and well ahead of a rival's and of any stranger's."""
+        if likeness < _RECOGNISABLE:
+            return False
+        return likeness >= max(self.sameness, other.sameness, rival) + _LEAD
+
     @cached_property
     def sameness(self) -> float:
         """How like itself it is when turned or slid: about the likeness that a stranger reaches.
@@ -88,7 +95,22 @@ class Appearance:
         on_blade = (grey > 0).astype(np.float32)
         fine, coarse = (_blur(grey, px) / (_blur(on_blade, px) + 1e-4) for px in (1.0, 2.5))
         detail = (fine - coarse) * on_blade
+        detail = _without_long_lines(detail, on_blade)
         return detail / np.sqrt(_blur(detail**2, 3) + _NOISE_LEVELS**2)
+
+
+def _without_long_lines(detail: Plane, on_blade: Plane) -> Plane:
+    """Edges, shading and seams run the length of a blade, so they identify no place on it."""
+    dy, dx = np.gradient(_blur(on_blade * 8 + detail.clip(-3, 3), 1))
+    across_deg = np.degrees(np.angle(((dx + 1j * dy) ** 2).sum())) / 2
+    turn = cv2.getRotationMatrix2D(((PATCH_PX - 1) / 2,) * 2, float(across_deg), 1)
+    turned, inside = (cv2.warpAffine(each, turn, detail.shape) for each in (detail, on_blade))
+    # A median leaves spots alone. It is taken by halves, since a blade's edges converge.
+    lines = np.zeros_like(turned)
+    for rows in (slice(PATCH_PX // 2), slice(PATCH_PX // 2, None)):
+        lines[rows] = np.median(turned[rows], axis=0) * inside[rows]
+    back = cv2.warpAffine(lines, turn, detail.shape, flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR)
+    return (detail - np.asarray(back, np.float32)) * on_blade
 
 
 def _templates(marks: Plane, points: Points) -> Plane:

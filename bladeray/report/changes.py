@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from bladeray.report.appearance import Appearance
 from bladeray.report.defects import facts_of
-from bladeray.report.grouping import ALIKE, LEAD
 from bladeray.report.refly import spans_of
 from bladeray.report.rules import Rules
 from bladeray.report.tables import Row
@@ -128,7 +127,9 @@ def _partners(olds: Sequence[Row], news: Sequence[Row]) -> dict[int, int]:
     scored = []
     for old_at, before in enumerate(olds):
         same_at = by_id.get(before["defect_id"])
-        if same_at is not None and news[same_at]["patch"] == before["patch"]:
+        if same_at is not None and all(
+            news[same_at][k] == before[k] for k in ("patch", "radius_m")
+        ):
             scored.append((3.0, old_at, same_at))  # The very same photo.
             continue
         gaps = [
@@ -143,7 +144,7 @@ def _partners(olds: Sequence[Row], news: Sequence[Row]) -> dict[int, int]:
             likeness = first.likeness(second) if first and second else 0
             if gap is not None and before["blade"] and after["blade"]:
                 scored.append((1 - gap + likeness, old_at, new_at))
-            elif first and second and _recognised(first, second, likeness):
+            elif first and second and (likeness == 1 or first.recognises(second, likeness)):
                 scored.append((likeness, old_at, new_at))
     partners: dict[int, int] = {}
     taken = set()
@@ -152,10 +153,6 @@ def _partners(olds: Sequence[Row], news: Sequence[Row]) -> dict[int, int]:
             partners[old_at] = new_at
             taken.add(new_at)
     return partners
-
-
-def _recognised(first: Appearance, second: Appearance, likeness: float) -> bool:
-    return likeness == 1 or likeness >= max(ALIKE, (first.sameness + second.sameness) / 2 + LEAD)
 
 
 def _agree(first: str | None, second: str | None) -> bool:

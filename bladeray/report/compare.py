@@ -73,7 +73,7 @@ class _Survey:
 def compare(
     old: Location, new: Location, out: Location, rules: Location | None = None
 ) -> Comparison:
-    """Write changes.parquet, changes.csv and the pages. Severities follow the new survey's rules."""
+    """Write changes.parquet, changes.csv and the pages. The rules default to NEW's."""
     before, after, store = _Survey.read(old), _Survey.read(new), open_store(out)
     grading = rules_for(after.store, rules)
     earlier_pages = _earlier_pages(store)

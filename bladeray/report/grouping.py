@@ -11,16 +11,11 @@ from bladeray.inspection.boxes import ious
 from bladeray.report.shots import Shot, centre_of
 from bladeray.report.sightings import Sighting
 
-ALIKE = 0.62
-"""The least likeness at which appearance alone joins two findings."""
-LEAD = 0.15
-"""How far that likeness must be ahead of what a stranger would reach."""
-
 _NEIGHBOURS = 3
 _REVISITS = 6
 _MOST_COMPARED = 4
 _MOST_DEVIATIONS = 3.0
-_UNALIKE = 0.35
+_UNALIKE, _ALIKE = 0.35, 0.55
 _SAME_VIEW = cos(radians(60))
 _SAME_BOX_IOU = 0.7
 _OPPOSITE = ({"LE", "TE"}, {"PS", "SS"})
@@ -79,8 +74,7 @@ def _overlapping(photos: Sequence[Sequence[Sighting]]) -> Iterator[tuple[Sequenc
     }
     by_blade = defaultdict(list)
     for index, photo in enumerate(photos):
-        if (shot := photo[0].shot).pose and shot.range_m:
-            aim_m = shot.pose.position_m + shot.pose.axes[2] * shot.range_m
+        if (shot := photo[0].shot).pose and (aim_m := shot.aim_m) is not None:
             by_blade[shot.record.placement.blade].append((index, [*aim_m, *shot.pose.position_m]))
     for entries in by_blade.values():
         from scipy.spatial import KDTree  # Slow to import, and many surveys have no poses.
@@ -106,7 +100,7 @@ def _matches(firsts: Sequence[Sighting], seconds: Sequence[Sighting]) -> list[_P
         pair
         for pair in pairs
         if pair.deviations is None
-        and pair.likeness >= ALIKE
+        and pair.likeness >= _ALIKE
         and any(_moves_with(anchor, pair) for anchor in anchors)
     ]
 
@@ -170,10 +164,12 @@ def _placed_alike(pair: _Pair) -> bool:
 
 
 def _recognised(pair: _Pair, pairs: Sequence[_Pair]) -> bool:
-    """Alike, and clearly more so than any rival in either photo or any stranger."""
-    if pair.likeness < ALIKE or not (pair.first.appearance and pair.second.appearance):
+    first, second = pair.first.appearance, pair.second.appearance
+    if not (first and second and first.recognises(second, pair.likeness)):
         return False
-    if {pair.first.shot.record.placement.side, pair.second.shot.record.placement.side} in _OPPOSITE:
+    sides = {each.shot.record.placement.side for each in (pair.first, pair.second)} - {None}
+    # A defect near an edge shows from two sides, but only position can vouch for that.
+    if len(sides) == 2 and (pair.deviations is None or sides in _OPPOSITE):
         return False
     rivals = [
         other.likeness
@@ -181,8 +177,7 @@ def _recognised(pair: _Pair, pairs: Sequence[_Pair]) -> bool:
         if (other.first is pair.first and not _coincide(other.second, pair.second))
         or (other.second is pair.second and not _coincide(other.first, pair.first))
     ]
-    strangers = (pair.first.appearance.sameness + pair.second.appearance.sameness) / 2
-    return pair.likeness >= max([strangers, *rivals]) + LEAD
+    return first.recognises(second, pair.likeness, max([0, *rivals]))
 
 
 def _coincide(first: Sighting, second: Sighting) -> bool:

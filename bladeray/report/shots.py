@@ -1,7 +1,7 @@
 """A photo as a measuring instrument: its scale, and where on the rotor its pixels lie."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -17,6 +17,9 @@ Span = tuple[float, float]
 """The nearest and farthest distance from the hub, in metres."""
 
 _NEAREST_BLADE_M, _FARTHEST_BLADE_M = 1.0, 60.0
+_WIDEST_MISS_M = 2.0
+_USUAL_REACH_M = 3.0
+"""How far each way a photo is taken to see, where a manifest gives its place and no scale."""
 _OVERHANG_DIAMETERS = 0.045
 """How far ahead of the tower a hub usually sits. Registries give neither this nor the heading."""
 
@@ -30,13 +33,20 @@ class Shot:
     """In the order of flight."""
     pose: Pose | None
     range_m: float | None
-    """The laser's distance, unless it seems to have missed the blade."""
-    turbine: Turbine | None
+    """To the blade, in the middle of the frame."""
+    turbine: Turbine | None = None
     """Set where distances from the hub can be measured."""
 
     @property
     def fault(self) -> str | None:
         return self.evidence.quality.fault if self.evidence.quality else None
+
+    @property
+    def aim_m(self) -> Vectors | None:
+        """The point on the blade in the middle of the frame."""
+        if not (self.pose and self.range_m):
+            return None
+        return self.pose.position_m + self.pose.axes[2] * self.range_m
 
     def range_at_m(self, box_px: Box | None) -> float | None:
         """The laser says nothing about a box that lies on another blade than its spot."""
@@ -67,7 +77,13 @@ class Shot:
 
     def covered_m(self) -> Span | None:
         """The stretch of blade that the photo shows."""
-        return joined([self.span_m(blade) for blade in _lasered(self.inspection)])
+        if (listed_m := self.record.placement.radius_m) is not None:
+            long_px = max(self.inspection.width_px, self.inspection.height_px)
+            mm_per_px = self.mm_per_px()
+            reach_m = long_px * mm_per_px / 2000 if mm_per_px else _USUAL_REACH_M
+            return max(listed_m - reach_m, 0), listed_m + reach_m
+        blades_px = _lasered(self.inspection) or self.inspection.blades_px
+        return joined([self.span_m(blade) for blade in blades_px])
 
 
 def shots_of(records: Sequence[PhotoRecord], turbine: Turbine | None) -> list[Shot]:
@@ -87,11 +103,10 @@ def shots_of(records: Sequence[PhotoRecord], turbine: Turbine | None) -> list[Sh
         camera = inspection.camera
         if origin is None and camera.latitude is not None and camera.longitude is not None:
             origin = (camera.latitude, camera.longitude)
-        pose, range_m = origin and _pose(inspection, origin), _range_m(inspection)
-        measurable = hub if hub and pose and range_m and _on_rotor(pose, range_m, hub) else None
-        evidence = unpack(record.evidence)
-        shots.append(Shot(record, inspection, evidence, number, pose, range_m, measurable))
-    return shots
+        pose, evidence = origin and _pose(inspection, origin), unpack(record.evidence)
+        shots.append(Shot(record, inspection, evidence, number, pose, _range_m(inspection)))
+    shots = [replace(s, range_m=s.range_m or _range_between_m(s, shots)) for s in shots]
+    return [replace(s, turbine=hub) if hub and _on_rotor(s, hub) else s for s in shots]
 
 
 def joined(spans: Sequence[Span | None]) -> Span | None:
@@ -148,9 +163,31 @@ def _holds(box_px: Box, point_px: tuple[float, float]) -> bool:
     return box_px[0] <= point_px[0] <= box_px[2] and box_px[1] <= point_px[1] <= box_px[3]
 
 
-def _on_rotor(pose: Pose, range_m: float, turbine: Turbine) -> bool:
+def _range_between_m(shot: Shot, shots: Sequence[Shot]) -> float | None:
+    """Where the laser missed: the depth of the line through its two nearest hits on that side."""
+    place = shot.record.placement
+    if not (shot.pose and place.blade and place.side and shot.inspection.status == "inspected"):
+        return None
+    nearby = shots[max(shot.number - 3, 0) : shot.number + 4]
+    hits_m = [
+        other.aim_m
+        for other in sorted(nearby, key=lambda each: abs(each.number - shot.number))
+        if (other.record.placement.blade, other.record.placement.side) == (place.blade, place.side)
+        and other.aim_m is not None
+    ]
+    if len(hits_m) < 2 or np.linalg.norm(hits_m[1] - hits_m[0]) < 2:
+        return None
+    lines = np.stack([shot.pose.axes[2], hits_m[0] - hits_m[1]], axis=1)
+    (range_m, steps), miss, _, _ = np.linalg.lstsq(lines, hits_m[0] - shot.pose.position_m)
+    close = len(miss) and miss[0] < _WIDEST_MISS_M**2 and abs(steps) < 2.5
+    return float(range_m) if close and _NEAREST_BLADE_M <= range_m <= _FARTHEST_BLADE_M else None
+
+
+def _on_rotor(shot: Shot, turbine: Turbine) -> bool:
     """If not, the registry is wrong or the drone took off from elsewhere."""
-    radius_m = _radii_m(pose.position_m + pose.axes[2] * range_m, turbine)
+    if shot.aim_m is None:
+        return False
+    radius_m = _radii_m(shot.aim_m, turbine)
     tip_m = (turbine.rotor_diameter_m or 2 * (turbine.hub_height_m or 0)) / 2
     return bool(radius_m <= tip_m + 2)
 

@@ -89,7 +89,7 @@ class _Farm:
         registry = []
         east_m, north_m = metres_per_degree(_ORIGIN[0])
         for number in range(turbines):
-            name, (row, column) = f"WTG-{number + 1:02}", divmod(number, 4)
+            name, (row, column) = f"WTG-{number + 1:02}", divmod(number, 3)
             x_m, y_m = self.random("foot", name).normal((column * 260 + row * 130, row * 330), 35)
             self.feet_m[name] = np.array([x_m, y_m, 0])
             position = (round(_ORIGIN[0] + y_m / north_m, 7), round(_ORIGIN[1] + x_m / east_m, 7))

@@ -9,7 +9,7 @@ from bladeray.report.rules import Rules
 from bladeray.report.tables import Row
 
 _MOST_BLADES, _MOST_MARKS = 6, 40
-_CROWDED_SPAN = 0.022
+_CROWDED_SPAN = 0.032
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ def diagram(
         sharp = [photo for photo in its_photos if not photo["fault"]]
         spans_m = spans_of(sharp) if tip_m else None
         if spans_m is not None:
-            lane.seen = [(start / tip_m, min(end / tip_m, 1)) for start, end in spans_m]
+            lane.seen = [(_snapped(start / tip_m), _snapped(end / tip_m)) for start, end in spans_m]
         elif sharp:
             lane.seen = [(0, 1)]
     for number, defect in enumerate(defects, 1):
@@ -78,6 +78,11 @@ def diagram(
     step_m = 5 if tip_m <= 45 else 10 * int(tip_m // 120 + 1)
     ticks = [(metres / tip_m, metres) for metres in range(0, int(tip_m) + 1, step_m) if tip_m]
     return Diagram(by_blade, ticks)
+
+
+def _snapped(span: float) -> float:
+    """Distances are roughest at the two ends, where a sliver left unseen would be no fact."""
+    return 0 if span < 0.13 else 1 if span > 0.96 else span
 
 
 def _mark(number: int, defect: Row, tip_m: float, lane: Lane) -> Mark:

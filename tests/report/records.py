@@ -1,0 +1,26 @@
+"""Records with no pixels behind them."""
+
+from benchmarks import report_truth as truth
+from bladeray.archive.placement import Placement
+from bladeray.inspection.result import Finding, Inspection
+from bladeray.photo.camera import Camera
+from bladeray.report.build import ReportContext
+from bladeray.report.record import PhotoRecord
+
+BOX = (400.0, 300.0, 440.0, 320.0)
+BLADE = (350.0, 0.0, 650.0, 800.0)
+
+
+def record(path, turbine="T1", blade=None, side=None, labels=(), camera=None, box=BOX, **placed):
+    findings = tuple(
+        Finding(label, 0.8, box[0], box[1] + 30 * at, box[2], box[3] + 30 * at, "m")
+        for at, label in enumerate(labels)
+    )
+    inspection = Inspection("inspected", 1000, 800, camera or Camera(), findings, (BLADE,))
+    return PhotoRecord(
+        path, "inspected", None, Placement(turbine, blade, side, **placed), inspection
+    )
+
+
+def report(dest, records, card=truth.CARD, **context):
+    return truth.write_report(dest, records, ReportContext(card, **context))

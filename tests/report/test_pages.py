@@ -1,0 +1,80 @@
+from benchmarks.report_truth import rows_of
+from bladeray.archive.turbine import Turbine
+from bladeray.report.compare import compare
+from tests.report.records import record, report
+
+MARKUP = "</title></svg><img src=x onerror=alert(1)>\"'{{7*7}}#?%20"
+
+
+def test_the_farm_leads_to_each_defect_and_asks_for_nothing(page, drawn):
+    _, _, dest = drawn
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((dest / "index.html").as_uri())
+    assert page.locator("#turbines tbody th").all_inner_texts() == ["WTG-01", "WTG-02"]
+    assert "Condition unknown" in page.locator("#turbines tbody tr").last.inner_text()
+    assert "not checked" in page.locator(".scope").inner_text()
+    assert "There are no photos" in page.locator("#refly").inner_text()
+
+    page.locator(".map .pin").last.click()
+    page.wait_for_url("**/WTG-01.html")
+    defects = rows_of(dest / "defects")
+    assert page.locator(".defect").count() == page.locator(".blade .pin").count() == len(defects)
+    page.locator(f".blade a[href='#{defects[0]['defect_id']}']").click()
+    page.locator(".defect:target .crop").click()
+    assert defects[0]["best_path"] in page.locator("dialog").inner_text()
+    decode = """images => Promise.all(images.map(each =>
+        Object.assign(new Image(), {src: each.href.baseVal}).decode())).then(all => all.length)"""
+    assert page.locator("image").evaluate_all(decode) > len(defects)
+    assert all(url.startswith(("data:", dest.as_uri())) for url in requests)
+
+
+def test_filters_narrow_the_defects_and_the_diagram(page, drawn):
+    dest = drawn[2]
+    page.goto((dest / "turbines/WTG-01.html").as_uri())
+    page.select_option("[name=severity]", "2")
+    page.select_option("[name=blade]", "B")
+    wanted = [r for r in rows_of(dest / "defects") if r["severity"] >= 2 and r["blade"] == "B"]
+    assert page.locator(".defect:visible").count() == len(wanted) > 0
+    assert page.locator(".blade .pin:visible").count() == len(wanted)
+    assert f"{len(wanted)} of" in page.get_by_role("status").inner_text()
+
+
+def test_a_turbine_can_be_found_by_name(page, tmp_path):
+    report(tmp_path, [], registry=[Turbine(f"North {number}") for number in range(12)])
+    page.goto((tmp_path / "index.html").as_uri())
+    page.get_by_label("Find a turbine").fill("north 1")
+    assert page.locator("#turbines tbody tr:visible").count() == 3
+    assert page.locator(".map").count() == 0
+
+
+def test_names_like_markup_stay_text(page, tmp_path):
+    found = record(MARKUP, MARKUP, MARKUP, MARKUP, [MARKUP], conflict=MARKUP)
+    dest = report(tmp_path / "a", [found], title=MARKUP, registry=[Turbine(MARKUP, 45, 7)])
+    compare(dest, dest, tmp_path / "b")
+    for folder in ("a", "b"):
+        page.goto((tmp_path / folder / "index.html").as_uri())
+        assert page.locator("h1").inner_text() == MARKUP
+        assert page.locator("img").count() == 0
+        page.locator("#turbines a").click()
+        page.wait_for_selector(".defect")
+        assert page.locator("h1").inner_text().startswith(MARKUP)
+        assert MARKUP in page.locator(".defect .path").text_content()
+        assert page.locator("img").count() == 0
+
+
+def test_changes_are_side_by_side(page, two_years, tmp_path):
+    totals = compare(two_years[0][2], two_years[1][2], tmp_path).totals
+    page.goto((tmp_path / "turbines/WTG-01.html").as_uri())
+    page.select_option("[name=change]", "grown")
+    assert page.locator(".defect:visible svg.crop").count() == 2 * totals["grown"] > 0
+
+
+def test_pages_fit_a_phone_and_print(page, drawn):
+    page.set_viewport_size({"width": 390, "height": 800})
+    for name in ("index.html", "turbines/WTG-01.html"):
+        page.goto((drawn[2] / name).as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.emulate_media(media="print")
+    assert not page.locator("form").is_visible()
+    assert page.pdf().count(b"/Subtype /Image") >= page.locator(".defect").count()
