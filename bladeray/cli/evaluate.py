@@ -22,11 +22,14 @@ def evaluate(
     """Score a model on labelled photos, the way a survey would run it."""
     from bladeray.models.folder import read_model
     from bladeray.training.evaluate import evaluate_detector
+    from bladeray.training.mask_evaluation import evaluate_mask
     from bladeray.training.scn_evaluation import evaluate_scn
 
     saved = read_model(model)
     if saved.card.kind == "scn":
         scores = evaluate_scn(saved, data, split, device=device, skip_bad_labels=skip_bad_labels)
+    elif saved.card.kind == "blade-mask":
+        scores = evaluate_mask(saved, data, split, device=device, skip_bad_labels=skip_bad_labels)
     else:
         scores = evaluate_detector(
             saved, data, split=split, device=device, tile_px=tile, skip_bad_labels=skip_bad_labels
@@ -35,6 +38,8 @@ def evaluate(
         print(json.dumps(scores, indent=2))
     elif saved.card.kind == "scn":
         _print_classifier_scores(scores)
+    elif saved.card.kind == "blade-mask":
+        print_table("Blade mask", ["", "Value"], [list(row) for row in scores.items()])
     else:
         print_detection_scores(scores)
 

@@ -11,6 +11,7 @@ from bladeray.cli.report import compare, report
 from bladeray.cli.serve import serve
 from bladeray.cli.survey import survey
 from bladeray.cli.train import DETECTORS, train_detector
+from bladeray.cli.train_mask import train_blade_mask
 from bladeray.cli.train_scn import train_scn
 from bladeray.errors import BladerayError, UsageError
 
@@ -27,6 +28,7 @@ train = typer.Typer(help="Train a model on labelled photos.", no_args_is_help=Tr
 app.add_typer(train, name="train")
 for kind, summary in DETECTORS.items():
     train.command(kind, help=summary)(train_detector)
+train.command("blade-mask")(train_blade_mask)
 train.command("scn")(train_scn)
 
 

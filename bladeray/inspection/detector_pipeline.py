@@ -2,38 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bladeray.errors import UsageError
+from bladeray.inspection.blade_finder import BladeFinder
 from bladeray.inspection.boxes import Boxes, Detections, areas
 from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.merging import merge_frame, merge_tiles
 from bladeray.inspection.network_io import boxes_in_photo, decode_predictions, fit_to_input
 from bladeray.inspection.result import Box, Finding, Inspection
 from bladeray.inspection.runtime import (
-    Device,
-    Network,
-    compile_network,
     describe_runtime,
     resolve_device,
 )
+from bladeray.inspection.square_network import compile_saved
 from bladeray.inspection.tiling import SMALLEST_TILE_PX, Tiles, place_tiles, tile_side_px
 from bladeray.inspection.turbine_map import TurbineMap
 from bladeray.models.folder import SavedModel, read_model
 from bladeray.photo.decode import Photo, Pixels
-
-if TYPE_CHECKING:
-    from torch import nn
-
-DEFAULT_MASK = None
 
 _DEFAULT_CONFIDENCE = 0.25
 _FAINT_SHARE = 0.5
 """A tile's box at this share of the threshold is not reported alone, but can extend a finding."""
 _VIEWS_PER_BATCH = 16
 _NO_TILES = np.empty((0, 4), np.int64)
+
+_Tile = NDArray[np.int64]
 
 
 @dataclass(slots=True)
@@ -50,7 +46,7 @@ class Frame(Prepared):
 
 
 class DetectorInspector(Inspector[Frame]):
-    """Runs the kinds bladeyolo, yolo and localizer. With no `mask`, all of a photo is blade."""
+    """Runs the kinds bladeyolo, yolo and localizer."""
 
     def __init__(
         self,
@@ -58,7 +54,6 @@ class DetectorInspector(Inspector[Frame]):
         device: str = "auto",
         threads: int | None = None,
         tile_px: int | None = None,
-        mask: str | SavedModel | None = DEFAULT_MASK,
     ) -> None:
         if tile_px and tile_px < SMALLEST_TILE_PX:
             raise UsageError(
@@ -67,6 +62,7 @@ class DetectorInspector(Inspector[Frame]):
         chosen = resolve_device(device)
         self.card = card = saved.card
         self.runtime = describe_runtime(chosen, threads)
+        mask = card.view.mask
         if card.kind == "localizer":  # Its findings are the blades, each of them whole.
             tile_px, mask = 0, None
         self._tile_px = tile_px
@@ -75,30 +71,23 @@ class DetectorInspector(Inspector[Frame]):
             [card.thresholds.get(name, _DEFAULT_CONFIDENCE) for name in card.classes], np.float32
         )
         self._close_up = np.isin(card.classes, card.view.close_up_classes or card.classes)
-        self._mask = read_model(mask) if isinstance(mask, str) else mask
-        if self._mask is not None:
-            if self._mask.card.kind != "blade-mask":
-                raise UsageError(f"{self._mask.card.name} is not a blade mask")
-            self._segment = _compiled(self._mask, chosen, threads)
-        self._detect = _compiled(saved, chosen, threads)
+        self._finder = BladeFinder(read_model(mask), chosen, threads) if mask else None
+        self._detect = compile_saved(saved, chosen, threads)
 
     def prepare(self, photo: Photo) -> Frame:
         view = self.card.view
         tile_px = tile_side_px((photo.width_px, photo.height_px), view, self._tile_px)
-        mask_input = close_up_pixels = None
-        least_px = max(view.input_px, self._mask.card.view.input_px if self._mask else 0)
-        pixels = photo.pixels(least_px)
-        if self._mask is not None:
-            mask_input = fit_to_input(pixels, self._mask.card.view)
+        mask_input = self._finder.prepare(photo) if self._finder else None
+        whole, close_up_pixels = fit_to_input(photo.pixels(view.input_px), view), None
         if tile_px is not None:
             short_px = min(photo.width_px, photo.height_px)
             close_up_pixels = photo.pixels(short_px * view.input_px // tile_px)
-        return Frame(photo, fit_to_input(pixels, view), mask_input, tile_px, close_up_pixels)
+        return Frame(photo, whole, mask_input, tile_px, close_up_pixels)
 
     def inspect_batch(self, batch: Sequence[Frame]) -> list[Inspection]:
-        maps = self.map_turbines(batch)
+        maps = self._map_turbines(batch)
         tiles = list(map(_tiles_of, batch, maps))
-        views: list[tuple[Frame, Any]] = []
+        views: list[tuple[Frame, _Tile | None]] = []
         for frame, turbine, own_tiles in zip(batch, maps, tiles, strict=True):
             if turbine.blade.any():
                 views += [(frame, None), *((frame, tile) for tile in own_tiles)]
@@ -115,15 +104,15 @@ class DetectorInspector(Inspector[Frame]):
             inspections.append(self._inspection(frame, turbine, own_tiles, found))
         return inspections
 
-    def map_turbines(self, batch: Sequence[Frame]) -> list[TurbineMap]:
+    def _map_turbines(self, batch: Sequence[Frame]) -> list[TurbineMap]:
         inputs = [frame.mask_input for frame in batch if frame.mask_input is not None]
-        if not inputs:
+        if self._finder is None or not inputs:
             everything = np.ones((1, 1), bool)
             return [TurbineMap(everything, everything, frame.size_px) for frame in batch]
-        (chances,) = self._segment(np.stack(inputs))
-        return list(map(TurbineMap.from_chances, chances, (frame.size_px for frame in batch)))
+        sizes_px = [frame.size_px for frame in batch]
+        return list(map(TurbineMap.from_chances, self._finder.chances(inputs), sizes_px))
 
-    def _look(self, views: Sequence[tuple[Frame, Any]]) -> list[Detections]:
+    def _look(self, views: Sequence[tuple[Frame, _Tile | None]]) -> list[Detections]:
         """Run each tile (or, for None, whole frame), in batches that span photos."""
         found = []
         for start in range(0, len(views), _VIEWS_PER_BATCH):
@@ -134,7 +123,7 @@ class DetectorInspector(Inspector[Frame]):
             ]
         return found
 
-    def _input(self, frame: Frame, tile_px: Any) -> Pixels:
+    def _input(self, frame: Frame, tile_px: _Tile | None) -> Pixels:
         pixels = frame.close_up_pixels
         if tile_px is None or pixels is None:
             return frame.detector_input
@@ -142,7 +131,9 @@ class DetectorInspector(Inspector[Frame]):
         x0, y0, x1, y1 = (tile_px * scale).round().astype(int)
         return fit_to_input(pixels[y0:y1, x0:x1], self._tile_view)
 
-    def _decode(self, prediction: Any, frame: Frame, tile_px: Any) -> Detections:
+    def _decode(
+        self, prediction: NDArray[np.float32], frame: Frame, tile_px: _Tile | None
+    ) -> Detections:
         if tile_px is None:
             found = self._confident(decode_predictions(prediction, self._thresholds.min()))
             boxes = boxes_in_photo(found.boxes_px, *frame.size_px, self.card.view)
@@ -188,21 +179,3 @@ def _tiles_of(frame: Frame, turbine: TurbineMap) -> Tiles:
 
 def _plain(boxes: Boxes | Tiles) -> tuple[Box, ...]:
     return tuple((x0, y0, x1, y1) for x0, y0, x1, y1 in boxes.astype(float).tolist())
-
-
-def _compiled(saved: SavedModel, device: Device, threads: int | None) -> Network:
-    side_px = saved.card.view.input_px
-
-    def build() -> "nn.Module":
-        from bladeray.models.blade_mask import load_blade_mask
-        from bladeray.models.bladeyolo.taps import fix_input_size
-        from bladeray.models.detector import load_detector
-        from bladeray.models.embedder import FromPixels
-
-        network = (load_blade_mask if saved.card.kind == "blade-mask" else load_detector)(saved)
-        if hasattr(network, "vit"):
-            fix_input_size(network.vit, side_px)
-        return FromPixels(network)
-
-    blank = np.zeros((1, side_px, side_px, 3), np.uint8)
-    return compile_network(build, [blank], device, threads, f"{saved.fingerprint} network")

@@ -43,10 +43,20 @@ class TurbineMap:
         cells = np.array([[x.start, y.start, x.stop, y.stop] for y, x in regions]).reshape(-1, 4)
         return (cells * self._cell_px()).astype(np.float32)
 
+    def touches_blade(self, boxes_px: Boxes) -> NDArray[np.bool_]:
+        return self._touches(self.blade, boxes_px, slack_cells=0)
+
     def touches_turbine(self, boxes_px: Boxes) -> NDArray[np.bool_]:
         """To within a cell, as a defect on a blade's edge may lie just outside the mask."""
-        cells = np.floor(boxes_px / self._cell_px()).astype(int) + np.array([-1, -1, 2, 2])
-        return np.array([self.turbine[b:d, a:c].any() for a, b, c, d in cells.clip(min=0)], bool)
+        return self._touches(self.turbine, boxes_px, slack_cells=1)
+
+    def _touches(self, region: Region, boxes_px: Boxes, slack_cells: int) -> NDArray[np.bool_]:
+        cells = boxes_px / self._cell_px()
+        cells = np.hstack(
+            [np.floor(cells[:, :2]) - slack_cells, np.ceil(cells[:, 2:]) + slack_cells]
+        )
+        spans = cells.clip(min=0).astype(int)
+        return np.array([region[y0:y1, x0:x1].any() for x0, y0, x1, y1 in spans], bool)
 
     def _cell_px(self) -> NDArray[np.float64]:
         return np.tile(np.divide(self.size_px, self.blade.shape[::-1]), 2)

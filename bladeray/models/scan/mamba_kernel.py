@@ -1,4 +1,4 @@
-"""The scan through mamba-ssm's CUDA kernel, which wants each direction laid out in its own order."""
+"""The scan through mamba-ssm's CUDA kernel, which wants each direction in its own order."""
 
 from collections.abc import Callable
 

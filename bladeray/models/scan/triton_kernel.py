@@ -63,7 +63,7 @@ def scan_kernel(
     CHUNK: tl.constexpr,
     BACKWARD: tl.constexpr,
 ) -> None:
-    """Blocks are steps x states x channels. Going backward, `result` holds the result's gradient."""
+    """Blocks are steps x states x channels. Going backward, `result` is its gradient."""
     sequence = tl.program_id(0).to(tl.int64)
     direction, image = sequence // batch, sequence % batch
     i = tl.arange(0, CHUNK)[:, None, None]
