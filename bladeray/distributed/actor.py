@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 
 import cv2
 import pyarrow as pa
-import ray
 from ray.experimental import internal_kv
 
 from bladeray.archive.file import Refusal, SourceFile
@@ -57,14 +56,14 @@ class Attempts:
 
 
 class InspectBlock:
-    def __init__(self, order: "list[ray.ObjectRef[WorkOrder]]", attempts: Attempts) -> None:
+    def __init__(self, order: WorkOrder, attempts: Attempts) -> None:
         cv2.setNumThreads(1)
         self._attempts = attempts
         self._seats = threading.Semaphore(CALLS_AT_ONCE)
         self._clearing_the_room = threading.Lock()
         self._failure: BladerayError | None = None
         try:
-            self._worker = Worker(ray.get(order[0]))
+            self._worker = Worker(order)
         except BladerayError as error:
             self._failure = error
         except Exception as error:
@@ -73,7 +72,7 @@ class InspectBlock:
     def __call__(self, block: pa.Table) -> pa.Table:
         reply = Reply(failure=self._failure)
         if not self._failure:
-            files = [*map(pickle.loads, block["file"].to_pylist())]
+            files = [*map(pickle.loads, block["files"][0].as_py())]
             try:
                 reply = Reply(self._inspect(files), self._worker.inspector.runtime)
             except BladerayError as error:

@@ -8,10 +8,11 @@ import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Any
 from unittest.mock import patch
 
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, worker
 from ray._private.node import Node
 from ray._private.utils import get_num_cpus, read_ray_address
 from ray._raylet import AuthenticationTokenLoader
@@ -72,6 +73,7 @@ def _private_environment() -> dict[str, str]:
         # Without one, Ray saves a token in the user's home.
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_DISABLE_DOCKER_CPU_WARNING": "1",
+        "RAY_enable_output_error_log_if_still_retry": "0",
         # Under `uv run`, Ray would upload the working directory and install it again.
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     }
@@ -82,13 +84,12 @@ def _start_private(num_cpus: int, num_gpus: int | None) -> None:
     # module asks the cloud metadata address where it is, even with usage statistics off, and no
     # setting stops it. So the server is not started; nor is the autoscaler, which has no work.
     with patch.object(Node, "start_api_server"), patch.object(Node, "start_monitor"):
-        ray.init(
+        _init(
             "local",
             num_cpus=num_cpus,
             num_gpus=num_gpus,
             object_store_memory=_OBJECT_STORE_BYTES,
             include_dashboard=False,
-            logging_level=logging.ERROR,
         )
 
 
@@ -98,9 +99,18 @@ def _join(address: str) -> None:
     taken = (job.get("runtime_env") or {}).get("env_vars") or {}
     switches = {name: value for name, value in offline.ENVIRONMENT.items() if name not in taken}
     try:
-        ray.init(address, runtime_env={"env_vars": switches}, logging_level=logging.ERROR)
+        _init(address, runtime_env={"env_vars": switches})
     except (ConnectionError, RuntimeError) as error:
         raise BladerayError(f"Cannot join the Ray cluster at {address}: {error}") from error
+
+
+def _init(address: str, **options: Any) -> None:
+    # Ray's core logs a false alarm to the terminal for every actor pool. Only the driver, which
+    # reads the level as it connects, is hushed: the other processes keep their log files.
+    level = os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")
+    hushed = patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=level)
+    with patch.object(worker, "connect", hushed(worker.connect)):
+        ray.init(address, logging_level=logging.ERROR, **options)
 
 
 def _address_to_join() -> str | None:

@@ -78,9 +78,8 @@ class Pool:
         context.execution_no_progress_timeout_s = patience_s()
         return references.map_batches(
             InspectBlock,
-            # In a list, so that Ray Data passes the weights by reference.
-            fn_constructor_args=([ray.put(order)], attempts),
-            batch_size=None,
+            fn_constructor_args=(order, attempts),
+            batch_size=1,  # A row is a whole block of files. The worker does its own batching.
             batch_format="pyarrow",
             num_cpus=self.cpus_each,
             num_gpus=self.gpus_each,
@@ -150,7 +149,7 @@ def _blocks(files: Sequence[PendingFile], workers: int) -> Iterator[pa.Table]:
             if (size_bytes := size_bytes + file.size_bytes) >= _BLOCK_BYTES:
                 break
         start += len(block)
-        yield pa.table({"file": pa.array(block, pa.binary())})
+        yield pa.table({"files": [block]})
 
 
 @contextmanager
