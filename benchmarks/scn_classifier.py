@@ -3,11 +3,11 @@
 python benchmarks/scn_classifier.py DATA/spots
 """
 
-import argparse
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import typer
 from numpy.typing import NDArray
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.neighbors import KNeighborsClassifier
@@ -49,7 +49,7 @@ PEERS: dict[str, Callable[[Array, Array, Array], Predictor]] = {
 }
 
 
-def compare(features: Array, labels: Array, groups: Array, seeds: int) -> None:
+def compare(features: Array, labels: Array, groups: Array, seed: int) -> None:
     classes, class_ids = np.unique(labels, return_inverse=True)
     folds = np.array(assign_folds(groups.tolist(), FOLDS))
     splits = [(folds != fold, folds == fold) for fold in range(FOLDS)]
@@ -59,15 +59,11 @@ def compare(features: Array, labels: Array, groups: Array, seeds: int) -> None:
         print(f"{name:26} accuracy {scores['accuracy']:.3f}", end="  ")
         print(f"macro-F1 {scores['macro_f1']:.3f}  {more}", flush=True)
 
-    for seed in range(seeds):
-        probabilities = np.zeros((len(labels), len(classes)))
-        for seen, unseen in splits:
-            fitted = fit_scn(
-                features[seen], class_ids[seen], groups[seen].tolist(), len(classes), seed
-            )
-            probabilities[unseen] = fitted.scn.probabilities(fitted.scn.scores(features[unseen]))
-        calibration = calibration_scores(probabilities, class_ids)
-        report(f"SCN, seed {seed}", probabilities.argmax(axis=1), calibration)
+    probabilities = np.zeros((len(labels), len(classes)))
+    for seen, unseen in splits:
+        scn = fit_scn(features[seen], class_ids[seen], [*groups[seen]], len(classes), seed).scn
+        probabilities[unseen] = scn.probabilities(scn.scores(features[unseen]))
+    report("SCN", probabilities.argmax(axis=1), calibration_scores(probabilities, class_ids))
     for name, fit in PEERS.items():
         predicted = np.zeros_like(class_ids)
         for seen, unseen in splits:
@@ -75,16 +71,11 @@ def compare(features: Array, labels: Array, groups: Array, seeds: int) -> None:
         report(name, predicted)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", help="crops in class folders, with a groups.csv")
-    parser.add_argument("--seeds", type=int, default=3)
-    arguments = parser.parse_args()
-    examples = read_examples(arguments.data)
+def main(data: str, seed: int = 0) -> None:
     embedder = CropEmbedder(reference_to(DINOV2), CROP_PX, "cpu", None)
-    crops = embed_crops(examples, None, embedder)
-    compare(*map(np.array, (crops.features, crops.labels, crops.groups)), arguments.seeds)
+    crops = embed_crops(read_examples(data), None, embedder)
+    compare(np.array(crops.features), np.array(crops.labels), np.array(crops.groups), seed)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -46,11 +46,13 @@ def train_scn(
     from rich.progress import track
 
     from bladeray.inspection.runtime import describe_runtime, resolve_device
-    from bladeray.models.folder import read_model
+    from bladeray.models.folder import check_vacant, read_model
     from bladeray.models.scn import NO_DEFECT
     from bladeray.training import scn_training
     from bladeray.training.scn_examples import read_examples
 
+    if not overwrite:
+        check_vacant(out)
     examples = read_examples(data, skip_bad_labels=skip_bad_labels)
     for problem in examples.dataset.problems:
         typer.echo(f"Left out: {problem}", err=True)

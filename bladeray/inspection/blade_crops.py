@@ -24,6 +24,8 @@ FRAME_PX = 640
 
 _MOST_BLADES = 6
 _DEFAULT_CONFIDENCE = 0.25
+# The threshold suits counting blades. A survey photo nearly always has one, so the best needs less.
+FIRST_BLADE_LENIENCY = 0.6
 _NESTED_SHARE = 0.8
 # Stains gather at the tip, which is where a box is most often a little short.
 _MARGIN = 0.1
@@ -56,7 +58,8 @@ class Localizer:
         (predictions,) = self._network(np.stack([frame.localizer_input for frame in frames]))
         located = []
         for frame, prediction in zip(frames, predictions, strict=True):
-            boxes = decode_predictions(prediction, self._confidence).boxes_px
+            found = decode_predictions(prediction, FIRST_BLADE_LENIENCY * self._confidence)
+            boxes = found.boxes_px[: max(1, (found.confidences >= self._confidence).sum())]
             size_px = frame.photo.width_px, frame.photo.height_px
             located.append(distinct_blades(boxes_in_photo(boxes, *size_px, self._view)))
         return located

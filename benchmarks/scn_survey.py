@@ -1,0 +1,114 @@
+"""An scn survey beside the plain recipe on Ray Data and, if it is installed, on Daft.
+
+python -m benchmarks.scn_survey DATA/nordtank [--photos 280]
+
+Rates are warm: a clock starts at the first result. bladeray's runs until the report is written.
+"""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from importlib.util import find_spec
+from itertools import cycle, islice, zip_longest
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import psutil
+import pyarrow.parquet as pq
+import typer
+
+import bladeray
+from benchmarks.scn_peers import Labels, with_daft, with_ray_data
+from bladeray.datasets.labels import files_below
+from bladeray.distributed import cluster
+from bladeray.models.scn import NO_DEFECT
+
+_ROOM_FOR_PIXELS_BYTES = 2 * 2**30
+
+
+def distinct_copies(photos: Path, folder: Path, count: int) -> list[Path]:
+    """Bytes after a JPEG's end change its checksum, and not its pixels."""
+    files = []
+    for number, original in enumerate(islice(cycle(files_below(photos)), count)):
+        files.append(folder / f"T{number // 70}" / f"{number:04}_{original.name}")
+        files[-1].parent.mkdir(parents=True, exist_ok=True)
+        files[-1].write_bytes(original.read_bytes() + str(number).encode())
+    return files
+
+
+def unscreened(*arguments: Any, **options: Any) -> Any:
+    inspector: Any = bladeray.load_model(*arguments, **options)
+    inspector.screen = None
+    return inspector
+
+
+def time_survey(name: str, source: Path, **options: Any) -> tuple[float, dict[str, list[str]]]:
+    marks, peak_bytes = [], 0
+
+    def on_progress(done: int, total: int) -> None:
+        nonlocal peak_bytes
+        marks.append((time.perf_counter(), total - done))
+        if total / 2 < done < total:
+            children = psutil.Process().children(recursive=True)
+            actors = [each for each in children if each.name().startswith("ray::Map")]
+            peak_bytes = max([peak_bytes, *(each.memory_info().rss for each in actors)])
+
+    out, started_s = source.with_name(name), time.perf_counter()
+    bladeray.survey(source, out, device="cpu", on_progress=on_progress, **options)
+    (first_s, left), ended_s = marks[0], time.perf_counter()
+    found = {
+        (row["path"], round(row["x0_px"]), round(row["y0_px"])): row["label"]
+        for row in pq.read_table(out / "findings").to_pylist()
+    }
+    labels = {
+        Path(row["path"]).name: [
+            found.get((row["path"], round(x0), round(y0)), NO_DEFECT)
+            for x0, y0, _, _ in row["blades_px"] or []
+        ]
+        for row in pq.read_table(out / "photos").to_pylist()
+    }
+    rate = left / (ended_s - first_s)
+    print(
+        f"{name}: {rate:.2f} photos/s, {ended_s - started_s:.0f} s in all, "
+        f"{sum(map(len, labels.values()))} crops, {len(found)} findings, "
+        f"largest actor {peak_bytes / 1e6:.0f} MB",
+        flush=True,
+    )
+    return rate, labels
+
+
+def time_peer(name: str, rows: Iterator[Labels], rate: float, own: dict[str, list[str]]) -> None:
+    started_s = time.perf_counter()
+    times_s, results = zip(*((time.perf_counter(), row) for row in rows), strict=True)
+    peer_rate = (len(results) - 1) / (times_s[-1] - times_s[0])
+    # A crop that only one side takes counts as a difference.
+    same = [a == b for file, labels in results for a, b in zip_longest(own[file], labels)]
+    print(
+        f"{name}: {peer_rate:.2f} photos/s, {times_s[-1] - started_s:.0f} s in all; bladeray is "
+        f"{rate / peer_rate:.2f} times as fast, with {sum(same)} of {len(same)} labels the same",
+        flush=True,
+    )
+
+
+def main(data: Path, photos: int = 280, model: str = "scn") -> None:
+    cores = len(os.sched_getaffinity(0))
+    os.environ |= {"PYTHONPATH": str(Path(__file__).parent.parent), "DO_NOT_TRACK": "1"}
+    bladeray.load_model(model, device="cpu")  # Fills the cache of graphs.
+    with tempfile.TemporaryDirectory() as scratch:
+        source = Path(scratch, "photos")
+        files = distinct_copies(data, source, photos)
+        with (
+            patch.object(cluster, "_OBJECT_STORE_BYTES", _ROOM_FOR_PIXELS_BYTES),
+            cluster.ray_cluster(num_cpus=2 * cores),
+        ):
+            own = time_survey("bladeray", source, model=model, workers=cores)
+            time_survey("unscreened", source, model=model, workers=cores, load_inspector=unscreened)
+            time_peer("Ray Data", with_ray_data(files, model, cores), *own)
+        if find_spec("daft"):
+            time_peer("Daft", with_daft(files, model, cores), *own)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,20 @@
+"""A stock YOLO that bladeray trained, in the wrapper that ultralytics' predictor needs."""
+
+from typing import Any
+
+from torch import nn
+from ultralytics import YOLO
+from ultralytics.nn.tasks import DetectionModel
+
+from bladeray.models.detector import load_detector
+from bladeray.models.folder import SavedModel
+
+
+def as_ultralytics(saved: SavedModel) -> YOLO:
+    layout, classes = f"{saved.card.architecture['variant']}.yaml", saved.card.classes
+    own: Any = load_detector(saved)
+    yolo = YOLO(layout, task="detect")
+    yolo.model = DetectionModel(layout, nc=len(classes), verbose=False)
+    yolo.model.model = nn.Sequential(*own.layers, own.head)
+    yolo.model.names = dict(enumerate(classes))
+    return yolo
