@@ -18,7 +18,7 @@ from bladeray.training.settings import Augmentation, train_settings
 from recipes.credit import FLEET, ILIAD
 
 
-def main(data: Path, out: Path, epochs: int = 24, baseline: str | None = None) -> None:
+def main(data: Path, out: Path, epochs: int = 20, baseline: str | None = None) -> None:
     prepared = out.with_name("bladeyolo-data")
     if not prepared.exists():
         _prepare_fleet(data / "fleet", prepared / "fleet")

@@ -24,6 +24,7 @@ from bladeray.training.validation import Validation
 
 _LARGEST_GRADIENT_NORM = 10.0
 _MOST_LOADER_PROCESSES = 8
+_TAP_DROPOUT = 0.1
 
 
 def best_epoch(history: list[dict[str, Any]]) -> dict[str, Any]:
@@ -46,8 +47,12 @@ class Trainer:
 
     def step(self, batch: Batch, rate: float) -> Tensor:
         """Make one update, and return the parts of the loss."""
+        images, taps = batch.inputs(self.device)
+        for tap in taps or ():
+            # Cached taps repeat exactly from epoch to epoch, and would be learnt by heart.
+            torch.nn.functional.dropout2d(tap, _TAP_DROPOUT, inplace=True)
         with torch.autocast(self.device.type, self.half, enabled=self.on_gpu):
-            output = self.parallel(*batch.inputs(self.device))
+            output = self.parallel(images, taps)
         parts = self.loss(output, batch)
         self.scaler.scale(parts.sum()).backward()
         for optimizer in self.optimizers:
