@@ -19,12 +19,6 @@ _QUICK_TO_NOTICE_DEATH = {
     "health_check_period_ms": 500,
     "health_check_failure_threshold": 4,
 }
-_AGENT_PORTS = (
-    "dashboard_agent_listen_port",
-    "metrics_agent_port",
-    "metrics_export_port",
-    "runtime_env_agent_port",
-)
 _REPOSITORY = Path(__file__).parent.parent
 
 
@@ -32,9 +26,8 @@ class LocalCluster(Cluster):
     job_address: str
 
     def add_node(self, wait: bool = True, **options: Any) -> Node:
-        # Left to choose their own, the agents must start within 15 s or the node aborts.
-        ports = {name: free_port() for name in _AGENT_PORTS}
-        return super().add_node(wait, object_store_memory=100 * 2**20, **ports, **options)
+        usual = {"object_store_memory": 100 * 2**20, "dashboard_agent_listen_port": free_port()}
+        return super().add_node(wait, **usual | options)
 
 
 @contextmanager

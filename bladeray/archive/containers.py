@@ -30,7 +30,7 @@ _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, ValueError, NotImplementedError
 def members_of(store: Store, container: SourceFile) -> list[SourceFile]:
     """The files in a zip or tar. Whatever cannot be listed is accounted for by one more entry."""
     kind = suffix_of(container.key)
-    content = io.BufferedReader(_RangeReader(store, container), buffer_size=4096)
+    content: Any = io.BufferedReader(_RangeReader(store, container), buffer_size=4096)
     members: list[SourceFile] = []
     try:
         # One by one, so that the members before a break in a tar are kept.

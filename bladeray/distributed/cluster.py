@@ -15,7 +15,7 @@ import ray
 from ray._private import ray_constants, worker
 from ray._private.node import Node
 from ray._private.utils import get_num_cpus, read_ray_address
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from bladeray import offline
 from bladeray.errors import BladerayError, UsageError
@@ -44,7 +44,7 @@ def ray_cluster(*, num_cpus: int | None = None, num_gpus: int | None = None) -> 
         if address is None:
             cleanup.enter_context(private_settings())
             cleanup.callback(ray.shutdown)
-            _start_private(max(get_num_cpus(), num_cpus or 0), num_gpus)
+            _start_private(max(int(get_num_cpus()), num_cpus or 0), num_gpus)
         else:
             cleanup.callback(ray.shutdown)
             _join(address)

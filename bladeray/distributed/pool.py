@@ -4,9 +4,10 @@ import logging
 import math
 import pickle
 import uuid
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import ray
@@ -25,6 +26,7 @@ _PHOTOS_WORTH_A_NEW_WORKER = 1000
 """One on a machine that has to be started first."""
 _WORKER_MEMORY_BYTES = 1.5 * 2**30
 _MOST_THREADS = 4
+_MOST_WORKERS_PER_GPU = 8
 _BLOCK_FILES, _BLOCK_BYTES = 128, 64 * 2**20
 _DEATHS_WHILE_LOADING = 8
 
@@ -49,7 +51,7 @@ class Pool:
     ) -> Generator[Reply, None, None]:
         """Yield a reply for each block, as it is finished."""
         attempts = Attempts(uuid.uuid4().hex)
-        blocks = self._dataset(files, order, attempts).iter_batches(
+        blocks: Iterable[Any] = self._dataset(files, order, attempts).iter_batches(
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
         )
         try:
@@ -109,8 +111,9 @@ def open_pool(device: str, workers: int | None, photo_count: int) -> Iterator[Po
 def _gpu_pool(cluster: Cluster, workers: int | None, photo_count: int) -> Pool:
     wait_for_resources(cluster, {"CPU": 1, "GPU": 1})
     if workers:
-        sharing = math.ceil(workers / reachable("GPU"))
-        return Pool(workers, workers, 1, math.floor(100 / sharing) / 100)
+        size = _fitted(workers, min(reachable("GPU") * _MOST_WORKERS_PER_GPU, reachable("CPU")))
+        sharing = math.ceil(size / reachable("GPU"))
+        return Pool(size, size, 1, math.floor(100 / sharing) / 100)
     size = int(min(math.ceil(photo_count / _PHOTOS_WORTH_A_WORKER), present("GPU")))
     return Pool(size, _grown(size, "GPU", photo_count), 1, 1)
 
@@ -118,9 +121,7 @@ def _gpu_pool(cluster: Cluster, workers: int | None, photo_count: int) -> Pool:
 def _cpu_pool(cluster: Cluster, workers: int | None, photo_count: int) -> Pool:
     wait_for_resources(cluster, {"CPU": 1})
     if workers:
-        size = max_size = int(min(workers, reachable("CPU")))
-        if size < workers:
-            _log.warning("There is room for %d workers, not %d", size, workers)
+        size = max_size = _fitted(workers, reachable("CPU"))
     else:
         room = min(present("CPU"), max(present("memory") // _WORKER_MEMORY_BYTES, 1))
         size = int(min(math.ceil(photo_count / _PHOTOS_WORTH_A_WORKER), room))
@@ -128,6 +129,12 @@ def _cpu_pool(cluster: Cluster, workers: int | None, photo_count: int) -> Pool:
     # On a shared cluster, the cores left over are for others.
     threads = min(present("CPU") // size, _MOST_THREADS) if cluster.private else 1
     return Pool(size, max_size, int(threads), 0)
+
+
+def _fitted(workers: int, room: float) -> int:
+    if workers > room:
+        _log.warning("There is room for %d workers, not %d", room, workers)
+    return int(min(workers, room))
 
 
 def _grown(size: int, resource: str, photo_count: int) -> int:

@@ -24,8 +24,6 @@ class Watchdog:
             del self._deadlines_s[thread]
 
     def _patrol(self) -> None:
-        while True:
+        while all(time.monotonic() < deadline for deadline in self._deadlines_s.copy().values()):
             time.sleep(self._limit_s / 20)
-            if any(time.monotonic() > deadline for deadline in self._deadlines_s.copy().values()):
-                # A thread that is stuck in native code cannot be interrupted.
-                return os._exit(1)
+        os._exit(1)  # A thread that is stuck in native code cannot be interrupted.

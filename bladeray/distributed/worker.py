@@ -136,8 +136,8 @@ class Worker:
             if photo is None:
                 return outcome
             # A truncated photo's position still tells which turbine lacks it.
-            position = {"latitude": photo.camera.latitude, "longitude": photo.camera.longitude}
-            return Outcome(outcome.verdict._replace(**position))
+            at = photo.camera
+            return Outcome(outcome.verdict._replace(latitude=at.latitude, longitude=at.longitude))
 
     def _finish(self, batch: Sequence[_Decoded]) -> Iterator[Outcome]:
         with self._model_in_use, self._watchdog.watching():

@@ -178,6 +178,12 @@ def test_dest_may_lie_in_source_but_may_not_replace_the_users_files(farm):
         farm.survey(overwrite=True)
 
 
+def test_dest_may_not_be_in_a_jobs_temporary_working_directory(farm, tmp_path):
+    farm.out = tmp_path / "runtime_resources/working_dir_files/_ray_pkg_0/report"
+    with pytest.raises(UsageError, match="which Ray deletes"):
+        farm.survey()
+
+
 def test_no_id_or_member_name_escapes_dest_or_merges_with_another(small_farm, tmp_path):
     ids = ["../../up", "/etc", "01", "1", "t1", "T1", "_hidden", ".", "a=b", "x" * 300, "지단"]
     small_farm.source.mkdir()

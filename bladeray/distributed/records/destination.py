@@ -91,7 +91,12 @@ def hold_destination(store: Store) -> Iterator[Destination]:
 
 
 def check_suitable(store: Store, source: str) -> None:
-    """Refuse a DEST where the report would replace, or mix with, files that are the user's."""
+    """Refuse a DEST where the report would be lost, or would mix with the user's own files."""
+    if "/runtime_resources/working_dir_files/" in store.location:
+        raise UsageError(
+            "--out is in the job's working directory, which Ray deletes when the job ends: "
+            "give an s3:// address or an absolute path"
+        )
     inner = key_below(store.location, source)
     if inner is not None and inner.partition("/")[0] in ("", RECORDS_FOLDER, *TURBINE_FOLDERS):
         raise UsageError(f"The report would be written among the photos in {source}: change --out")
