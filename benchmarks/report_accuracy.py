@@ -1,6 +1,6 @@
 """Grouping, sizes, distances and comparison on drawn farms, given the true boxes.
 
-python -m benchmarks.report_accuracy [--seeds 101 102 103]
+python -m benchmarks.report_accuracy {hanging,parked,parked-gps} [--seeds 101 102 103]
 """
 
 import argparse
@@ -16,9 +16,9 @@ from bladeray.report.build import ReportContext
 from bladeray.report.compare import compare
 
 FLIGHTS = {
-    "RTK, each blade hanging": {"rtk": True, "turn_rotor": True},
-    "RTK, rotor as parked": {"rtk": True, "turn_rotor": False},
-    "plain GPS, rotor as parked": {"rtk": False, "turn_rotor": False},
+    "hanging": {"rtk": True, "turn_rotor": True},
+    "parked": {"rtk": True, "turn_rotor": False},
+    "parked-gps": {"rtk": False, "turn_rotor": False},
 }
 
 
@@ -38,7 +38,7 @@ def measure(folder: Path, seed: int, flight: dict[str, bool], results: dict[str,
         )
         context, records = ReportContext(truth.CARD, farm.registry), truth.true_records(farm)
         variants = {
-            "with no metadata": truth.true_records(farm, metadata=False),
+            "with no metadata": truth.without_metadata(records),
             "with no blade or side names": truth.without_names(records),
             "": records,
         }
@@ -57,25 +57,24 @@ def measure(folder: Path, seed: int, flight: dict[str, bool], results: dict[str,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
-    seeds = parser.parse_args().seeds
-    for name, flight in FLIGHTS.items():
-        results: dict[str, list] = defaultdict(list)
-        for seed in seeds:
-            with tempfile.TemporaryDirectory() as folder:
-                measure(Path(folder), seed, flight, results)
-        print(name)
-        for key in sorted(key for key in results if key.startswith("grouping")):
-            right, grouped, same = np.sum(results[key], axis=0)
-            f1, precision = 2 * right / (grouped + same), right / max(grouped, 1)
-            print(f"  {key.strip()}: F1 {f1:.3f}, precision {precision:.3f} ({same} true pairs)")
-        for key, limit, unit in (("length", 0.15, ""), ("radius", 1.0, " m")):
-            values = np.array(results[key])
-            print(
-                f"  {key}: {np.mean(values <= limit):.1%} of {len(values)} within {limit}{unit}, "
-                f"{np.mean(np.isinf(values)):.1%} null, median error {np.median(values):.3f}{unit}"
-            )
-        correct = [said == {true} for true, said in results["verdicts"]]
-        print(f"  compare: {np.mean(correct):.1%} of {len(correct)} right", flush=True)
+    parser.add_argument("flight", choices=FLIGHTS)
+    arguments = parser.parse_args()
+    results: dict[str, list] = defaultdict(list)
+    for seed in arguments.seeds:
+        with tempfile.TemporaryDirectory() as folder:
+            measure(Path(folder), seed, FLIGHTS[arguments.flight], results)
+    for key in sorted(key for key in results if key.startswith("grouping")):
+        right, grouped, same = np.sum(results[key], axis=0)
+        f1, precision = 2 * right / (grouped + same), right / max(grouped, 1)
+        print(f"{key.strip()}: F1 {f1:.3f}, precision {precision:.3f} ({same} true pairs)")
+    for key, limit, unit in (("length", 0.15, ""), ("radius", 1.0, " m")):
+        values = np.array(results[key])
+        print(
+            f"{key}: {np.mean(values <= limit):.1%} of {len(values)} within {limit}{unit}, "
+            f"{np.mean(np.isinf(values)):.1%} null, median error {np.median(values):.3f}{unit}"
+        )
+    correct = [said == {true} for true, said in results["verdicts"]]
+    print(f"compare: {np.mean(correct):.1%} of {len(correct)} right")
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def cost(photos: Path, model: str, folder: Path) -> None:
 
 def large_report(folder: Path) -> Path:
     """One drawn turbine's records, cut to 100 findings and filed under 200 names."""
-    farm = draw_farm(folder / "farm", turbines=1, wear=7)
+    farm = draw_farm(folder / "farm", turbines=1, wear=9)
     records, left = [], FINDINGS_EACH
     for photo in farm.photos:
         kept = dict(list(photo.defects_px.items())[:left])

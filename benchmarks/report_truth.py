@@ -34,14 +34,13 @@ def record_of(
     boxes: Iterable[tuple[str, Box]],
     blade_px: Box | None,
     placement: Placement,
-    metadata: bool = True,
 ) -> PhotoRecord:
     photo = open_photo(content)
     inspection = Inspection(
         "inspected" if blade_px else "no_blade",
         photo.width_px,
         photo.height_px,
-        photo.camera if metadata else Camera(),
+        photo.camera,
         tuple(Finding(label, 1.0, *box, CARD.name) for label, box in boxes),
         (blade_px,) if blade_px else (),
     )
@@ -49,7 +48,7 @@ def record_of(
     return PhotoRecord(path, inspection.status, None, placement, inspection, evidence)
 
 
-def true_records(farm: DrawnFarm, metadata: bool = True) -> list[PhotoRecord]:
+def true_records(farm: DrawnFarm) -> list[PhotoRecord]:
     labels = {defect.id: defect.label for defect in farm.defects}
     return [
         record_of(
@@ -58,7 +57,6 @@ def true_records(farm: DrawnFarm, metadata: bool = True) -> list[PhotoRecord]:
             [(labels[name], box) for name, box in photo.defects_px.items()],
             photo.blade_px,
             Placement(photo.turbine, photo.blade, photo.side, "folder"),
-            metadata,
         )
         for photo in farm.photos
     ]
@@ -77,6 +75,13 @@ def write_report(dest: Path, records: Sequence[PhotoRecord], context: ReportCont
 
 def without_names(records: Sequence[PhotoRecord]) -> list[PhotoRecord]:
     return [replace(each, placement=Placement(each.placement.turbine)) for each in records]
+
+
+def without_metadata(records: Sequence[PhotoRecord]) -> list[PhotoRecord]:
+    return [
+        replace(each, inspection=each.inspection and replace(each.inspection, camera=Camera()))
+        for each in records
+    ]
 
 
 def rows_of(table: Path) -> list[Row]:

@@ -23,7 +23,7 @@ def demo(
         out / _SAMPLE_FOLDER,
         name=_FARM_NAME,
         turbines=4,
-        seed=3,
+        seed=9,
         wear=(0.6, 1.6, 0.0, 1.0),
         stations=3,
         not_flown=("WTG-04", "WTG-01/C/TE"),

@@ -61,6 +61,8 @@ def _exposure(blade: Pixels) -> tuple[float, float]:
 
 
 def _blur(photo: Photo, box_px: tuple[float, ...], blade: Pixels, reduction: int) -> float | None:
+    if min(photo.width_px, photo.height_px) < _TILE_PX:
+        return None
     if reduction > 1:
         # Reduced, shake is barely wider than a pixel. Only doubt pays for decoding at full size.
         limit_px, widths = _SURELY_SHARP_PX.get(reduction, 0), _edge_widths_px(blade, 3, 14, 0.15)

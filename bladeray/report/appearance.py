@@ -11,6 +11,8 @@ from bladeray.photo.decode import Pixels
 
 PATCH_PX = 64
 """A patch is a square of grey levels around a finding, in which 0 stands for `not blade`."""
+RECOGNISABLE = 0.78
+"""The least likeness at which two telling appearances are taken for one defect."""
 
 _TEMPLATE_PX, _SHIFT_PX = 36, 5
 _WARPS = [
@@ -20,7 +22,7 @@ _WARPS = [
 ]
 _SQUEEZES = [(zoom, 0.12 * 1j**axis) for zoom in (0.9, 1, 1.1) for axis in range(4)]
 _WORTH_REFINING = 0.45
-_RECOGNISABLE, _LEAD = 0.72, 0.15
+_MOST_SAMENESS = 0.62
 _SLIDE_PX = 9
 _NOISE_LEVELS = 1.2
 
@@ -58,8 +60,6 @@ class Appearance:
 
     def likeness(self, other: "Appearance") -> float:
         """The correlation of their marks, at the turn, zoom and shift that suit best: up to 1."""
-        if self.patch == other.patch:
-            return 1.0
         windows = _windows(other._marks)
         coarse = (windows @ _templates(self._marks, _coarse_points()).T).max(axis=0)
         if coarse.max() < _WORTH_REFINING:
@@ -69,24 +69,14 @@ class Appearance:
         squeezed = np.vstack([turned * zoom + turned.conj() * by for zoom, by in _SQUEEZES])
         return float(max(coarse.max(), (windows @ _templates(self._marks, squeezed).T).max()))
 
-    def recognises(self, other: "Appearance", likeness: float, rival: float = 0) -> bool:
-        """Whether a likeness is high, and well ahead of a rival's and of any stranger's."""
-        if likeness < _RECOGNISABLE:
-            return False
-        return likeness >= max(self.sameness, other.sameness, rival) + _LEAD
-
     @cached_property
-    def sameness(self) -> float:
-        """How like itself it is when turned or slid: about the likeness that a stranger reaches.
-
-        It is near 1 for a dot or a line, which look like every other dot or line.
-        """
-        if not self._marks.any():
-            return 1.0
+    def telling(self) -> bool:
+        """Whether it looks different when turned or slid. A dot or a line is like any other."""
         slides = _SLIDE_PX * np.exp(1j * np.linspace(0, np.pi, 24, endpoint=False))
         moved = _templates(self._marks, np.vstack([_offsets() + by for by in slides]))
         upright, turned = _templates(self._marks, np.vstack([_offsets(), _offsets() * 1j]))
-        return float(max((moved @ upright).max(), (_windows(self._marks) @ turned).max()))
+        sameness = max((moved @ upright).max(), (_windows(self._marks) @ turned).max())
+        return bool(upright @ upright > 0.5 and sameness <= _MOST_SAMENESS)
 
     @cached_property
     def _marks(self) -> Plane:

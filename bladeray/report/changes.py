@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bladeray.report.appearance import Appearance
+import numpy as np
+
+from bladeray.report.appearance import RECOGNISABLE, Appearance
 from bladeray.report.defects import facts_of
 from bladeray.report.refly import spans_of
 from bladeray.report.rules import Rules
@@ -19,6 +21,7 @@ MEANINGS = {
 }
 
 _SAME_PLACE_M = 1.0
+_MOST_SHIFT_M = 3.0
 _LEAST_GROWTH = 0.25
 _LEAST_GROWTH_PX = 2
 _MOST_COMPARED = 12
@@ -119,21 +122,19 @@ def _photographed(defect: Row, photos: Sequence[Row]) -> bool:
 
 def _partners(olds: Sequence[Row], news: Sequence[Row]) -> dict[int, int]:
     """For each old defect that is found again, its place among the new. Likeliest pairs first."""
-    by_id = {after["defect_id"]: at for at, after in enumerate(news)}
+    by_picture = {_picture(after): at for at, after in enumerate(news)}
     by_label = defaultdict(list)
     for at, after in enumerate(news):
         by_label[after["label"]].append(at)
     looks = {id(each): Appearance(each["patch"]) for each in (*olds, *news) if each["patch"]}
+    shifts_m = _shifts_m(olds, news)
     scored = []
     for old_at, before in enumerate(olds):
-        same_at = by_id.get(before["defect_id"])
-        if same_at is not None and all(
-            news[same_at][k] == before[k] for k in ("patch", "radius_m")
-        ):
-            scored.append((3.0, old_at, same_at))  # The very same photo.
+        if (same_at := by_picture.get(_picture(before))) is not None:
+            scored.append((3.0, old_at, same_at))
             continue
         gaps = [
-            (_gap(before, news[at]), at)
+            (_gap(before, news[at], shifts_m.get(before["blade"], 0)), at)
             for at in by_label[before["label"]]
             if all(_agree(before[name], news[at][name]) for name in ("blade", "side"))
         ]
@@ -144,7 +145,7 @@ def _partners(olds: Sequence[Row], news: Sequence[Row]) -> dict[int, int]:
             likeness = first.likeness(second) if first and second else 0
             if gap is not None and before["blade"] and after["blade"]:
                 scored.append((1 - gap + likeness, old_at, new_at))
-            elif first and second and (likeness == 1 or first.recognises(second, likeness)):
+            elif likeness >= RECOGNISABLE and first and second and first.telling and second.telling:
                 scored.append((likeness, old_at, new_at))
     partners: dict[int, int] = {}
     taken = set()
@@ -153,6 +154,31 @@ def _partners(olds: Sequence[Row], news: Sequence[Row]) -> dict[int, int]:
             partners[old_at] = new_at
             taken.add(new_at)
     return partners
+
+
+def _picture(defect: Row) -> tuple[object, ...]:
+    """Equal where both surveys had the very same photo, under whatever name."""
+    pixels = defect["crop_jpeg"] or defect["defect_id"]
+    return pixels, *defect["box_px"], defect["label"], defect["blade"], defect["radius_m"]
+
+
+def _shifts_m(olds: Sequence[Row], news: Sequence[Row]) -> dict[str, float]:
+    """By blade, the move that most defects seem to have made, which is the GPS's own error."""
+    radii_m = defaultdict(list)
+    for after in news:
+        if after["radius_m"] is not None:
+            radii_m[after["blade"], after["side"], after["label"]].append(after["radius_m"])
+    moves_m = defaultdict(list)
+    for before in olds:
+        if before["radius_m"] is not None:
+            later_m = radii_m[before["blade"], before["side"], before["label"]]
+            moves_m[before["blade"]] += [each - before["radius_m"] for each in later_m]
+    shifts_m = np.linspace(-_MOST_SHIFT_M, _MOST_SHIFT_M, 61)
+    votes = {
+        blade: np.array([np.exp(-(((moves - shift) / 0.4) ** 2)).sum() for shift in shifts_m])
+        for blade, moves in ((blade, np.array(each)) for blade, each in moves_m.items())
+    }
+    return {blade: float(shifts_m[v.argmax()]) for blade, v in votes.items() if v.max() > 2}
 
 
 def _agree(first: str | None, second: str | None) -> bool:
@@ -165,11 +191,11 @@ def _reach_m(defect: Row) -> tuple[float, float] | None:
     return (defect["radius_from_m"], defect["radius_to_m"]) if defect["radius_to_m"] else None
 
 
-def _gap(before: Row, after: Row) -> float | None:
+def _gap(before: Row, after: Row, shift_m: float) -> float | None:
     """How far apart they lie along the blade, where 1 is the most that one defect could seem."""
     first, second = _reach_m(before), _reach_m(after)
     if not (first and second):
         return None
     longest_m = max(before["length_cm"] or 0, after["length_cm"] or 0) / 100
     leeway_m = _SAME_PLACE_M + (longest_m + first[1] - first[0] + second[1] - second[0]) / 2
-    return abs(sum(first) - sum(second)) / 2 / leeway_m
+    return abs((sum(second) - sum(first)) / 2 - shift_m) / leeway_m

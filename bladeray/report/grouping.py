@@ -8,6 +8,7 @@ from math import cos, hypot, radians
 import numpy as np
 
 from bladeray.inspection.boxes import ious
+from bladeray.report.appearance import RECOGNISABLE
 from bladeray.report.shots import Shot, centre_of
 from bladeray.report.sightings import Sighting
 
@@ -15,7 +16,8 @@ _NEIGHBOURS = 3
 _REVISITS = 6
 _MOST_COMPARED = 4
 _MOST_DEVIATIONS = 3.0
-_UNALIKE, _ALIKE = 0.35, 0.55
+_UNALIKE, _ALIKE, _VERY_ALIKE = 0.35, 0.55, 0.65
+_LEAD = 0.15
 _SAME_VIEW = cos(radians(60))
 _SAME_BOX_IOU = 0.7
 _OPPOSITE = ({"LE", "TE"}, {"PS", "SS"})
@@ -96,13 +98,13 @@ def _matches(firsts: Sequence[Sighting], seconds: Sequence[Sighting]) -> list[_P
         pair for pair in pairs if (same_surface and _placed_alike(pair)) or _recognised(pair, pairs)
     ]
     anchors = [pair for pair in matches if not pair.first.whole_blade]
-    return matches + [
-        pair
-        for pair in pairs
-        if pair.deviations is None
-        and pair.likeness >= _ALIKE
-        and any(_moves_with(anchor, pair) for anchor in anchors)
-    ]
+    for pair in pairs:
+        if anchors and pair.deviations is None and pair.likeness >= _ALIKE:
+            # One recognised defect shows that the photos overlap, so its neighbours need less.
+            leeway = 0.4 if _recognised(pair, pairs, _VERY_ALIKE) else 0.1
+            if any(_moves_with(anchor, pair, leeway) for anchor in anchors):
+                matches.append(pair)
+    return matches
 
 
 def _candidates(first: Sighting, seconds: Sequence[Sighting]) -> Iterator[_Pair]:
@@ -163,9 +165,10 @@ def _placed_alike(pair: _Pair) -> bool:
     return pair.deviations is not None and not (comparable and pair.likeness < _UNALIKE)
 
 
-def _recognised(pair: _Pair, pairs: Sequence[_Pair]) -> bool:
+def _recognised(pair: _Pair, pairs: Sequence[_Pair], least: float = RECOGNISABLE) -> bool:
+    """Alike in a way that strangers are not, and clearly more so than any rival in either photo."""
     first, second = pair.first.appearance, pair.second.appearance
-    if not (first and second and first.recognises(second, pair.likeness)):
+    if not (first and second and pair.likeness >= least and first.telling and second.telling):
         return False
     sides = {each.shot.record.placement.side for each in (pair.first, pair.second)} - {None}
     # A defect near an edge shows from two sides, but only position can vouch for that.
@@ -177,18 +180,18 @@ def _recognised(pair: _Pair, pairs: Sequence[_Pair]) -> bool:
         if (other.first is pair.first and not _coincide(other.second, pair.second))
         or (other.second is pair.second and not _coincide(other.first, pair.first))
     ]
-    return first.recognises(second, pair.likeness, max([0, *rivals]))
+    return pair.likeness >= max([0, *rivals]) + _LEAD
 
 
 def _coincide(first: Sighting, second: Sighting) -> bool:
     return first is second or any(_boxed_twice([first, second]))
 
 
-def _moves_with(anchor: _Pair, pair: _Pair) -> bool:
+def _moves_with(anchor: _Pair, pair: _Pair, leeway: float) -> bool:
     """Whether a finding lies in the same place beside a recognised one, in both photos."""
     before, after = (
         complex(*centre_of(each.finding.box_px)) - complex(*centre_of(origin.finding.box_px))
         for each, origin in ((pair.first, anchor.first), (pair.second, anchor.second))
     )
     apart = pair.first is not anchor.first and pair.second is not anchor.second
-    return apart and abs(after - before) <= 0.1 * abs(before) + min(pair.first.sides_px) / 2
+    return apart and abs(after - before) <= leeway * abs(before) + min(pair.first.sides_px) / 2

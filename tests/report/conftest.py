@@ -19,7 +19,7 @@ def two_years(tmp_path_factory):
             blades="AB",
             sides=("PS", "SS"),
             stations=5,
-            wear=5,
+            wear=7,
             year=year,
             not_flown=["WTG-02", *["WTG-01/B/SS"] * year],
         )

@@ -78,3 +78,11 @@ def test_a_second_comparison_leaves_no_page_of_the_first(drawn, tmp_path):
     compare(drawn[2], drawn[2], tmp_path / "out")
     changes(tmp_path, [crack("a")], [crack("a")])
     assert [file.name for file in (tmp_path / "out/turbines").iterdir()] == ["T1.html"]
+
+
+def test_a_position_error_common_to_a_blade_makes_nothing_new(tmp_path):
+    old, new = (
+        [crack(f"{year}-{radius_m}", radius_m=radius_m + error_m) for radius_m in (8, 17, 30)]
+        for year, error_m in ((1, 0), (2, 2.2))
+    )
+    assert [row["change"] for row in changes(tmp_path, old, new)] == ["stable"] * 3

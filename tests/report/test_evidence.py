@@ -37,4 +37,5 @@ def test_any_box_has_a_crop_that_holds_it(width, height, shares):
     left, top, right, bottom = close_up.window_px
     assert min(x0 - left, y0 - top, right - x1, bottom - y1) >= -1
     assert abs(close_up.slant) <= 1
-    assert -1.01 <= Appearance(close_up.patch).sameness <= 1.01
+    look = Appearance(close_up.patch)
+    assert not look.telling or look.likeness(look) > 0.99
