@@ -1,0 +1,98 @@
+"""`ray job submit`, with the starter model, from a bucket to a bucket on two nodes."""
+
+import io
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from benchmarks.local_cluster import local_cluster
+from bladeray.archive.location import open_store
+from bladeray.datasets.farm import draw_farm
+
+pytestmark = pytest.mark.cluster
+
+
+def upload(location, photos):
+    """Every other photo goes loose, and the rest into two zips. Returns their paths there."""
+    store, names = open_store(location), sorted(photos)
+    paths = names[::2]
+    for name in paths:
+        store.write(name, photos[name])
+    for key, members in {"part1.zip": names[1::4], "day 2/part2.zip": names[3::4]}.items():
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name in members:
+                archive.writestr(name, photos[name])
+        store.write(key, content.getvalue())
+        paths += [f"{key}/{name}" for name in members]
+    return sorted(paths)
+
+
+def read_photos(dest):
+    store = open_store(dest)
+    return pd.concat(pd.read_parquet(io.BytesIO(store.read(f.key))) for f in store.list("photos"))
+
+
+@pytest.fixture
+def submit(s3_bucket, pytestconfig):
+    def run(*options):
+        command = [Path(sys.executable).with_name("ray"), "job", "submit"]
+        command += ["--address", cluster.job_address, "--runtime-env", "jobs/runtime-env.yaml"]
+        command += ["--", sys.executable, "jobs/survey.py", f"{s3_bucket}/photos"]
+        command += ["--out", f"{s3_bucket}/report", *options]
+        job = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
+        print(job.stdout, job.stderr)
+        assert job.returncode == 0
+        return job.stdout, read_photos(f"{s3_bucket}/report")
+
+    with local_cluster(head_cpus=1, accepts_jobs=True) as cluster:
+        cluster.add_node(num_cpus=1)
+        yield run
+
+
+def survey_by_pattern_then_manifest(submit, bucket, photos, turbine_of):
+    paths = upload(f"{bucket}/photos", photos)
+    log, by_pattern = submit("--pattern", "{turbine}Blade{blade}*")
+    assert "2 workers" in log
+    assert sorted(by_pattern.path) == paths
+    assert set(by_pattern.status) <= {"inspected", "no_blade"}
+
+    rows = [f"{name},{turbine}" for name, turbine in turbine_of.items()]
+    open_store(bucket).write("manifest.csv", "\n".join(["path,turbine", *rows]).encode())
+    log, by_manifest = submit("--manifest", f"{bucket}/manifest.csv")
+    assert "no model is loaded" in log
+    assert sorted(by_manifest.path) == paths
+    assert [turbine_of[Path(path).name] for path in by_manifest.path] == list(by_manifest.turbine)
+    return by_pattern, by_manifest
+
+
+def test_the_drawn_farm(submit, s3_bucket, tmp_path):
+    farm = draw_farm(tmp_path, turbines=3, width_px=480, blades="AB", sides=["PS"], stations=2)
+    names = [f"{each.turbine}Blade{each.blade}{n}.JPG" for n, each in enumerate(farm.photos)]
+    names[0] = "unnamed.JPG"
+    truth = dict(zip(names, farm.photos, strict=True))
+    photos = {name: (farm.source / each.path).read_bytes() for name, each in truth.items()}
+    turbine_of = {name: each.turbine for name, each in truth.items()}
+
+    by_pattern, _ = survey_by_pattern_then_manifest(submit, s3_bucket, photos, turbine_of)
+
+    assert list(by_pattern[by_pattern.turbine.isna()].path.str.endswith("unnamed.JPG")) == [True]
+    for row in by_pattern.dropna(subset="turbine").itertuples():
+        drawn = truth[Path(row.path).name]
+        assert (row.turbine, row.blade) == (drawn.turbine, drawn.blade)
+
+
+def test_real_photos(real_data, submit, s3_bucket):
+    photos = {file.name: file.read_bytes() for file in (real_data / "fleet/images/val").iterdir()}
+    groups = pd.read_csv(real_data / "fleet/groups.csv", dtype=str)
+    groups = groups[groups.file.str.startswith("images/val/")]
+    turbine_of = {Path(row.file).name: row.group for row in groups.itertuples()}
+
+    by_pattern, by_manifest = survey_by_pattern_then_manifest(submit, s3_bucket, photos, turbine_of)
+
+    assert (len(by_pattern), by_pattern.turbine.isna().sum()) == (78, 15)
+    assert by_manifest.turbine.nunique() == 39
