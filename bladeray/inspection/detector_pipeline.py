@@ -174,7 +174,7 @@ class DetectorInspector(Inspector[Frame]):
 def _tiles_of(frame: Frame, turbine: TurbineMap) -> Tiles:
     if frame.tile_px is None:
         return _NO_TILES
-    return place_tiles(turbine.blade, frame.size_px, frame.tile_px)
+    return place_tiles(turbine.searched, frame.size_px, frame.tile_px)
 
 
 def _plain(boxes: Boxes | Tiles) -> tuple[Box, ...]:

@@ -38,6 +38,11 @@ class TurbineMap:
         blade = ndimage.binary_fill_holes(_grown(blade, within=blade))
         return cls(blade, ndimage.binary_fill_holes(turbine), size_px)
 
+    @property
+    def searched(self) -> Region:
+        """What tiles must cover: blades and all that adjoins them, as a root looks like a tower."""
+        return _grown(self.blade, within=self.turbine | self.blade)
+
     def blade_boxes_px(self) -> Boxes:
         regions = ndimage.find_objects(ndimage.label(self.blade, np.ones((3, 3)))[0])
         cells = np.array([[x.start, y.start, x.stop, y.stop] for y, x in regions]).reshape(-1, 4)
