@@ -10,7 +10,7 @@ from bladeray.photo.decode import Photo, Pixels
 
 _WIDEST_SHARP_EDGE_PX = 1.66
 _WIDEST_SHARP_OUTLINE_PX = 4.5
-_SURELY_SHARP_PX = {2: 1.3, 4: 1.12}
+_SURELY_SHARP_PX = {2: 1.3, 4: 1.24}
 """By how far the decoder reduced the photo: an edge width, in its pixels, that rules out shake."""
 _TILE_PX, _TILES = 64, 24
 _MOST_EDGE_POINTS = 5000
@@ -65,7 +65,7 @@ def _blur(photo: Photo, box_px: tuple[float, ...], blade: Pixels, reduction: int
         return None
     if reduction > 1:
         # Reduced, shake is barely wider than a pixel. Only doubt pays for decoding at full size.
-        limit_px, widths = _SURELY_SHARP_PX.get(reduction, 0), _edge_widths_px(blade, 3, 14, 0.15)
+        limit_px, widths = _SURELY_SHARP_PX.get(reduction, 0), _edge_widths_px(blade, 3, 25, 0.15)
         if (
             widths
             and widths[0] <= limit_px

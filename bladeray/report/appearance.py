@@ -45,7 +45,8 @@ def make_patch(surroundings: Pixels, box_share: float) -> bytes:
     tint = cv2.absdiff(colour, brightness * paint) @ np.ones(3, np.float32)
     unlike = (tint > 24) | (np.abs(brightness[..., 0] - 1) > 0.35)
     solid = cv2.morphologyEx(unlike.astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
-    count, regions = cv2.connectedComponents(solid)
+    count, labelled = cv2.connectedComponents(solid)
+    regions = np.asarray(labelled, np.intp)
     outside = np.zeros(count, np.uint8)
     outside[regions[[0, -1]]] = outside[regions[:, [0, -1]]] = 1
     outside[0] = 0

@@ -42,6 +42,11 @@ class Change:
     old: Row | None
     new: Row | None
 
+    @property
+    def gone(self) -> bool:
+        """Unless its very place was seen again, a defect is still there for all anyone knows."""
+        return self.row["change"] == "not_found" and not self.row["note"]
+
 
 def changes_of(
     old: Visit, new: Visit, rotor_diameter_m: float | None, rules: Rules
@@ -72,7 +77,7 @@ def changes_of(
         changes,
         key=lambda c: (
             not c.row["ranked"],
-            c.row["change"] == "not_found",
+            c.gone,
             -c.row["severity"],
             order.index(c.row["change"]),
         ),
@@ -168,7 +173,7 @@ def _shifts_m(olds: Sequence[Row], news: Sequence[Row]) -> dict[str, float]:
     for after in news:
         if after["radius_m"] is not None:
             radii_m[after["blade"], after["side"], after["label"]].append(after["radius_m"])
-    moves_m = defaultdict(list)
+    moves_m: dict[str, list[float]] = defaultdict(list)
     for before in olds:
         if before["radius_m"] is not None:
             later_m = radii_m[before["blade"], before["side"], before["label"]]

@@ -97,8 +97,7 @@ def compare(
         )
         store.write(paths.page_key(turbine), page)
         rows += [{name: each.row[name] for name in tables.CHANGES.names} for each in changes]
-        # A defect that was not photographed again is still there, for all that anyone knows.
-        open_ = [c.row for c in changes if c.row["ranked"] and c.row["change"] != "not_found"]
+        open_ = [each.row for each in changes if each.row["ranked"] and not each.gone]
         severity = max((row["severity"] for row in open_), default=0)
         counts = Counter(each.row["change"] for each in changes)
         turbines.append(latest | {"severity": severity, "counts": counts})

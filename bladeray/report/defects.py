@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from math import hypot
 from statistics import median
 
+import numpy as np
+
 from bladeray.archive.turbine import Turbine
 from bladeray.report.grouping import group
 from bladeray.report.rules import Facts, Rules
@@ -77,7 +79,7 @@ def _size(measured: Sequence[Sighting]) -> Row:
     if not sizes_cm:
         return dict.fromkeys(("length_cm", "width_cm", "cut_off", "mm_per_px"))
     first = measured[0]
-    length_cm, width_cm = map(max if first.cut_off else median, zip(*sizes_cm, strict=True))
+    length_cm, width_cm = np.quantile(sizes_cm, 1 if first.cut_off else 0.5, axis=0).tolist()
     spans_m = [each.shot.span_m(each.finding.box_px) for each in measured if first.cut_off]
     if len(spans_m) > 1 and (span_m := joined(spans_m)):
         length_cm = max(length_cm, 100 * (span_m[1] - span_m[0]))

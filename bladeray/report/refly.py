@@ -77,7 +77,8 @@ def _missing(photos: Sequence[Row], diameter_m: float | None, rules: Rules) -> I
     sides_named = any(side in rules.sides for sides in seen.values() for side in sides)
     if 0 < len(blades) < rules.blades:
         yield Refly("missing_blade", f"Only {len(blades)} of {rules.blades} blades are named")
-    for blade in blades or [None]:
+    expected: Sequence[str | None] = blades or (None,)
+    for blade in expected:
         if blade not in seen:
             yield Refly("missing_blade", "No inspected photo of this blade", blade)
             continue

@@ -52,7 +52,7 @@ class TurbineSummary:
         """Sorts worst first. Without a ranked defect, the less that was seen the earlier."""
         counts = [-count for count in self.by_severity]
         status = _STATUSES_WORST_FIRST.index(self.status)
-        return counts, status, self.turbine is None, len(self.turbine or ""), self.turbine
+        return counts, self.turbine is None, status, len(self.turbine or ""), self.turbine
 
     @property
     def row(self) -> Row:

@@ -92,8 +92,8 @@ class _Farm:
             name, (row, column) = f"WTG-{number + 1:02}", divmod(number, 3)
             x_m, y_m = self.random("foot", name).normal((column * 260 + row * 130, row * 330), 35)
             self.feet_m[name] = np.array([x_m, y_m, 0])
-            position = (round(_ORIGIN[0] + y_m / north_m, 7), round(_ORIGIN[1] + x_m / east_m, 7))
-            registry.append(Turbine(name, *map(float, position), HUB_HEIGHT_M, 2 * TIP_RADIUS_M))
+            latitude, longitude = np.add(_ORIGIN, (y_m / north_m, x_m / east_m)).round(7).tolist()
+            registry.append(Turbine(name, latitude, longitude, HUB_HEIGHT_M, 2 * TIP_RADIUS_M))
         self.registry = tuple(registry)
 
     def random(self, *topic: object) -> np.random.Generator:

@@ -60,7 +60,7 @@ def _sky_and_land(pose: Pose, foot_m: Vectors) -> Field:
     pixels[land] = blend(fields, (172, 182, 196), 0.85 * (1 - np.exp(-reach_m / 3500)))
 
     rise = up[~land]
-    sky = blend(np.float32([_HAZE]), (104, 146, 208), 1 - np.exp(-3 * rise))
+    sky = blend(_HAZE, (104, 146, 208), 1 - np.exp(-3 * rise))
     reach = 45 / (rise + 0.16)
     clouds = sample(noise(1.7), east[~land] * reach + foot_m[0], north[~land] * reach)
     pixels[~land] = blend(sky, (238, 239, 242), (clouds - 0.5) * (rise * 5).clip(max=0.7))
@@ -77,7 +77,9 @@ def _land() -> Field:
         x0, y0, x1, y1 = plots.pop()
         share = random.uniform(0.3, 0.7)
         if max(x1 - x0, y1 - y0) < random.uniform(70, 260):
-            land[y0:y1, x0:x1] = _CROPS[random.integers(len(_CROPS))] + random.integers(-9, 9)
+            land[y0:y1, x0:x1] = np.add(
+                _CROPS[random.integers(len(_CROPS))], random.integers(-9, 9)
+            )
             land[y0:y1, x0:x1:4] -= np.uint8(random.integers(14))
             cv2.rectangle(
                 land, (x0, y0), (x1, y1), (168, 152, 122) if share < 0.4 else (92, 98, 66)

@@ -91,7 +91,7 @@ def _weathered_paint(radius_m: Vectors, around_m: Vectors, across: Vectors, seed
     patches = sample(noise(1.5), x_m * 40, y_m * 9)
     sway_m = 0.03 * sample(noise(2.0), x_m * 90, y_m * 70)
     runs = sample(noise(0.6), (x_m + sway_m + 0.1 * y_m) * 42, y_m * 3.1)
-    colour = blend(np.float32([[246, 247, 248]]), (170, 162, 146), 0.1 + 0.06 * patches)
+    colour = blend((246, 247, 248), (170, 162, 146), 0.1 + 0.06 * patches)
     colour = blend(colour, (112, 106, 96), (runs - 0.9).clip(0, 1) * (0.2 + 0.1 * patches))
     return blend(colour, (120, 112, 100), 0.3 * across.clip(min=0) ** 8)
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Field = NDArray[np.float32]
+Colours = Field | tuple[float, ...]
 
 NOISE_PX = 512
 
@@ -33,5 +34,6 @@ def sample(texture: Field, x_px: NDArray[np.floating], y_px: NDArray[np.floating
     return flat.reshape(x_px.shape + texture.shape[2:]).astype(np.float32, copy=False)
 
 
-def blend(under: Field, over: Field | tuple[float, ...], opacity: NDArray[np.floating]) -> Field:
-    return under + (np.float32(over) - under) * opacity.clip(0, 1).astype(np.float32)[..., None]
+def blend(under: Colours, over: Colours, opacity: NDArray[np.floating]) -> Field:
+    under, over = np.asarray(under, np.float32), np.asarray(over, np.float32)
+    return under + (over - under) * opacity.clip(0, 1).astype(np.float32)[..., None]

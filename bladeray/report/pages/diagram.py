@@ -28,6 +28,8 @@ class Mark:
 class Lane:
     side: str | None
     seen: list[tuple[float, float]] = field(default_factory=list)
+    partly_seen: bool = False
+    """There are photos, and nothing says which stretch they show."""
     marks: list[Mark] = field(default_factory=list)
 
 
@@ -66,8 +68,8 @@ def diagram(
         spans_m = spans_of(sharp) if tip_m else None
         if spans_m is not None:
             lane.seen = [(_snapped(start / tip_m), _snapped(end / tip_m)) for start, end in spans_m]
-        elif sharp:
-            lane.seen = [(0, 1)]
+        else:
+            lane.partly_seen = bool(sharp)
     for number, defect in enumerate(defects, 1):
         found = lanes.get((defect["blade"], defect["side"]))
         if found and len(found.marks) < _MOST_MARKS:

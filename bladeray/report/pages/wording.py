@@ -22,7 +22,7 @@ def words(name: str) -> str:
 
 
 def turbine_name(turbine: str | None) -> str:
-    return "Photos with no turbine" if turbine is None else turbine
+    return "Files with no turbine" if turbine is None else turbine
 
 
 def side_name(side: str | None) -> str:
