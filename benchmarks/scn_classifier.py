@@ -36,13 +36,13 @@ def paper_scn(features: Array, class_ids: Array, groups: Array) -> Predictor:
 def tuned_svm(features: Array, class_ids: Array, groups: Array) -> Predictor:
     """Its penalty is chosen on the same inner folds as the SCN's settings."""
     folds = PredefinedSplit(assign_folds(groups.tolist(), FOLDS))
-    search = GridSearchCV(LinearSVC(dual=False), {"C": np.logspace(-4, 0, 5)}, cv=folds)
+    search = GridSearchCV(LinearSVC(random_state=0), {"C": np.logspace(-4, 0, 5)}, cv=folds)
     return search.fit(features, class_ids).predict
 
 
 PEERS: dict[str, Callable[[Array, Array, Array], Predictor]] = {
     "SCN as the paper sets it": paper_scn,
-    "Linear SVM (LinearSVC)": lambda x, y, _: LinearSVC(dual=False).fit(x, y).predict,
+    "Linear SVM (LinearSVC)": lambda x, y, _: LinearSVC(random_state=0).fit(x, y).predict,
     "Linear SVM (SVC)": lambda x, y, _: SVC(kernel="linear").fit(x, y).predict,
     "Linear SVM, C tuned": tuned_svm,
     "5 nearest neighbours": lambda x, y, _: KNeighborsClassifier(5).fit(x, y).predict,

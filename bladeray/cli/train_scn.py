@@ -78,7 +78,7 @@ def train_scn(
         typer.echo(f"Left out {training['photos_without_blade']} photo(s) with no blade found")
     if unlearnt := [name for name in examples.dataset.classes if name not in saved.card.classes]:
         typer.echo(f"Not learnt, since no crop stood for them: {', '.join(unlearnt)}")
-    typer.echo(f"SCN of {training['nodes']} nodes, ridge penalty {training['ridge']}")
+    typer.echo("{networks} SCNs of {nodes} nodes, ridge penalty {ridge}".format(**training))
     for part, scores in saved.card.scores.items():
         typer.echo(f"{part.replace('_', ' ').capitalize()}: {headline(scores)}")
     if NO_DEFECT not in training["crops"]:

@@ -42,7 +42,10 @@ class ScnModel:
             **card_fields,
         )
         arrays = {_LOCALIZER + name: each for name, each in load(self.localizer.weights).items()}
-        arrays |= {_SCN + name: np.array(each, order="C") for name, each in vars(self.scn).items()}
+        arrays |= {
+            _SCN + name: np.array(each, np.float32, order="C")
+            for name, each in vars(self.scn).items()
+        }
         return SavedModel(card, save(arrays))
 
     @classmethod
@@ -52,7 +55,7 @@ class ScnModel:
             architecture = _Architecture.model_validate(card.architecture)
             backbone = BackboneReference.model_validate(card.backbone)
             arrays = load(saved.weights)
-            scn = Scn(**_starting_with(_SCN, arrays))
+            scn = Scn(**{key: x.astype(float) for key, x in _starting_with(_SCN, arrays).items()})
             if scn.output_weights.shape[1] != len(architecture.outputs):
                 raise ValueError("the weights are for another number of classes")
         except (SafetensorError, TypeError, ValueError) as error:

@@ -1,7 +1,7 @@
 """Fit an SCN to embeddings, choosing its size, ridge penalty and temperature on held-out groups."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ from bladeray.training.scn_growth import grow
 SIZES = (25, 50, 100, 200, 350, 500)
 RIDGES = (0.3, 1.0, 3.0, 10.0, 30.0)
 FOLDS = 4
+MEMBERS = 4
+"""Networks that are grown from different seeds and averaged, to cancel the luck of the draw."""
 # Held-out crops that are all right would drive the temperature to zero.
 _TEMPERATURES = (0.03, 3.0)
 
@@ -58,8 +60,16 @@ def fit_scn(
             temperature, loss = _calibrate(held_out, targets)
             trials.append(_Trial(loss, nodes, ridge, temperature, held_out))
     best = min(trials, key=lambda trial: trial.loss)
-    (final,) = _networks(features, targets, [best.nodes], best.ridge, seed)
-    scn = replace(final, temperature=best.temperature)
+    members = [
+        _networks(features, targets, [best.nodes], best.ridge, MEMBERS * seed + member)[0]
+        for member in range(MEMBERS)
+    ]
+    scn = Scn(
+        np.hstack([each.hidden_weights for each in members]),
+        np.hstack([each.hidden_biases for each in members]),
+        np.vstack([each.output_weights for each in members]) / MEMBERS,
+        best.temperature,
+    )
     return FittedScn(scn, best.ridge, scn.probabilities(best.scores))
 
 

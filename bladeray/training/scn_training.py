@@ -27,7 +27,7 @@ from bladeray.models.scn import NO_DEFECT, Matrix
 from bladeray.models.scn_folder import ScnModel
 from bladeray.training.scn_evaluation import Tracker, score_photos
 from bladeray.training.scn_examples import Examples, decoded
-from bladeray.training.scn_fit import fit_scn
+from bladeray.training.scn_fit import MEMBERS, fit_scn
 from bladeray.training.scn_scores import calibration_scores, label_scores
 
 CROP_PX = 224
@@ -100,7 +100,8 @@ def train_scn(
             "localized": localize,
             "photos_without_blade": crops.photos_without_blade,
             "crops": dict(sorted(Counter(crops.labels).items())),
-            "nodes": len(fitted.scn.hidden_biases),
+            "networks": MEMBERS,
+            "nodes": len(fitted.scn.hidden_biases) // MEMBERS,
             "ridge": fitted.ridge,
             "temperature": round(fitted.scn.temperature, 4),
             "seed": seed,
