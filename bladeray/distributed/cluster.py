@@ -8,6 +8,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -105,12 +106,26 @@ def _join(address: str) -> None:
 
 
 def _init(address: str, **options: Any) -> None:
-    # Ray's core logs a false alarm to the terminal for every actor pool. Only the driver, which
-    # reads the level as it connects, is hushed: the other processes keep their log files.
-    level = os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")
-    hushed = patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=level)
-    with patch.object(worker, "connect", hushed(worker.connect)):
+    with patch.object(worker, "connect", _hushed()(worker.connect)):
         ray.init(address, logging_level=logging.ERROR, **options)
+
+
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """Ray's core prints a false alarm for every actor pool, unless the driver connects like this.
+
+    The other processes keep their log level. It announces this one on standard error.
+    """
+    level = os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")
+    standard_error = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        with patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=level):
+            yield
+    finally:
+        os.dup2(standard_error, 2)
+        os.close(standard_error)
 
 
 def _address_to_join() -> str | None:
