@@ -109,8 +109,8 @@ class DetectorInspector(Inspector[Frame]):
         if self._finder is None or not inputs:
             everything = np.ones((1, 1), bool)
             return [TurbineMap(everything, everything, frame.size_px) for frame in batch]
-        sizes_px = [frame.size_px for frame in batch]
-        return list(map(TurbineMap.from_chances, self._finder.chances(inputs), sizes_px))
+        chances = self._finder.chances(inputs)
+        return list(map(TurbineMap.from_chances, chances, (frame.size_px for frame in batch)))
 
     def _look(self, views: Sequence[tuple[Frame, _Tile | None]]) -> list[Detections]:
         """Run each tile (or, for None, whole frame), in batches that span photos."""

@@ -33,10 +33,10 @@ def tile_side_px(size_px: tuple[int, int], view: View, requested_px: int | None)
 
 
 def place_tiles(region: Region, size_px: tuple[int, int], side_px: int) -> Tiles:
-    """Cover `region` and a margin of one of its cells. Tiles are square if the photo allows."""
+    """Cover `region` and a margin of two of its cells. Tiles are square if the photo allows."""
     size = np.array(size_px)
     cell_px = side_px * (1 - 2 * _RIM_SHARE) / _CELLS_PER_TILE
-    wanted = cv2.dilate(region.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    wanted = cv2.dilate(region.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
     for axis, length_px in enumerate(size_px[::-1]):
         wanted = _regridded(wanted, axis, length_px / cell_px)
     across = _cover(wanted)

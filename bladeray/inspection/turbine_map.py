@@ -15,6 +15,8 @@ Region = NDArray[np.bool_]
 
 _SURE = 0.5
 _POSSIBLE = 0.2
+_PLAIN_BLADE_SHARE = 0.005
+"""With less in plain sight, a hint has all the photo searched: the mask misses edge-on blades."""
 _LEAST_SHARE_OF_PHOTO = 0.0005
 _LEAST_SHARE_OF_LARGEST = 0.03
 """A region much smaller than the largest is a turbine in the distance, or a stray patch."""
@@ -32,8 +34,13 @@ class TurbineMap:
     @classmethod
     def from_chances(cls, chances: NDArray[np.float32], size_px: tuple[int, int]) -> Self:
         """`chances` holds a plane each for background, blade and tower."""
-        turbine = _grown(chances[0] < 1 - _SURE, within=chances[0] < 1 - _POSSIBLE)
-        blade = turbine & (chances[1] > _POSSIBLE * (1 - chances[0]))
+        if (chances[1] > _SURE).mean() < _PLAIN_BLADE_SHARE:
+            hint = chances[1] > _POSSIBLE
+            if (hint := _grown(hint, within=hint)).any():
+                return cls(hint, np.ones_like(hint), size_px)
+        solid = 1 - chances[0]
+        turbine = _grown(solid > _SURE, within=solid > _POSSIBLE)
+        blade = turbine & (chances[1] > _POSSIBLE * solid)
         # Damage can look like anything, but what a blade surrounds is part of it.
         blade = ndimage.binary_fill_holes(_grown(blade, within=blade))
         return cls(blade, ndimage.binary_fill_holes(turbine), size_px)
@@ -52,8 +59,8 @@ class TurbineMap:
         return self._touches(self.blade, boxes_px, slack_cells=0)
 
     def touches_turbine(self, boxes_px: Boxes) -> NDArray[np.bool_]:
-        """To within a cell, as a defect on a blade's edge may lie just outside the mask."""
-        return self._touches(self.turbine, boxes_px, slack_cells=1)
+        """Roughly, as a defect on a blade's edge or thin tip may lie just outside the mask."""
+        return self._touches(self.turbine, boxes_px, slack_cells=3)
 
     def _touches(self, region: Region, boxes_px: Boxes, slack_cells: int) -> NDArray[np.bool_]:
         cells = boxes_px / self._cell_px()

@@ -28,7 +28,7 @@ def test_tiles_cover_the_region_and_stay_inside_the_photo(size, side, cells):
         assert x0 >= 0 and y0 >= 0 and x1 <= size[0] and y1 <= size[1]
         wanted[y0:y1, x0:x1] = 0
     assert not wanted.any()
-    assert len(tiles) <= len(cells) * 4
+    assert len(tiles) <= len(cells) * 9
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_tiles_cover_the_region_and_stay_inside_the_photo(size, side, cells):
     [((0, 80), (159, 80), 10), ((80, 0), (80, 159), 6), ((0, 0), (159, 159), 20)],
 )
 def test_tiles_follow_a_blade_at_any_angle(start, end, most):
-    region = cv2.line(np.zeros((160, 160), np.uint8), start, end, 1, 6) > 0
+    region = cv2.line(np.zeros((160, 160), np.uint8), start, end, 1, 4) > 0
     assert len(place_tiles(region, FRAME, 640)) <= most
 
 
@@ -74,10 +74,20 @@ def test_doubt_beside_the_blade_and_holes_in_it_count_but_strays_do_not():
     assert turbine.blade_boxes_px().tolist() == [[0, 200, 800, 300]]
 
 
+def test_a_mere_hint_of_a_blade_has_everything_searched():
+    blade = np.full((100, 100), 0.05)
+    assert not map_of(blade).searched.any()
+    blade[40:60, 50] = 0.3
+    assert map_of(blade).searched.all()
+    blade[:, :10] = 0.9
+    assert map_of(blade).searched.sum() == 100 * 10
+
+
 def test_a_tower_is_turbine_but_not_blade():
     tower = np.zeros((100, 100))
     tower[:, 40:50] = 0.95
     turbine = map_of(np.zeros((100, 100)), tower)
     assert not turbine.blade.any() and not len(turbine.blade_boxes_px())
+    assert not turbine.searched.any()
     boxes = np.array([[420, 0, 430, 10], [502, 9, 520, 20], [0, 0, 300, 500]], np.float32)
     assert turbine.touches_turbine(boxes).tolist() == [True, True, False]
