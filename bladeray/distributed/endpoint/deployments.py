@@ -79,8 +79,8 @@ class Sizing:
 
     @property
     def photos_in_hand(self) -> int:
-        """Of one replica: enough to decode the next batch while one runs."""
-        return 2 * MAX_BATCH if self.device == "cuda" else 4
+        """Of one replica: enough that the next photos are there when it has finished some."""
+        return 2 * MAX_BATCH if self.device == "cuda" else 2 * self.threads
 
     @property
     def room(self) -> int:
@@ -110,10 +110,9 @@ def bind_models(
         max_constructor_retry_count=3,
         logging_config={"enable_access_log": False, "log_level": "ERROR"},
     )(Replica)
-    options = {"device": sizing.device, "threads": sizing.threads, "tile_px": settings.tile_px}
     return [
         deployment.options(name=deployment_name(index)).bind(
-            partial(load, model, **options), sizing.threads
+            partial(load, model, tile_px=settings.tile_px), sizing.device, sizing.threads
         )
         for index, model in enumerate(models)
     ]

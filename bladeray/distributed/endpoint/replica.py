@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from ray import serve
@@ -23,13 +24,20 @@ MAX_BATCH = 8
 
 
 class Replica:
-    """Each photo is decoded before it joins a batch, so a bad one never meets the others."""
+    """Each photo is decoded before it meets any other, so a bad one fails alone.
 
-    def __init__(self, load: Callable[[], Inspector[Any]], decoders: int) -> None:
+    A GPU takes photos in batches. A CPU gains nothing from that: there a lone photo gets every
+    core, and under load each photo gets one, which inspects a quarter more of them.
+    """
+
+    def __init__(self, load: Callable[..., Inspector[Any]], device: str, threads: int) -> None:
         _listen_on_the_nodes_address()
-        self._inspector = load()
-        self._decoders = ThreadPoolExecutor(decoders, "decode")
-        self._network = ThreadPoolExecutor(1, "network")
+        self._on_gpu = device == "cuda"
+        self._inspector = self._on_one_core = load(device=device, threads=threads)
+        if threads > 1 and not self._on_gpu:
+            self._on_one_core = load(device=device, threads=1)
+        self._cores = ThreadPoolExecutor(threads)
+        self._in_hand = 0
         self._photos = metrics.Counter("bladeray_photos", "Photos, by status.", ("status",))
         self._findings = metrics.Counter("bladeray_findings", "Findings, by label.", ("label",))
 
@@ -38,18 +46,22 @@ class Replica:
 
     async def inspect(self, content: bytes, draw: bool) -> Answer | UnreadablePhotoError:
         """A bad photo's error is returned: Serve would log and count a raised one as its own."""
-        in_thread = asyncio.get_running_loop().run_in_executor
+        on_a_core = partial(asyncio.get_running_loop().run_in_executor, self._cores)
+        self._in_hand += 1
         try:
-            prepared = await in_thread(self._decoders, self._prepare, content)
-            inspection = await self._inspect_together(prepared)
+            prepared = await on_a_core(self._prepare, content)
+            if self._on_gpu:
+                inspection = await self._inspect_together(prepared)
+            else:
+                inspection = await on_a_core(self._inspect_singly, prepared)
             if isinstance(inspection, Exception):
                 raise inspection
-            drawn = None
-            if draw:
-                drawn = await in_thread(self._decoders, drawn_jpeg, prepared.photo, inspection)
+            drawn = await on_a_core(drawn_jpeg, prepared.photo, inspection) if draw else None
         except UnreadablePhotoError as error:
             self._photos.inc(tags={"status": "unreadable"})
             return type(error)(str(error))
+        finally:
+            self._in_hand -= 1
         self._photos.inc(tags={"status": inspection.status})
         for finding in inspection.findings:
             self._findings.inc(tags={"label": finding.label})
@@ -58,14 +70,17 @@ class Replica:
     def _prepare(self, content: bytes) -> Prepared:
         photo = open_photo(content)
         if photo.camera.thermal:
-            raise UnreadablePhotoError("it is a thermal photo, which no model here has learnt")
+            raise UnreadablePhotoError("a thermal image, and the models know visible light only")
         return self._inspector.prepare(photo)
+
+    def _inspect_singly(self, prepared: Prepared) -> Inspection:
+        inspector = self._inspector if self._in_hand == 1 else self._on_one_core
+        return inspector.inspect_batch([prepared])[0]
 
     # A batch is whatever arrived while the last one ran, so a lone request never waits.
     @serve.batch(max_batch_size=MAX_BATCH, batch_wait_timeout_s=0)
     async def _inspect_together(self, batch: list[Prepared]) -> list[Inspection | Exception]:
-        in_thread = asyncio.get_running_loop().run_in_executor
-        return await in_thread(self._network, inspect_apart_on_failure, self._inspector, batch)
+        return await asyncio.to_thread(inspect_apart_on_failure, self._inspector, batch)
 
 
 def inspect_apart_on_failure(

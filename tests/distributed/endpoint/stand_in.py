@@ -57,8 +57,11 @@ class StandIn(Inspector):
 
 
 if __name__ == "__main__":
+    from bladeray.distributed.cluster import ray_cluster
     from bladeray.distributed.endpoint.deployments import EndpointSettings
     from bladeray.distributed.endpoint.server import run_endpoint
 
-    settings = EndpointSettings(models=sys.argv[1:], device="cpu", max_replicas=1)
-    run_endpoint(settings, "127.0.0.1", 0, partial(print, flush=True), StandIn)
+    settings = EndpointSettings(models=sys.argv[1:], device="cuda")
+    # One declared GPU, which the models must share.
+    with ray_cluster(num_gpus=1):
+        run_endpoint(settings, "127.0.0.1", 0, partial(print, flush=True), StandIn)

@@ -29,7 +29,12 @@ def write_models(folder, *names):
 @contextmanager
 def serving(root, models):
     command = [sys.executable, "-m", "tests.distributed.endpoint.stand_in", *models]
-    environment = {**os.environ, "RAY_ADDRESS": "local", "BLADERAY_TOKEN": ""}
+    environment = {
+        **os.environ,
+        "RAY_ADDRESS": "local",
+        "BLADERAY_TOKEN": "",
+        "RAY_AUTH_SKIP_METRICS": "1",
+    }
     pipes = {"stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=root, env=environment, **pipes) as process:
         try:

@@ -1,0 +1,211 @@
+"""The endpoint beside the batch job and the Python API, and under stress.
+
+python -m benchmarks.endpoint {agreement,speed,stress} PHOTOS [--model M]
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import psutil
+import pyarrow.parquet as pq
+
+import bladeray
+
+CLIENTS = 8
+NUMBERS = ("confidence", "x0_px", "y0_px", "x1_px", "y1_px")
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int | str
+    """The name of the error, where no answer came."""
+    took_s: float
+    body: bytes = b""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    port: int
+    process: psutil.Process
+
+    def post(self, photo: bytes) -> Reply:
+        # http.client, because the client's work comes out of the same cores as the endpoint's.
+        started_s = time.perf_counter()
+        try:
+            with closing(HTTPConnection("127.0.0.1", self.port, timeout=150)) as connection:
+                connection.request("POST", "/v1/inspect", photo)
+                response = connection.getresponse()
+                body = response.read()
+        except OSError as error:
+            return Reply(type(error).__name__, time.perf_counter() - started_s)
+        return Reply(response.status, time.perf_counter() - started_s, body)
+
+    def post_all(self, photos: list[bytes]) -> list[Reply]:
+        with ThreadPoolExecutor(CLIENTS) as clients:
+            replies = list(clients.map(self.post, photos))
+        assert {each.status for each in replies} == {200}
+        return replies
+
+    def photos_per_s(self, photos: list[bytes]) -> float:
+        self.post_all(photos[:CLIENTS])
+        started_s = time.perf_counter()
+        self.post_all(photos)
+        return len(photos) / (time.perf_counter() - started_s)
+
+    def processes(self) -> list[psutil.Process]:
+        return [self.process, *self.process.children(recursive=True)]
+
+    def memory_mb(self) -> int:
+        total_bytes = 0
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                total_bytes += process.memory_full_info().pss
+        return total_bytes // 10**6
+
+
+@contextmanager
+def serving(model: str) -> Iterator[Endpoint]:
+    command = [f"{Path(sys.executable).parent}/bladeray", "serve", "--model", model, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout
+            address = next(line for line in process.stdout if line.startswith("Listening"))
+            yield Endpoint(int(address.rpartition(":")[2]), psutil.Process(process.pid))
+        finally:
+            process.terminate()
+
+
+def agreement(files: list[Path], options: argparse.Namespace) -> None:
+    with TemporaryDirectory() as out:
+        bladeray.survey(options.photos, out, model=options.model)
+        rows = pq.read_table(Path(out, "findings")).to_pylist()
+        statuses = {
+            row["path"]: row["status"] for row in pq.read_table(f"{out}/photos").to_pylist()
+        }
+    with serving(options.model) as endpoint:
+        replies = endpoint.post_all([each.read_bytes() for each in files])
+
+    def in_order(findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return sorted(findings, key=lambda each: (each["label"], -each["confidence"]))
+
+    differing, largest_gap = 0, 0.0
+    for file, reply in zip(files, replies, strict=True):
+        path, answer = file.relative_to(options.photos).as_posix(), json.loads(reply.body)
+        ours, theirs = (
+            in_order(answer["findings"]),
+            in_order([r for r in rows if r["path"] == path]),
+        )
+        labels = [[each["label"] for each in side] for side in (ours, theirs)]
+        differing += labels[0] != labels[1] or answer["status"] != statuses[path]
+        for first, second in zip(ours, theirs, strict=False):
+            largest_gap = max(largest_gap, *(abs(first[name] - second[name]) for name in NUMBERS))
+    print(f"{len(files)} photos, {len(rows)} findings: {differing} differ in status or labels")
+    print(f"Largest difference in a confidence or coordinate: {largest_gap:.2g}")
+
+
+def speed(files: list[Path], options: argparse.Namespace) -> None:
+    # A trailer makes each copy a different file, which a survey would otherwise skip.
+    contents = islice(cycle([each.read_bytes() for each in files]), options.count)
+    photos = [content + b"%d" % serial for serial, content in enumerate(contents)]
+    inspector = bladeray.load_model(options.model)
+    with serving(options.model) as endpoint:
+        served_per_s = endpoint.photos_per_s(photos)
+        inspector.inspect(photos[0])
+        direct_s, served_s = [], []
+        for photo in photos[:28]:
+            started_s = time.perf_counter()
+            inspector.inspect(photo)
+            direct_s.append(time.perf_counter() - started_s)
+            served_s.append(endpoint.post(photo).took_s)
+    direct_ms, served_ms = (1000 * statistics.median(each) for each in (direct_s, served_s))
+    print(f"One photo: Python {direct_ms:.0f} ms, endpoint {served_ms:.0f} ms (medians)")
+    batch_per_s = warm_survey_photos_per_s(photos, options.model)
+    print(
+        f"Photos per second: batch job once warm {batch_per_s:.2f}, "
+        f"endpoint {served_per_s:.2f} ({served_per_s / batch_per_s:.0%})"
+    )
+
+
+def warm_survey_photos_per_s(photos: list[bytes], model: str) -> float:
+    """The slope of its progress, so that starting Ray and writing the report are left out."""
+    times_s: list[float] = []
+    counts: list[int] = []
+
+    def note(done: int, total: int) -> None:
+        if done:
+            times_s.append(time.perf_counter())
+            counts.append(done)
+
+    with TemporaryDirectory() as source, TemporaryDirectory() as out:
+        for serial, photo in enumerate(photos):
+            Path(source, f"{serial}.jpg").write_bytes(photo)
+        bladeray.survey(source, out, model=model, on_progress=note)
+    return statistics.linear_regression(times_s, counts).slope
+
+
+def stress(files: list[Path], options: argparse.Namespace) -> None:
+    photos = [each.read_bytes() for each in files]
+
+    def offer(per_s: float, duration_s: float, kill_at_s: float | None = None) -> None:
+        memory_mb: list[Future[int]] = []
+        pending, started_s = [], time.perf_counter()
+        with ThreadPoolExecutor(1000) as clients:
+            for serial, photo in enumerate(islice(cycle(photos), int(per_s * duration_s))):
+                time.sleep(max(0, started_s + serial / per_s - time.perf_counter()))
+                pending.append(clients.submit(endpoint.post, photo))
+                if serial / per_s >= 10 * len(memory_mb):
+                    memory_mb.append(clients.submit(endpoint.memory_mb))
+                if kill_at_s and serial == int(kill_at_s * per_s):
+                    next(p for p in endpoint.processes() if is_replica(p)).kill()
+        replies = [each.result() for each in pending]
+        for status, count in Counter(each.status for each in replies).items():
+            took_s = [each.took_s for each in replies if each.status == status]
+            median_s = statistics.median(took_s)
+            print(f"  {count} x {status}: median {median_s:.3f} s, longest {max(took_s):.1f} s")
+        print(f"  Memory every 10 s, in MB: {[each.result() for each in memory_mb]}")
+
+    with serving(options.model) as endpoint:
+        capacity_per_s = endpoint.photos_per_s(photos)
+        print(f"Ten times the capacity of {capacity_per_s:.2f} a second, for {options.seconds} s:")
+        offer(10 * capacity_per_s, options.seconds)
+        print(f"Capacity afterwards: {endpoint.photos_per_s(photos):.2f} a second")
+        print("At capacity, with the replica killed:")
+        offer(capacity_per_s, 10, kill_at_s=2)
+        print(f"The next request: {endpoint.post(photos[0]).status}")
+
+
+def is_replica(process: psutil.Process) -> bool:
+    return any("ServeReplica" in part for part in process.cmdline())
+
+
+def main() -> None:
+    checks = {each.__name__: each for each in (agreement, speed, stress)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("check", choices=checks)
+    parser.add_argument("photos", type=Path, help="A folder of JPEGs.")
+    parser.add_argument("--model", default="scn")
+    parser.add_argument("--count", type=int, default=168, help="speed: photos in each run.")
+    parser.add_argument("--seconds", type=int, default=60, help="stress: length of the overload.")
+    options = parser.parse_args()
+    os.environ["RAY_ADDRESS"] = "local"
+    files = sorted(each for each in options.photos.rglob("*") if each.suffix.lower() == ".jpg")
+    checks[options.check](files, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+import asyncio
+
+import pytest
+
+from bladeray.distributed.endpoint import replica
+from bladeray.errors import UnreadablePhotoError
+from bladeray.models.folder import SavedModel
+from bladeray.photo.decode import open_photo
+from tests.distributed.endpoint.stand_in import FAILS, StandIn, card_named, photo_of
+
+
+def load(device, threads):
+    return StandIn(SavedModel(card_named(f"{threads} threads"), b""))
+
+
+@pytest.fixture
+def on_four_cores(monkeypatch):
+    monkeypatch.setattr(replica, "_listen_on_the_nodes_address", lambda: None)
+    return replica.Replica(load, "cpu", 4)
+
+
+def test_a_lone_photo_gets_every_core_and_a_crowd_one_each(on_four_cores):
+    async def inspect(*photos):
+        return await asyncio.gather(*(on_four_cores.inspect(each, False) for each in photos))
+
+    junk, *crowd = asyncio.run(inspect(b"junk", *[photo_of()] * 4))
+    (lone,) = asyncio.run(inspect(photo_of()))
+
+    assert isinstance(junk, UnreadablePhotoError)
+    assert "1 threads" in {each.inspection.findings[0].model for each in crowd}
+    assert lone.inspection.findings[0].model == "4 threads"
+
+
+def test_a_photo_that_fails_the_network_does_not_fail_its_batch():
+    inspector = load("cuda", 1)
+    batch = [inspector.prepare(open_photo(photo_of(size))) for size in [(8, 8), FAILS, (9, 9)]]
+    first, failed, last = replica.inspect_apart_on_failure(inspector, batch)
+    assert (first.width_px, str(failed), last.width_px) == (8, "the network failed", 9)
