@@ -16,6 +16,7 @@ from bladeray.training.samples.views import FreshViews, Views
 from bladeray.training.settings import TrainSettings
 
 _CLOSE_UP_SIDE_PX = 220
+_EXTRA_SAMPLES_PER_LARGE_PHOTO = 7
 _MOSAIC_GRIDS = ((1, 2), (2, 1), (2, 2))
 
 
@@ -53,7 +54,11 @@ class Batches(torch.utils.data.Dataset[Batch]):
     ) -> None:
         self.views, self.settings = views, settings
         self.photo_count = len(fresh.photos)
-        self.steps_per_epoch = -(-self.photo_count // settings.batch)
+        large_count = sum(map(fresh.is_large, range(self.photo_count)))
+        if not fresh.card.view.close_up_classes:
+            large_count = 0
+        samples = self.photo_count + large_count * _EXTRA_SAMPLES_PER_LARGE_PHOTO
+        self.steps_per_epoch = -(-samples // settings.batch)
         self.places = range(rank, settings.batch, world_size)
         self.can_blend = views is fresh
         self.with_small_labels = [i for i in range(self.photo_count) if fresh.has_small_labels(i)]
