@@ -17,6 +17,8 @@ def demo(
 ) -> None:
     """Draw a small wind farm, and survey it with the starter model."""
     from bladeray.datasets.farm import draw_farm
+    from bladeray.report.paths import RULES_FILE
+    from bladeray.report.rules import default_rules
 
     print("Drawing a sample farm. Its photos are drawn, not real; the model is the real starter.")
     farm = draw_farm(
@@ -24,15 +26,21 @@ def demo(
         name=_FARM_NAME,
         turbines=4,
         seed=9,
-        wear=(0.6, 1.6, 0.0, 1.0),
+        wear=(1.5, 3, 0, 1),
+        sides=["PS"],
         stations=3,
-        not_flown=("WTG-04", "WTG-01/C/TE"),
+        not_flown=("WTG-04", "WTG-01/C"),
         faults={"WTG-01/B/PS": "blurred"},
     )
-    print(f"{len(farm.photos)} photos are in {farm.source}")
-    print("On purpose, WTG-04 was not flown, and WTG-01 lacks a side and has a blurred photo.")
+    print(f"{len(farm.photos)} photos of the blades' pressure sides are in {farm.source}")
+    print("On purpose, WTG-04 was not flown, and WTG-01 lacks a blade and has a blurred photo.")
+    # One side of each blade keeps the demo short, so its rules ask for no more.
+    rules = out / _SAMPLE_FOLDER / RULES_FILE
+    rules.write_text(default_rules().text.replace('"LE", "PS", "TE", "SS"', '"PS"'), "utf-8")
     # The starter changes between versions, and an earlier demo is nothing to keep.
-    run_and_print(farm.source, out, turbines=farm.registry_csv, overwrite=_only_a_demo(out))
+    run_and_print(
+        farm.source, out, turbines=farm.registry_csv, rules=rules, overwrite=_only_a_demo(out)
+    )
 
 
 def _only_a_demo(out: Path) -> bool:

@@ -8,7 +8,7 @@ from bladeray.datasets.farm import draw_farm
 
 def test_the_starter_finds_the_drawn_oil(tmp_path, without_ray, monkeypatch, capsys):
     def only_tips(folder, **options):
-        return draw_farm(folder, **options | {"stations": 1, "sides": ("PS", "SS"), "faults": {}})
+        return draw_farm(folder, **options | {"stations": 1, "faults": {}})
 
     monkeypatch.setattr(bladeray.datasets.farm, "draw_farm", only_tips)
     with pytest.raises(SystemExit, match="0"):
@@ -19,4 +19,4 @@ def test_the_starter_finds_the_drawn_oil(tmp_path, without_ray, monkeypatch, cap
     turbines = pd.read_parquet(tmp_path / "turbines.parquet").set_index("turbine")
     assert turbines.worst_label["WTG-02"] == "oil_leakage"
     assert turbines.status["WTG-04"] == "not_inspected"
-    assert turbines.inspected.sum() >= 16
+    assert turbines.inspected.sum() >= 7

@@ -25,9 +25,9 @@ def plan_defects(
     for number, label in enumerate(labels):
         across = random.uniform(-0.45, 0.45)
         if label == "oil_leakage":
-            length_m = random.uniform(1.2, 2.0)
-            radius_m, across = TIP_RADIUS_M - 0.2 - length_m / 2, across / 3
-            width_m = 1.6 * float(shape.half_sizes_m(radius_m)[0])
+            length_m = random.uniform(1.6, 2.4)
+            radius_m, across = TIP_RADIUS_M - length_m / 2, 0.0
+            width_m = 2 * float(shape.half_sizes_m(radius_m)[0])
         elif label == "dirt":
             length_m, radius_m = random.uniform(0.9, 1.8), random.uniform(4, 21)
             width_m = min(0.5 * length_m, float(shape.half_sizes_m(radius_m)[0]))
@@ -44,6 +44,6 @@ def plan_defects(
 
 def _grown(defect: DrawnDefect) -> DrawnDefect:
     length_m = defect.length_m * _GROWTH
-    radius_m = min(defect.radius_m, TIP_RADIUS_M - 0.2 - length_m / 2)
+    radius_m = min(defect.radius_m, TIP_RADIUS_M - length_m / 2)
     width_m = defect.width_m * (_GROWTH if defect.label == "pin_hole" else 1)
     return replace(defect, radius_m=radius_m, length_m=length_m, width_m=width_m)

@@ -109,10 +109,11 @@ def _stamp(label: str, seed: int) -> Field:
         fade = ((0.85 + 0.08 * lumps - np.hypot(x, y)) * 4).clip(0, 1)
         opacity = fade * (0.42 + 0.2 * runs + 0.1 * lumps).clip(0.15, 0.8)
     else:
-        # Flung outwards, oil runs thinly at first and pools towards the tip.
-        bend = 0.3 * np.sin(2.5 * y + x0) * (1 - y) / 2
-        half_width = 0.12 + 0.36 * (y + 1) + 0.14 * lumps + 0.12 * runs
-        opacity = np.minimum(half_width - np.abs(x + bend), 0.97 - np.abs(y)) * 7
+        # Flung outwards, oil runs down one edge and spreads over the tip.
+        reach = 0.1 + 0.85 * (y + 1) + 0.3 * lumps + 0.15 * runs
+        pool = (reach - (1 - x)) * 6
+        film = (0.3 + 0.15 * runs) * (reach + 0.9 - (1 - x)).clip(0, 1)
+        opacity = np.maximum(pool, film) * ((1 + y) * 5).clip(max=1)
     left, top, width, height = cv2.boundingRect((opacity > 0.1).astype(np.uint8))
     tight = opacity[top : top + height, left : left + width].clip(0, 0.96).astype(np.float32)
     return np.asarray(cv2.resize(tight, (_STAMP_PX, _STAMP_PX)), np.float32)
