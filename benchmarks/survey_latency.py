@@ -30,7 +30,9 @@ def write_copies(photos: list[Path], count: int, *locations: str) -> None:
 
 def warm_rate(source: str, out: Path) -> float:
     marks: list[tuple[float, int]] = []
-    bladeray.survey(source, out, on_progress=lambda done, _: marks.append((time.monotonic(), done)))
+    bladeray.survey(
+        source, out, model="scn", on_progress=lambda done, _: marks.append((time.monotonic(), done))
+    )
     (first_s, first), *_, (last_s, last) = (mark for mark in marks if mark[1] >= _WARM_UP_PHOTOS)
     return (last - first) / (last_s - first_s)
 
@@ -50,7 +52,7 @@ def main() -> None:
         write_copies(photos, 10, f"{scratch}/ten")
         started_s = time.monotonic()
         command = [Path(sys.executable).with_name("bladeray"), "survey", f"{scratch}/ten"]
-        subprocess.run([*command, "--out", f"{scratch}/ten-report"], check=True)
+        subprocess.run([*command, "--model", "scn", "--out", f"{scratch}/ten-report"], check=True)
         print(f"Ten photos, start to finish: {time.monotonic() - started_s:.1f} s")
 
         folder, bucket = f"{scratch}/photos", make_bucket(endpoint, "photos")

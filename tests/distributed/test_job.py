@@ -43,7 +43,7 @@ def submit(s3_bucket, pytestconfig):
         command = [Path(sys.executable).with_name("ray"), "job", "submit"]
         command += ["--address", cluster.job_address, "--runtime-env", "jobs/runtime-env.yaml"]
         command += ["--", sys.executable, "jobs/survey.py", f"{s3_bucket}/photos"]
-        command += ["--out", f"{s3_bucket}/report", *options]
+        command += ["--out", f"{s3_bucket}/report", "--model", "scn", *options]
         job = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
         print(job.stdout, job.stderr)
         assert job.returncode == 0
