@@ -1,7 +1,10 @@
+from functools import partial
+
 import pandas as pd
 import pytest
 
 import bladeray.datasets.farm
+from bladeray.cli import demo
 from bladeray.cli.main import main
 from bladeray.datasets.farm import draw_farm
 
@@ -11,6 +14,8 @@ def test_the_starter_finds_the_drawn_oil(tmp_path, without_ray, monkeypatch, cap
         return draw_farm(folder, **options | {"stations": 1, "faults": {}})
 
     monkeypatch.setattr(bladeray.datasets.farm, "draw_farm", only_tips)
+    # The quicker starter.
+    monkeypatch.setattr(demo, "run_and_print", partial(demo.run_and_print, model="scn"))
     with pytest.raises(SystemExit, match="0"):
         main(["demo", "--out", str(tmp_path)])
 
