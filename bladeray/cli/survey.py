@@ -18,7 +18,7 @@ def survey(
     ],
     model: Annotated[
         str, typer.Option(metavar="M", help="A starter's name, or a model folder.")
-    ] = "scn",
+    ] = "bladeyolo",
     pattern: Annotated[
         str | None,
         typer.Option(

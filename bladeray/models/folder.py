@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 STARTERS_FOLDER = Path(__file__).parent.parent / "starters"
-DEFAULT_MODEL = "scn"
+DEFAULT_MODEL = "bladeyolo"
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from bladeray.inspection.boxes import Detections, ious
 
 LOWEST_SCORED_CONFIDENCE = 0.001
 _MATCH_IOU = 0.5
-_THRESHOLD_RANGE = (0.05, 0.9)
+# A class with noisy labels can have its best F-score at a threshold that floods the report.
+_THRESHOLD_RANGE = (0.2, 0.9)
 _UNTUNED_THRESHOLD = 0.25
 
 
