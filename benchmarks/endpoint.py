@@ -5,7 +5,9 @@ python -m benchmarks.endpoint {agreement,speed,stress} PHOTOS [--model M]
 
 import argparse
 import json
+import math
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -14,9 +16,10 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from http.client import HTTPConnection
 from itertools import cycle, islice
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -91,31 +94,34 @@ def serving(model: str) -> Iterator[Endpoint]:
 
 
 def agreement(files: list[Path], options: argparse.Namespace) -> None:
-    with TemporaryDirectory() as out:
-        bladeray.survey(options.photos, out, model=options.model)
+    files = files[:: options.every]
+    with TemporaryDirectory() as source, TemporaryDirectory() as out:
+        for serial, file in enumerate(files):
+            shutil.copy(file, Path(source, f"{serial}.jpg"))
+        bladeray.survey(source, out, model=options.model)
         rows = pq.read_table(Path(out, "findings")).to_pylist()
-        statuses = {
-            row["path"]: row["status"] for row in pq.read_table(f"{out}/photos").to_pylist()
-        }
+    surveyed = [[r for r in rows if r["path"] == f"{serial}.jpg"] for serial in range(len(files))]
     with serving(options.model) as endpoint:
         replies = endpoint.post_all([each.read_bytes() for each in files])
+    inspector = bladeray.load_model(options.model)
+    others = {
+        "Endpoint": [json.loads(each.body)["findings"] for each in replies],
+        "Python": [asdict(inspector.inspect(each))["findings"] for each in files],
+    }
+    print(f"The survey has {len(rows)} findings in {len(files)} photos")
+    for name, answers in others.items():
+        gap = max(map(largest_gap, surveyed, answers))
+        print(f"{name}: confidences and coordinates differ from it by at most {gap:.2g}")
 
-    def in_order(findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        return sorted(findings, key=lambda each: (each["label"], -each["confidence"]))
 
-    differing, largest_gap = 0, 0.0
-    for file, reply in zip(files, replies, strict=True):
-        path, answer = file.relative_to(options.photos).as_posix(), json.loads(reply.body)
-        ours, theirs = (
-            in_order(answer["findings"]),
-            in_order([r for r in rows if r["path"] == path]),
-        )
-        labels = [[each["label"] for each in side] for side in (ours, theirs)]
-        differing += labels[0] != labels[1] or answer["status"] != statuses[path]
-        for first, second in zip(ours, theirs, strict=False):
-            largest_gap = max(largest_gap, *(abs(first[name] - second[name]) for name in NUMBERS))
-    print(f"{len(files)} photos, {len(rows)} findings: {differing} differ in status or labels")
-    print(f"Largest difference in a confidence or coordinate: {largest_gap:.2g}")
+def largest_gap(first: list[dict[str, Any]], second: list[dict[str, Any]]) -> float:
+    """Infinite where the labels are not the same."""
+    order = itemgetter("label", "confidence")
+    first, second = sorted(first, key=order), sorted(second, key=order)
+    if [each["label"] for each in first] != [each["label"] for each in second]:
+        return math.inf
+    pairs = zip(first, second, strict=True)
+    return max((abs(a[name] - b[name]) for a, b in pairs for name in NUMBERS), default=0)
 
 
 def speed(files: list[Path], options: argparse.Namespace) -> None:
@@ -199,6 +205,7 @@ def main() -> None:
     parser.add_argument("check", choices=checks)
     parser.add_argument("photos", type=Path, help="A folder of JPEGs.")
     parser.add_argument("--model", default="scn")
+    parser.add_argument("--every", type=int, default=1, help="agreement: take every Nth photo.")
     parser.add_argument("--count", type=int, default=168, help="speed: photos in each run.")
     parser.add_argument("--seconds", type=int, default=60, help="stress: length of the overload.")
     options = parser.parse_args()

@@ -106,6 +106,8 @@ def bind_models(
             "target_ongoing_requests": sizing.photos_in_hand / 2,
             "upscale_delay_s": 5,
         },
+        # Serve's own wait before it asks a full replica again is long enough for it to run dry.
+        request_router_config={"max_backoff_s": 0.05},
         health_check_period_s=2,
         max_constructor_retry_count=3,
         logging_config={"enable_access_log": False, "log_level": "ERROR"},

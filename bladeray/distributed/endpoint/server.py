@@ -6,6 +6,7 @@ front of our own refuses a request at its headers, and listens where the command
 
 import logging
 import os
+import re
 import secrets
 import signal
 import socket
@@ -17,6 +18,7 @@ from functools import partial
 import ray
 import uvicorn
 from ray import serve
+from ray._private import auto_init_hook
 from ray.serve.handle import DeploymentHandle
 
 from bladeray.distributed.capacity import wait_for_resources
@@ -53,6 +55,8 @@ def run_endpoint(
     with _bound(host, port) as listener, ray_cluster() as cluster:
         # Ray's own handler aborts, which would leave the models running in a shared cluster.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        # Serve's threads outlive the cluster, and their next call would start another.
+        auto_init_hook.enable_auto_connect = False
         sizing = Sizing.for_cluster(settings)
         if settings.min_replicas:
             needs = {name: n * settings.min_replicas for name, n in sizing.resources.items()}
@@ -108,8 +112,7 @@ def _deployed(
         try:
             handles = serve.run_many(targets)
         except RuntimeError as error:
-            cause = str(error).strip().splitlines()[-1].partition("Error: ")[2] or error
-            raise BladerayError(f"A model did not start: {cause}") from error
+            raise BladerayError(f"A model did not start: {_cause(prefix) or error}") from error
         yield {target.name: handle for target, handle in zip(targets, handles, strict=True)}
     finally:
         if not cluster.private:  # A private cluster is about to stop as a whole.
@@ -117,6 +120,17 @@ def _deployed(
                 serve.delete(target.name)
             if started_here and not serve.status().applications:
                 serve.shutdown()
+
+
+def _cause(prefix: str) -> str:
+    """Serve keeps a replica's traceback in the deployment's status, not in what it raises."""
+    messages = "\n".join(
+        deployment.message
+        for name, application in serve.status().applications.items()
+        for deployment in application.deployments.values()
+        if name.startswith(prefix)
+    )
+    return "".join(re.findall(r"^[\w.]+Error: (.+)", messages, re.MULTILINE)[-1:])
 
 
 def _serve_is_running() -> bool:

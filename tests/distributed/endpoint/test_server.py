@@ -19,6 +19,10 @@ from bladeray.errors import BladerayError, UsageError
 from bladeray.models.folder import SavedModel
 from tests.distributed.endpoint.stand_in import CRASHES, FAILS, SLOW, card_named, photo_of
 
+SERVE = [sys.executable, "-m", "tests.distributed.endpoint.stand_in"]
+SETTINGS = {"RAY_ADDRESS": "local", "BLADERAY_TOKEN": "", "RAY_AUTH_SKIP_METRICS": "1"}
+ENVIRONMENT = {**os.environ, **SETTINGS}
+
 
 def write_models(folder, *names):
     for name in names:
@@ -28,15 +32,8 @@ def write_models(folder, *names):
 
 @contextmanager
 def serving(root, models):
-    command = [sys.executable, "-m", "tests.distributed.endpoint.stand_in", *models]
-    environment = {
-        **os.environ,
-        "RAY_ADDRESS": "local",
-        "BLADERAY_TOKEN": "",
-        "RAY_AUTH_SKIP_METRICS": "1",
-    }
     pipes = {"stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=root, env=environment, **pipes) as process:
+    with subprocess.Popen([*SERVE, *models], cwd=root, env=ENVIRONMENT, **pipes) as process:
         try:
             said = ""
             while "Listening" not in said:
@@ -116,6 +113,13 @@ def test_no_request_hangs_when_a_replica_dies(client):
     assert replies[6].status_code == 503
     assert {each.status_code for each in replies} <= {200, 503}
     eventually(lambda: client.post("/v1/inspect", content=photo_of()).status_code == 200)
+
+
+@pytest.mark.cluster
+def test_a_model_that_cannot_load_says_why(tmp_path, pytestconfig):
+    command = [*SERVE, *write_models(tmp_path, "broken")]
+    run = subprocess.run(command, cwd=pytestconfig.rootpath, env=ENVIRONMENT, capture_output=True)
+    assert b"A model did not start: its weights are missing" in run.stderr
 
 
 def test_mistakes_are_reported_before_ray_starts(tmp_path, monkeypatch):
