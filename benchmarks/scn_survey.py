@@ -1,6 +1,6 @@
 """An scn survey beside the plain recipe on Ray Data and, if it is installed, on Daft.
 
-python -m benchmarks.scn_survey DATA/nordtank [--photos 280]
+python -m benchmarks.scn_survey DATA/nordtank [--photos 252] [--no-screen]
 
 Rates are warm: a clock starts at the first result. bladeray's runs until the report is written.
 """
@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from importlib.util import find_spec
-from itertools import cycle, islice, zip_longest
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -83,19 +83,20 @@ def time_peer(name: str, rows: Iterator[Labels], rate: float, own: dict[str, lis
     started_s = time.perf_counter()
     times_s, results = zip(*((time.perf_counter(), row) for row in rows), strict=True)
     peer_rate = (len(results) - 1) / (times_s[-1] - times_s[0])
-    # A crop that only one side takes counts as a difference.
-    same = [a == b for file, labels in results for a, b in zip_longest(own[file], labels)]
+    same = [a == b for file, labels in results for a, b in zip(own[file], labels, strict=False)]
+    # A box whose confidence is at the localizer's threshold may fall on either side of it.
+    unpaired = sum(abs(len(own[file]) - len(labels)) for file, labels in results)
     print(
         f"{name}: {peer_rate:.2f} photos/s, {times_s[-1] - started_s:.0f} s in all; bladeray is "
-        f"{rate / peer_rate:.2f} times as fast, with {sum(same)} of {len(same)} labels the same",
+        f"{rate / peer_rate:.2f} times as fast; {sum(same)} of {len(same)} labels are the same, "
+        f"and {unpaired} more crops are taken by one side only",
         flush=True,
     )
 
 
-def main(data: Path, photos: int = 280, model: str = "scn") -> None:
+def main(data: Path, photos: int = 252, model: str = "scn", screen: bool = True) -> None:
     cores = len(os.sched_getaffinity(0))
     os.environ |= {"PYTHONPATH": str(Path(__file__).parent.parent), "DO_NOT_TRACK": "1"}
-    bladeray.load_model(model, device="cpu")  # Fills the cache of graphs.
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "photos")
         files = distinct_copies(data, source, photos)
@@ -103,8 +104,9 @@ def main(data: Path, photos: int = 280, model: str = "scn") -> None:
             patch.object(cluster, "_OBJECT_STORE_BYTES", _ROOM_FOR_PIXELS_BYTES),
             cluster.ray_cluster(num_cpus=2 * cores),
         ):
-            own = time_survey("bladeray", source, model=model, workers=cores)
-            time_survey("unscreened", source, model=model, workers=cores, load_inspector=unscreened)
+            bladeray.survey(files[0], Path(scratch, "warm-up"), model=model, device="cpu")
+            loader = bladeray.load_model if screen else unscreened
+            own = time_survey("bladeray", source, model=model, workers=cores, load_inspector=loader)
             time_peer("Ray Data", with_ray_data(files, model, cores), *own)
         if find_spec("daft"):
             time_peer("Daft", with_daft(files, model, cores), *own)

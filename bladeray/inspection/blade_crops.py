@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -26,6 +27,8 @@ _MOST_BLADES = 6
 _DEFAULT_CONFIDENCE = 0.25
 # The threshold suits counting blades. A survey photo nearly always has one, so the best needs less.
 FIRST_BLADE_LENIENCY = 0.6
+_FAINTEST_EDGE = 32
+"""As a Sobel gradient: a step of eight grey levels."""
 _NESTED_SHARE = 0.8
 # Stains gather at the tip, which is where a box is most often a little short.
 _MARGIN = 0.1
@@ -59,6 +62,7 @@ class Localizer:
         located = []
         for frame, prediction in zip(frames, predictions, strict=True):
             found = decode_predictions(prediction, FIRST_BLADE_LENIENCY * self._confidence)
+            found = found[_hold_an_edge(frame.localizer_input, found.boxes_px)]
             boxes = found.boxes_px[: max(1, (found.confidences >= self._confidence).sum())]
             size_px = frame.photo.width_px, frame.photo.height_px
             located.append(distinct_blades(boxes_in_photo(boxes, *size_px, self._view)))
@@ -115,6 +119,13 @@ def crop_windows(blades_px: Boxes, width_px: int, height_px: int) -> Boxes:
 def whole_frame(photo: Photo) -> Boxes:
     """The box of a file that is a crop already."""
     return np.array([[0, 0, photo.width_px, photo.height_px]], np.float32)
+
+
+def _hold_an_edge(square: Pixels, boxes: Boxes) -> NDArray[np.bool_]:
+    """The localizer takes a clear sky for a blade that fills the frame. Sky has no edges."""
+    edges = cv2.Canny(square, _FAINTEST_EDGE, _FAINTEST_EDGE)
+    windows = crop_windows(boxes, len(square), len(square)).round().astype(int)
+    return np.array([edges[y0:y1, x0:x1].any() for x0, y0, x1, y1 in windows], bool)
 
 
 def _blank(side_px: int) -> Pixels:

@@ -15,7 +15,7 @@ from bladeray.models.scn import NO_DEFECT, Matrix
 from bladeray.models.scn_folder import ScnModel
 from bladeray.photo.decode import Photo, Pixels
 
-SCREENING_MARGIN = 0.4
+SCREENING_MARGIN = 0.25
 """How far a defect's score must lie below a finding for the int8 embedder to clear the crop."""
 
 
@@ -63,7 +63,7 @@ class ScnInspector(Inspector[Frame]):
             labels = decide(scn.probabilities(at_worst), outputs, self.card.thresholds)
             doubtful = doubtful[[label != NO_DEFECT for label in labels]]
         if len(doubtful):
-            embeddings = self.embedder.embed([crops[row] for row in doubtful])
+            embeddings = self.embedder.embed([crops[row] for row in doubtful.tolist()])
             # Row by row, since a matrix product's last digits depend on its size.
             scores[doubtful] = [*map(scn.scores, embeddings)]
         return scores

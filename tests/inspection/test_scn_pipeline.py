@@ -89,7 +89,8 @@ def test_the_embedder_gives_what_timm_gives(starter, farm):
 
 def test_a_warm_start_imports_no_torch(starter):
     code = (
-        "import sys, bladeray; bladeray.load_model(device='cpu'); sys.exit('torch' in sys.modules)"
+        "import sys, bladeray; bladeray.load_model('scn', device='cpu'); "
+        "sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 
