@@ -24,7 +24,7 @@ from bladeray.models.card import ModelCard, View
 from bladeray.models.folder import SavedModel
 from bladeray.photo.decode import Pixels
 from bladeray.training.mask_evaluation import enlarged, pixel_counts, pooled_ious
-from bladeray.training.mask_views import UNKNOWN, Mask, altered_view, plain_view
+from bladeray.training.mask_views import UNKNOWN, Mask, altered_view, blurred_ground, plain_view
 
 _BATCH = 8
 _FOLDS = 3
@@ -85,6 +85,8 @@ def train_blade_mask(
     if boxed:
         report(f"Drawing masks for {len(boxed)} boxed photos")
     views += [_model_labelled_views(vit, teachers, photo, settings, random) for photo in boxed]
+    for photo in masked[::4]:
+        views.append([_encode(vit, *blurred_ground(*_read_masked(photo), INPUT_PX, random))])
     report("Fitting on all photos")
     head = _fit([each for group in views for each in group], settings, stretch=2)
     card = ModelCard(

@@ -40,6 +40,18 @@ def altered_view(
     return (image.clip(0, 1) * 255).astype(np.uint8), mask
 
 
+def blurred_ground(
+    pixels: Pixels, mask: Mask, side_px: int, random: Generator
+) -> tuple[Pixels, Mask]:
+    """Ground far out of focus. Without it, whatever is featureless would be taken for blade."""
+    span_px = int((min(mask.shape) / 6 + 1) ** random.random())
+    y, x = random.integers(np.array(mask.shape) * (0.6, 0), np.array(mask.shape) - span_px + 1)
+    window = np.s_[y : y + span_px, x : x + span_px]
+    tint = np.array([random.uniform(0.35, 1.1), 1, random.uniform(0.3, 0.7)])
+    image = (pixels[window] * tint * random.uniform(0.6, 1.6)).clip(0, 255).astype(np.uint8)
+    return plain_view(image, np.where(mask[window], UNKNOWN, 0).astype(np.uint8), side_px)
+
+
 def _reframed(pixels: Pixels, mask: Mask, side_px: int, random: Generator) -> tuple[Pixels, Mask]:
     """A turned window: mostly around a blade, at times wholly inside one, at times anywhere."""
     depth_px = cv2.distanceTransform((mask == BLADE_VALUE).astype(np.uint8), cv2.DIST_L2, 3)
