@@ -52,7 +52,7 @@ def test_four_orders_follow_rows_and_columns_both_ways():
     assert four_way_orders(2, 3).tolist() == [rows, columns, rows[::-1], columns[::-1]]
 
 
-@pytest.mark.parametrize("shape", [RAGGED, (1, 1, 1, 32, 4), (3, 8, 12, 32, 4)])
+@pytest.mark.parametrize("shape", [RAGGED, (1, 1, 1, 32, 4), (3, 8, 12, 32, 4), (1, 5, 7, 256, 2)])
 @pytest.mark.parametrize(
     ("scan", "device"),
     [

@@ -15,19 +15,23 @@ from bladeray.models.scan.inputs import CHUNK_STEPS, ScanInputs
 
 _kernel = njit(fastmath=True, nogil=True, cache=True, error_model="numpy")
 
-_LOG2_E = np.float32(math.log2(math.e))
-_EXP2_SERIES = tuple(np.float32(math.log(2) ** k / math.factorial(k)) for k in range(6, -1, -1))
+_LN_2 = np.float32(math.log(2))
+# The polynomial through Chebyshev points of (2^x - 1) / x, so that 2^0 is exactly 1.
+_POINTS = 0.5 * np.polynomial.chebyshev.chebpts2(6)
+_EXP2_SERIES = (*np.polyfit(_POINTS, (2**_POINTS - 1) / _POINTS, 4).astype("f"), np.float32(1))
+_WIDEST_BLOCK = 128
+"""Going backward, the states of a chunk of this many channels stay in the processor's cache."""
 
 
 @_kernel
-def _exp(x: Any) -> Any:
-    """exp(x) for x <= 0, within 2e-7. The C library's cannot be vectorised."""
-    power = max(x * _LOG2_E, np.float32(-100))
+def _exp2(x: Any) -> Any:
+    """2^x for x <= 0, within 3e-7. The C library's cannot be vectorised."""
+    power = max(x, np.float32(-100))
     whole = np.rint(power)
     series = _EXP2_SERIES[0]
     for coefficient in _EXP2_SERIES[1:]:
         series = series * (power - whole) + coefficient
-    return series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+    return np.int32(np.float32(series).view(np.int32) + (np.int32(whole) << 23)).view(np.float32)
 
 
 @cache
@@ -38,73 +42,93 @@ def _forward_kernel(channels: int) -> Callable[..., None]:
     def scan(inputs: Any, checkpoints: Any, result: Any) -> None:
         signal, steps, rates, writes, reads, order = inputs
         state = np.zeros((len(rates), channels), np.float32)
+        rows = np.empty((4, channels), np.float32)
+        step, drive, out, decay = rows[0], rows[1], rows[2], rows[3]
         for visit, t in enumerate(order):
             if visit % CHUNK_STEPS == 0:
                 for n in range(len(rates)):
                     for c in range(channels):
                         checkpoints[visit // CHUNK_STEPS, n, c] = state[n, c]
+            for c in range(channels):
+                step[c] = steps[t, c] / _LN_2
+                drive[c], out[c] = steps[t, c] * signal[t, c], result[t, c]
             for n in range(len(rates)):
                 write, read = writes[t, n], reads[t, n]
                 for c in range(channels):
-                    step = steps[t, c]
-                    new = _exp(step * rates[n, c]) * state[n, c] + step * signal[t, c] * write
+                    decay[c] = _exp2(step[c] * rates[n, c])
+                for c in range(channels):
+                    new = decay[c] * state[n, c] + drive[c] * write
                     state[n, c] = new
-                    result[t, c] += read * new
+                    out[c] += read * new
+            for c in range(channels):
+                result[t, c] = out[c]
 
     return scan
 
 
 @cache
 def _backward_kernel(channels: int) -> Callable[..., None]:
+    width = max(each for each in range(1, _WIDEST_BLOCK + 1) if channels % each == 0)
+
     @_kernel
     def scan(inputs: Any, checkpoints: Any, d_result: Any, gradients: Any) -> None:
         signal, steps, rates, writes, reads, order = inputs
         d_signal, d_steps, d_rates, d_writes, d_reads = gradients
         d_state = np.zeros((len(rates), channels), np.float32)
-        # Views of one block at known offsets, which the compiler can prove do not overlap.
-        block = np.empty((8, CHUNK_STEPS + 1, channels), np.float32)
-        step, drive, d_out, d_step = block[0], block[1], block[2], block[3]
-        d_drive, decay, state = block[4], block[5], block[6]
-        rate, d_rate, carried = block[7, 0], block[7, 1], block[7, 2]
-        for chunk in range(len(checkpoints) - 1, -1, -1):
+        # Separate arrays and short loops: where rows might overlap, the compiled code is scalar.
+        rows, state = (CHUNK_STEPS, width), np.empty(width, np.float32)
+        step, drive, d_out = np.empty(rows, "f4"), np.empty(rows, "f4"), np.empty(rows, "f4")
+        decay, kept, d_new = np.empty(rows, "f4"), np.empty(rows, "f4"), np.empty(rows, "f4")
+        d_step, d_drive = np.empty(rows, "f4"), np.empty(rows, "f4")
+        for later, part in np.ndindex(len(checkpoints), channels // width):
+            chunk, own = len(checkpoints) - 1 - later, slice(part * width, (part + 1) * width)
             visits = order[chunk * CHUNK_STEPS : (chunk + 1) * CHUNK_STEPS]
+            backwards = np.arange(len(visits) - 1, -1, -1)  # A falling range runs scalar too.
             for i, t in enumerate(visits):
-                for c in range(channels):
-                    step[i, c] = steps[t, c]
-                    drive[i, c] = steps[t, c] * signal[t, c]
-                    d_out[i, c] = d_result[t, c]
-                    d_step[i, c] = d_drive[i, c] = 0
+                steps_t, signal_t, d_result_t = steps[t][own], signal[t][own], d_result[t][own]
+                for c in range(width):
+                    step[i, c], drive[i, c] = steps_t[c], steps_t[c] * signal_t[c]
+                    d_out[i, c], d_step[i, c], d_drive[i, c] = d_result_t[c], 0, 0
             for n in range(len(rates)):
-                for c in range(channels):
-                    state[0, c] = checkpoints[chunk, n, c]
-                    rate[c], d_rate[c], carried[c] = rates[n, c], 0, d_state[n, c]
+                rate, d_rate, carried = rates[n][own], d_rates[n][own], d_state[n][own]
+                start = checkpoints[chunk, n][own]
+                for c in range(width):
+                    state[c] = start[c]
+                for i in range(len(visits)):
+                    for c in range(width):
+                        decay[i, c] = _exp2(step[i, c] * rate[c] / _LN_2)
                 for i, t in enumerate(visits):
-                    write = writes[t, n]
-                    for c in range(channels):
-                        decay[i, c] = _exp(step[i, c] * rate[c])
-                        state[i + 1, c] = decay[i, c] * state[i, c] + drive[i, c] * write
-                for i in range(len(visits) - 1, -1, -1):
-                    t = visits[i]
-                    write, read = writes[t, n], reads[t, n]
-                    d_write = d_read = np.float32(0)
-                    for c in range(channels):
-                        d_new = carried[c] + read * d_out[i, c]
-                        d_read += d_out[i, c] * state[i + 1, c]
-                        d_write += d_new * drive[i, c]
-                        d_drive[i, c] += d_new * write
-                        d_old = d_new * decay[i, c]
-                        d_exponent = d_old * state[i, c]
+                    write, d_read = writes[t, n], np.float32(0)
+                    for c in range(width):
+                        kept[i, c] = old = decay[i, c] * state[c]
+                        state[c] = new = old + drive[i, c] * write
+                        d_read += d_out[i, c] * new
+                    d_reads[t, n] += d_read
+                for i in backwards:
+                    read, d_new_i, d_out_i, decay_i = (
+                        reads[visits[i], n],
+                        d_new[i],
+                        d_out[i],
+                        decay[i],
+                    )
+                    for c in range(width):
+                        d_new_i[c] = total = carried[c] + read * d_out_i[c]
+                        carried[c] = total * decay_i[c]
+                for i, t in enumerate(visits):
+                    write, d_write = writes[t, n], np.float32(0)
+                    for c in range(width):
+                        d_write += d_new[i, c] * drive[i, c]
+                        d_drive[i, c] += d_new[i, c] * write
+                    d_writes[t, n] += d_write
+                    for c in range(width):
+                        d_exponent = d_new[i, c] * kept[i, c]
                         d_step[i, c] += d_exponent * rate[c]
                         d_rate[c] += d_exponent * step[i, c]
-                        carried[c] = d_old
-                    d_writes[t, n], d_reads[t, n] = d_write, d_read
-                for c in range(channels):
-                    d_state[n, c] = carried[c]
-                    d_rates[n, c] += d_rate[c]
             for i, t in enumerate(visits):
-                for c in range(channels):
-                    d_steps[t, c] = d_step[i, c] + d_drive[i, c] * signal[t, c]
-                    d_signal[t, c] += d_drive[i, c] * step[i, c]
+                signal_t, d_signal_t, d_steps_t = signal[t][own], d_signal[t][own], d_steps[t][own]
+                for c in range(width):
+                    d_steps_t[c] = d_step[i, c] + d_drive[i, c] * signal_t[c]
+                    d_signal_t[c] += d_drive[i, c] * step[i, c]
 
     return scan
 
