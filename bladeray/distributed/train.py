@@ -56,7 +56,7 @@ def train(settings: TrainSettings, report: Callable[[str], None] = print) -> Sav
 def run_workers(settings: TrainSettings, scaling: ScalingConfig) -> None:
     """Ray keeps nothing of its own: the loop's checkpoints are in the model's folder."""
     with tempfile.TemporaryDirectory(prefix="bladeray-train-") as scratch:
-        run = RunConfig(
+        run = RunConfig(  # type: ignore[call-arg]  # Ray's annotations describe its older API
             storage_path=scratch,
             failure_config=FailureConfig(max_failures=_RESTARTS),
             worker_runtime_env={"env_vars": _KEEP_FREED_MEMORY},

@@ -1,6 +1,7 @@
 """Ultralytics' own YOLO architectures: the localizer, and the baselines."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from torch import Tensor
 from ultralytics.nn.tasks import DetectionModel, yaml_model_load
@@ -14,9 +15,10 @@ class StockYolo(Detector):
     def __init__(self, variant: str, class_count: int) -> None:
         super().__init__()
         layout = yaml_model_load(f"{variant}.yaml") | {"nc": class_count}
-        layers = DetectionModel(layout, verbose=False).model
+        layers: Any = DetectionModel(layout, verbose=False).model
         self.layers = layers[:-1]
         self.head = layers[-1]
+        self._head_sources = layers[-1].f
 
     def pyramid(self, images: Tensor, taps: Sequence[Tensor] | None = None) -> list[Tensor]:
         outputs = [images]
@@ -29,4 +31,4 @@ class StockYolo(Detector):
 
         for layer in self.layers:
             outputs.append(layer(inputs_of(layer.f)))
-        return list(inputs_of(self.head.f))
+        return list(inputs_of(self._head_sources))

@@ -63,7 +63,9 @@ def optimizer_tensors(optimizers: list[torch.optim.Optimizer]) -> Tensors:
 
 
 def restore_optimizers(optimizers: list[torch.optim.Optimizer], tensors: Tensors) -> None:
-    states = [optimizer.state_dict() | {"state": {}} for optimizer in optimizers]
+    states: list[dict[str, Any]] = [
+        optimizer.state_dict() | {"state": {}} for optimizer in optimizers
+    ]
     for key, tensor in tensors.items():
         position, index, name = key.split("/")
         states[int(position)]["state"].setdefault(int(index), {})[name] = tensor

@@ -19,7 +19,7 @@ def start_with_small_boxes(head: Detect) -> None:
     """An untrained head proposes boxes of 120 px and more. The assigner weighs a label by its
     overlap with them to the sixth power, so a 13 px hole would at first teach nothing at all."""
     for branch, slope in zip(head.cv2, (0.7, 0.4, 0.2), strict=True):
-        branch[-1].bias.copy_(-slope * torch.arange(head.reg_max).repeat(4))
+        branch.get_parameter("2.bias").copy_(-slope * torch.arange(head.reg_max).repeat(4))
 
 
 class DetectionLoss:

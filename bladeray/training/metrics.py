@@ -106,8 +106,8 @@ def confusion(outcomes: Sequence[Outcome], thresholds: Sequence[float]) -> NDArr
             paired = matches >= 0
             np.add.at(counts, (truth.class_ids[matches[paired]], found.class_ids[paired]), 1)
             truth, found = truth[~np.isin(range(len(truth)), matches)], found[~paired]
-        np.add.at(counts, (truth.class_ids, background), 1)
-        np.add.at(counts, (background, found.class_ids), 1)
+        np.add.at(counts[:, background], truth.class_ids, 1)
+        np.add.at(counts[background], found.class_ids, 1)
     return counts
 
 

@@ -51,7 +51,10 @@ def build_optimizers(network: nn.Module, settings: TrainSettings) -> list[torch.
     matrices = [x for x in trainable if x.ndim > 1 and not hasattr(x, "_no_weight_decay")]
     rate = settings.learning_rate
     if settings.optimizer == "sgd":
-        groups = [{"params": matrices, "weight_decay": 5e-4}, {"params": _but(trainable, matrices)}]
+        groups: list[dict[str, Any]] = [
+            {"params": matrices, "weight_decay": 5e-4},
+            {"params": _but(trainable, matrices)},
+        ]
         return [torch.optim.SGD(groups, rate, momentum=0.937, nesterov=True)]
     # Depthwise filters and class outputs are sets of separate vectors, not linear maps.
     mixing = [weight for weight in matrices if weight.shape[1] > 1 and weight.shape[0] >= 16]

@@ -50,7 +50,7 @@ def _outcomes(network: Detector, samples: Sequence[Sample]) -> list[Outcome]:
     predictions = network.eval()(*Batch.of(samples).inputs(device)).float().cpu().numpy()
     outcomes = []
     for sample, prediction in zip(samples, predictions, strict=True):
-        prediction[4:] *= sample.checked.any(axis=(0, 1))[:, None]
+        prediction[4:] *= sample.checked.max(axis=(0, 1))[:, None]
         certain = np.ones(len(sample.class_ids), np.float32)
         truth = Detections(sample.boxes_px, certain, sample.class_ids)
         outcomes.append(Outcome(truth, decode_predictions(prediction, LOWEST_SCORED_CONFIDENCE)))

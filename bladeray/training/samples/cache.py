@@ -106,8 +106,12 @@ class CachedViews:
         small = self.small[sample.class_ids]
         around_small = small.any() and rng.random() < LABELLED_CLOSE_UP_SHARE
         targets = sample.boxes_px[small] if around_small else sample.boxes_px
-        labels = {"boxes_px": sample.boxes_px[small], "class_ids": sample.class_ids[small]}
-        sample = replace(sample, checked=sample.checked & self.small, **labels)
+        sample = replace(
+            sample,
+            boxes_px=sample.boxes_px[small],
+            class_ids=sample.class_ids[small],
+            checked=sample.checked & self.small,
+        )
         return _cut_around(sample, targets, width_px, height_px, rng)
 
 

@@ -1,0 +1,43 @@
+import json
+
+import pytest
+
+from bladeray.cli.main import main
+from tests.fixtures.labelled import draw_boxes
+
+
+def run(*arguments):
+    with pytest.raises(SystemExit) as ended:
+        main([*map(str, arguments)])
+    return ended.value.code
+
+
+def test_train_then_evaluate(shared_ray, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    draw_boxes(tmp_path / "set", val=2)
+    quick = ["--input-px", 64, "--epochs", 2, "--device", "cpu"]
+    assert run("train", "localizer", "set", "--out", "model", "--class", "rust", *quick) == 0
+    assert "model on 2 val photos" in capsys.readouterr().out
+    card = json.loads((tmp_path / "model/model.json").read_text())
+    assert (card["classes"], [*card["scores"]]) == (["blade"], ["set_aside", "val"])
+
+    draw_boxes(tmp_path / "other").joinpath("data.yaml").write_text(
+        "val: images\nnames: [blade, x]"
+    )
+    assert run("evaluate", "model", "other", "--json") == 0
+    scores = json.loads(capsys.readouterr().out)
+    assert (scores["classes"]["blade"]["boxes"], scores["unknown_classes"]) == (4, ["x"])
+    assert 0 <= scores["map50_95"] <= scores["map50"] <= 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["train", "yolo", "set", "--out", "m", "--size", "l"], 2, "takes --variant"),
+        (["evaluate", "nowhere", "set"], 1, "nowhere is not a model"),
+        (["evaluate", "bladeyolo", "nowhere"], 1, "nowhere does not exist"),
+    ],
+)
+def test_mistakes_get_one_line(capsys, arguments, status, message):
+    assert run(*arguments) == status
+    assert message in capsys.readouterr().err
