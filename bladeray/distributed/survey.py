@@ -98,7 +98,8 @@ class _Job:
     def work_key(self) -> str:
         """Everything besides the file that a record depends on."""
         tile_px = self.summary.settings.tile_px
-        return f"{self.summary.model.fingerprint}-tile{tile_px}-v{evidence.FORMAT_VERSION}"
+        code = f"{__version__}-v{evidence.FORMAT_VERSION}"
+        return f"{self.summary.model.fingerprint}-tile{tile_px}-{code}"
 
     def find_work(self) -> None:
         settings, store = self.summary.settings, self.destination.store

@@ -1,6 +1,7 @@
 """From file references to records, with fetching and decoding ahead of the model."""
 
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -35,6 +36,8 @@ _FETCHES_AHEAD = 6
 _CPU_BATCH, _GPU_BATCH = 4, 8
 _GPU_DECODERS = 8
 _OUT_OF_MEMORY_WAITS_S = (0.5, 2.0)
+_OUT_OF_MEMORY = re.compile("out of memory|Failed to allocate memory|bad_alloc")
+"""PyTorch's wording, then ONNX Runtime's."""
 
 
 @dataclass(frozen=True)
@@ -161,8 +164,8 @@ class Worker:
         while part := batch[len(inspections) :][: self._batch_size]:
             try:
                 inspections += self.inspector.inspect_batch(part)
-            except (RuntimeError, MemoryError) as error:
-                if not isinstance(error, MemoryError) and "out of memory" not in str(error):
+            except Exception as error:
+                if not isinstance(error, MemoryError) and not _OUT_OF_MEMORY.search(str(error)):
                     raise
                 if len(part) > 1:
                     self._batch_size = len(part) // 2

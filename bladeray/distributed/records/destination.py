@@ -114,7 +114,12 @@ def check_suitable(store: Store, source: str) -> None:
 def read_owner(store: Store) -> dict[str, str] | None:
     if not store.find(_OWNER_KEY):
         return None
-    owner = json.loads(store.read(_OWNER_KEY))
+    try:
+        owner = json.loads(store.read(_OWNER_KEY))
+    except ValueError:
+        raise BladerayError(
+            f"{store.location}/{_OWNER_KEY} is damaged: survey again with --overwrite"
+        ) from None
     if owner["format_version"] != FORMAT_VERSION:
         raise BladerayError(
             f"{store.location} has format version {owner['format_version']}, and this bladeray "
