@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Self
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -76,7 +75,7 @@ class TurbineMap:
 
 def _grown(seeds: Region, within: Region) -> Region:
     """The connected parts of `within` that hold a fair number of seeds."""
-    count, parts = cv2.connectedComponents(within.astype(np.uint8))
-    sizes = np.bincount(parts[seeds & within], minlength=count)
+    parts, count = ndimage.label(within, np.ones((3, 3)))
+    sizes = np.bincount(parts[seeds & within], minlength=count + 1)
     least = max(_LEAST_SHARE_OF_PHOTO * seeds.size, _LEAST_SHARE_OF_LARGEST * sizes.max())
     return (sizes >= least)[parts]

@@ -72,7 +72,7 @@ def train_blade_mask(
     folds = np.array(assign_folds([photo.group for photo in masked], _FOLDS, settings.seed))
     teachers, scores = [], []
     for fold in np.unique(folds):
-        held_out = np.flatnonzero(folds == fold)
+        held_out = np.flatnonzero(folds == fold).tolist()
         seen = [each for index in np.flatnonzero(folds != fold) for each in views[index]]
         teachers.append(_fit(seen, settings))
         score = pooled_ious(

@@ -63,7 +63,7 @@ def _reframed(pixels: Pixels, mask: Mask, side_px: int, random: Generator) -> tu
         span_px = depth_px[y, x] * random.uniform(1.3, 4)
     angle = random.uniform(0, 360) if random.random() < 0.5 else random.normal(0, 10)
     matrix = cv2.getRotationMatrix2D((float(x), float(y)), angle, side_px / span_px)
-    matrix[:, 2] += side_px * random.uniform(0.3, 0.7, 2) - (x, y)
+    matrix[:, 2] += side_px * random.uniform(0.3, 0.7, 2) - np.array([x, y])
 
     def warp(source: _Image, method: int) -> _Image:
         size = (side_px, side_px)
@@ -83,10 +83,11 @@ def _bands(side_px: int, random: Generator) -> _Image:
 def _noise(side_px: int, random: Generator) -> _Image:
     """Blotches or streaks with ragged edges, of about unit variance."""
     cells = random.integers(3, 14, 2)
-    return sum(
+    octaves = [
         cv2.resize(random.normal(size=cells * fineness), (side_px, side_px)) / fineness**0.7
         for fineness in (1, 3, 9, 27)
-    )[..., None]
+    ]
+    return np.sum(octaves, axis=0)[..., None]
 
 
 def _striped(image: _Image, random: Generator) -> _Image:

@@ -107,7 +107,9 @@ def test_triton_compiles_ahead_of_time(capability, backward):
 def test_huge_steps_forget_the_past_without_overflow():
     inputs = random_inputs(*RAGGED)
     inputs = inputs._replace(steps=inputs.steps * 1e5)
-    torch.testing.assert_close(selective_scan(inputs), oracle_scan(inputs), rtol=1e-4, atol=0.1)
+    with torch.no_grad():
+        found, wanted = selective_scan(inputs), oracle_scan(inputs)
+    torch.testing.assert_close(found, wanted, rtol=1e-4, atol=0.1)
 
 
 def test_half_precision_inputs_are_scanned_in_float32():

@@ -38,7 +38,7 @@ class BladeYolo(Detector):
             )
         self.neck = Neck(widths)
         self.head = detection_head(widths, classes)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
         self.vit = vit.requires_grad_(False).eval()
 
     def train(self, mode: bool = True) -> Self:

@@ -45,7 +45,7 @@ def _forward_kernel(channels: int) -> Callable[..., None]:
         rows = np.empty((4, channels), np.float32)
         step, drive, out, decay = rows[0], rows[1], rows[2], rows[3]
         for visit, t in enumerate(order):
-            if visit % CHUNK_STEPS == 0:
+            if visit % CHUNK_STEPS == 0 and len(checkpoints):
                 for n in range(len(rates)):
                     for c in range(channels):
                         checkpoints[visit // CHUNK_STEPS, n, c] = state[n, c]

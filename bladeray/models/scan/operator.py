@@ -39,7 +39,11 @@ def kernel_name(device: str) -> str:
 def numba_scan(inputs: ScanInputs) -> Tensor:
     from bladeray.models.scan import numba_kernel
 
-    return ChunkedScan.apply(numba_kernel, *inputs)
+    if torch.is_grad_enabled():
+        return ChunkedScan.apply(numba_kernel, *inputs)
+    result = torch.zeros_like(inputs.signal)
+    numba_kernel.forward(inputs, empty_checkpoints(inputs)[:, :, :0], result)
+    return result
 
 
 def triton_scan(inputs: ScanInputs) -> Tensor:
