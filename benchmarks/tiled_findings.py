@@ -32,17 +32,18 @@ def main(data: str, model: str = "bladeyolo", every: int = 1) -> None:
     photos = read_dataset(data).photos[::every]
     for title, tile_px in (("tiled", None), ("whole frame", 0)):
         inspector = bladeray.load_model(model, tile_px=tile_px)
-        found, tiles, others = [], 0, Counter[str]()
+        found, labelled, tiles, others = 0, 0, 0, Counter[str]()
         started_s = time.process_time()
         for photo in photos:
             seen = inspector.inspect(photo.path)
             matched = hits(photo.boxes_px(seen.width_px, seen.height_px), seen.findings)
-            found += matched.any(axis=1).tolist()
+            found += int(matched.any(axis=1).sum())
+            labelled += len(matched)
             tiles += len(seen.tiles_px)
             others.update(seen.findings[i].label for i in np.flatnonzero(~matched.any(axis=0)))
         rates = {label: round(count / len(photos), 2) for label, count in others.items()}
         print(
-            f"{title}: {sum(found)} of {len(found)} labelled defects in {len(photos)} photos. "
+            f"{title}: {found} of {labelled} labelled defects in {len(photos)} photos. "
             f"For each photo: {tiles / len(photos):.1f} tiles, other findings {rates}, "
             f"{(time.process_time() - started_s) / len(photos):.1f} CPU seconds"
         )

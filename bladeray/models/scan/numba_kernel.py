@@ -104,16 +104,16 @@ def _backward_kernel(channels: int) -> Callable[..., None]:
                         state[c] = new = old + drive[i, c] * write
                         d_read += d_out[i, c] * new
                     d_reads[t, n] += d_read
-                for i in backwards:
-                    read, d_new_i, d_out_i, decay_i = (
-                        reads[visits[i], n],
-                        d_new[i],
-                        d_out[i],
-                        decay[i],
+                for j in backwards:
+                    read, d_new_j, d_out_j, decay_j = (
+                        reads[visits[j], n],
+                        d_new[j],
+                        d_out[j],
+                        decay[j],
                     )
                     for c in range(width):
-                        d_new_i[c] = total = carried[c] + read * d_out_i[c]
-                        carried[c] = total * decay_i[c]
+                        d_new_j[c] = total = carried[c] + read * d_out_j[c]
+                        carried[c] = total * decay_j[c]
                 for i, t in enumerate(visits):
                     write, d_write = writes[t, n], np.float32(0)
                     for c in range(width):
