@@ -13,6 +13,7 @@ from bladeray.models.bladeyolo.network import Architecture, BladeYolo
 from bladeray.models.bladeyolo.style import style_image
 from bladeray.models.bladeyolo.taps import fix_input_size, frozen_taps
 from bladeray.models.bladeyolo.wavelet import WaveletConv
+from bladeray.models.stock import StockYolo
 
 
 @pytest.fixture(autouse=True)
@@ -48,6 +49,7 @@ def settled(network):
 
 
 def test_size_l_has_the_papers_parameter_count():
+    StockYolo("yolov5n", 1)  # which must not change the heads that are built after it
     with torch.device("meta"):
         vit = timm.create_model(DINOV3)
     network = BladeYolo(Architecture(size="l", mamba_mlps=True), 7, vit)

@@ -32,8 +32,13 @@ def _merge(inputs: int, outputs: int, repeats: int) -> A2C2f:
     return A2C2f(inputs, outputs, repeats, a2=False, e=hidden / outputs)
 
 
+class _DepthwiseDetect(Detect):
+    # Building a YOLOv5 or v8 sets this on Detect itself, for the rest of the process.
+    legacy = False
+
+
 def detection_head(widths: Widths, classes: int) -> Detect:
-    head = Detect(classes, ch=widths.neck)
+    head = _DepthwiseDetect(classes, ch=widths.neck)
     # Detect never narrows its box branch below 64 channels, which would be most of size n's work.
     narrow = widths.box_branch
     head.cv2 = nn.ModuleList(
