@@ -33,6 +33,7 @@ def main(data: Path, out: Path, epochs: int = 20, baseline: str | None = None) -
         batch=4,
         hold_out=0.12,
         tile_px=1280,
+        catch_all_class="damage",
         augmentation=Augmentation(most_zoom=4.0, quarter_turn_share=0.15),
         credit=[FLEET, ILIAD],
     )

@@ -10,7 +10,7 @@ from bladeray.errors import UsageError
 from bladeray.inspection.blade_finder import BladeFinder
 from bladeray.inspection.boxes import Boxes, Detections, areas
 from bladeray.inspection.inspector import Inspector, Prepared
-from bladeray.inspection.merging import merge_frame, merge_tiles
+from bladeray.inspection.merging import merge_frame, merge_tiles, without_renamed
 from bladeray.inspection.network_io import boxes_in_photo, decode_predictions, fit_to_input
 from bladeray.inspection.result import Box, Finding, Inspection
 from bladeray.inspection.runtime import (
@@ -153,6 +153,8 @@ class DetectorInspector(Inspector[Frame]):
         self, frame: Frame, turbine: TurbineMap, tiles_px: Tiles, found: Detections
     ) -> Inspection:
         found = found[turbine.touches_turbine(found.boxes_px)]
+        if self.card.catch_all_class in self.card.classes:
+            found = without_renamed(found, self.card.classes.index(self.card.catch_all_class))
         found = found[np.argsort(-found.confidences, kind="stable")]
         findings = tuple(
             Finding(self.card.classes[class_id], confidence, *box, self.card.name)

@@ -47,6 +47,13 @@ def merge_tiles(found: Sequence[Detections], tiles_px: Tiles) -> Detections:
     )
 
 
+def without_renamed(found: Detections, catch_all_id: int) -> Detections:
+    """Drop the catch-all class's boxes that another class names more exactly."""
+    vague = found.class_ids == catch_all_id
+    named = (ious(found.boxes_px, found.boxes_px[~vague]) >= _MOSTLY).any(axis=1)
+    return found[~(vague & named)]
+
+
 def merge_frame(frame: Detections, close_up: Detections, side_px: int) -> Detections:
     """Tiles are trusted for small defects, and the whole frame for those that fill a tile."""
     boxes = np.vstack([frame.boxes_px, close_up.boxes_px])

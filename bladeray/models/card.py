@@ -43,6 +43,8 @@ class ModelCard(BaseModel, frozen=True):
     backbone: BackboneReference | None = None
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
     """The lowest confidence that is reported, by class."""
+    catch_all_class: str | None = None
+    """A class such as `damage`, which gives way where another class names the same box."""
     training: dict[str, Any] = {}
     credit: tuple[str, ...] = ()
     scores: dict[str, Any] = {}

@@ -77,9 +77,12 @@ def chosen_split(dataset: Dataset, name: str | None) -> tuple[str, list[Labelled
 def inspect_labelled(
     saved: SavedModel, photos: Sequence[LabelledPhoto], classes: Sequence[str], **options: Any
 ) -> list[Outcome]:
-    """Average precision needs the doubtful boxes too, so the thresholds are lowered."""
+    """Average precision needs the doubtful boxes too, so the thresholds are lowered.
+
+    A catch-all class is scored whole, or the faintest box of another class would erase its own.
+    """
     lowest = dict.fromkeys(saved.card.classes, metrics.LOWEST_SCORED_CONFIDENCE)
-    card = saved.card.model_copy(update={"thresholds": lowest})
+    card = saved.card.model_copy(update={"thresholds": lowest, "catch_all_class": None})
     inspector = load_model(SavedModel(card, saved.weights), **options)
     return [_outcome(photo, inspector.inspect(photo.path), classes) for photo in photos]
 

@@ -112,6 +112,7 @@ def _card(settings: TrainSettings, dataset: Dataset) -> ModelCard:
         ),
         architecture=settings.architecture,
         backbone=reference_to(settings.backbone) if settings.kind == "bladeyolo" else None,
+        catch_all_class=settings.catch_all_class,
         credit=settings.credit,
     )
 

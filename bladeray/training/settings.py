@@ -50,6 +50,7 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
     """The classes to learn, or all. A localizer learns them as one class, `blade`."""
     close_up_classes: tuple[str, ...] | None = None
     """The classes to look for in tiles. By default, those whose boxes are small."""
+    catch_all_class: str | None = None
     input_px: int = Field(640, ge=64, le=2048, multiple_of=32)
     resize: Literal["stretch", "letterbox"] = "stretch"
     tile_px: int | None = Field(None, ge=64)
@@ -154,6 +155,7 @@ def _inherited(model: str, kind: DetectorKind) -> dict[str, Any]:
         raise UsageError(f"{model} is a {card.kind} model, so a {kind} model cannot start from it")
     inherited = card.view.model_dump(include={"input_px", "resize"})
     inherited["mask"] = card.view.mask or "none"
+    inherited["catch_all_class"] = card.catch_all_class
     if card.backbone:
         inherited["backbone"] = card.backbone.name
     return inherited | {"architecture": card.architecture, "learning_rate": 0.001}

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bladeray.inspection.boxes import Detections, areas
-from bladeray.inspection.merging import merge_frame, merge_tiles
+from bladeray.inspection.merging import merge_frame, merge_tiles, without_renamed
 
 ROW = np.array([[0, 0, 640, 640], [576, 0, 1216, 640], [1152, 0, 1792, 640]])
 SQUARE = np.array([[x, y, x + 640, y + 640] for x in (0, 576) for y in (0, 576)])
@@ -85,3 +85,10 @@ def test_nothing_seen_gives_nothing():
     nothing = merge_tiles([detections()] * 3, ROW)
     assert len(merge_frame(detections(), nothing, 640)) == 0
     assert len(merge_frame(detections([0, 0, 9, 9]), nothing, 640)) == 1
+
+
+def test_a_catch_all_class_gives_way_only_on_the_same_box():
+    boxes = np.array([[0, 0, 100, 600], [10, 10, 30, 30], [11, 10, 30, 31], [50, 50, 70, 70]])
+    found = Detections(boxes.astype(np.float32), np.ones(4, np.float32), np.array([0, 1, 2, 2]))
+    assert without_renamed(found, 2).boxes_px.tolist() == boxes[[0, 1, 3]].tolist()
+    assert len(without_renamed(found[2:], 2)) == 2
