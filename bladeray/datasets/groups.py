@@ -1,13 +1,12 @@
 """Keep copies and neighbours of a photo on one side of every split."""
 
-import csv
 import random
 import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from bladeray.datasets.text import read_text
+from bladeray.archive.sheet import read_sheet
 from bladeray.errors import BladerayError
 
 GROUPS_FILE = "groups.csv"
@@ -57,14 +56,10 @@ def set_aside(groups: Sequence[str], share: float, seed: int = 0) -> list[bool]:
 
 
 def _read_groups(path: Path) -> dict[Path, str]:
-    lines = read_text(path).splitlines()
-    for start, line in enumerate(lines):
-        header = [cell.strip(' "').lower() for cell in re.split("[,;\t]", line)]
-        if {"file", "group"} <= set(header):
-            delimiter = max(",;\t", key=line.count)
-            rows = csv.DictReader(lines[start + 1 :], header, restval="", delimiter=delimiter)
-            return {
-                path.parent / PureWindowsPath(row["file"].strip()).as_posix(): row["group"].strip()
-                for row in rows
-            }
-    raise BladerayError(f"{path} needs the columns `file` and `group`")
+    groups = {}
+    for row in read_sheet(path, {"file": ["file"], "group": ["group"]}, required="group"):
+        if "file" not in row.cells:
+            raise row.error("it names no file")
+        file = path.parent / PureWindowsPath(row.cells["file"]).as_posix()
+        groups[file] = row.cells.get("group", "")
+    return groups
