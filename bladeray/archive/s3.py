@@ -141,7 +141,7 @@ class S3Store(Store):
     def _patiently(self, request: Callable[[], T]) -> T:
         """Repeat a request while the store fails in a way that may pass."""
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_may_pass),
+            retry=tenacity.retry_any(tenacity.retry_if_exception(_may_pass), _lost_its_cause),
             wait=tenacity.wait_random_exponential(0.05, max=5),
             stop=self._out_of_patience,
             reraise=True,
@@ -196,6 +196,14 @@ def _portable_settings(session: Any) -> dict[str, Any]:
 
 def _code(error: boto_errors.ClientError) -> str:
     return error.response.get("Error", {}).get("Code", "")
+
+
+def _lost_its_cause(state: tenacity.RetryCallState) -> bool:
+    """A refusal whose body broke off has a bare status for a code. So has a server that is no
+    store, which is why this is tried only a few times."""
+    failure = state.outcome.exception() if state.outcome else None
+    is_bare = isinstance(failure, boto_errors.ClientError) and _code(failure).isdecimal()
+    return is_bare and state.attempt_number < 5
 
 
 def _may_pass(error: BaseException) -> bool:

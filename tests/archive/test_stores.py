@@ -81,6 +81,13 @@ def test_failing_and_cut_replies_are_retried(s3_bucket, proxy):
     assert len(proxy.faults) >= 3
 
 
+def test_a_missing_file_is_still_missing_when_the_refusal_breaks_off(s3_bucket, proxy):
+    faults = iter(["cut body", "cut body"])
+    proxy.next_fault = lambda _: next(faults, None)
+    with pytest.raises(FileNotFoundError):
+        open_store(s3_bucket).read("absent")
+
+
 def test_a_store_that_stays_down_is_named(s3_bucket, proxy, monkeypatch):
     monkeypatch.setenv(s3.PATIENCE_VARIABLE, "0.2")
     proxy.down_for = "/"
