@@ -13,7 +13,7 @@ from bladeray.inspection.boxes import Boxes, areas, intersections
 from bladeray.inspection.inspector import Prepared
 from bladeray.inspection.network_io import boxes_in_photo, decode_predictions, fit_to_input
 from bladeray.inspection.runtime import Device, compile_network
-from bladeray.models.card import BackboneReference
+from bladeray.models.card import DEFAULT_THRESHOLD, BackboneReference
 from bladeray.models.folder import SavedModel
 from bladeray.photo.decode import Photo, Pixels
 
@@ -24,7 +24,6 @@ FRAME_PX = 640
 """Photos are decoded at the least scale whose short side has this many pixels."""
 
 _MOST_BLADES = 6
-_DEFAULT_CONFIDENCE = 0.25
 # The threshold suits counting blades. A survey photo nearly always has one, so the best needs less.
 FIRST_BLADE_LENIENCY = 0.6
 _FAINTEST_EDGE = 32
@@ -48,7 +47,7 @@ class Localizer:
             return FromPixels(load_detector(saved))
 
         self._view = saved.card.view
-        self._confidence = min(saved.card.thresholds.values(), default=_DEFAULT_CONFIDENCE)
+        self._confidence = min(saved.card.thresholds.values(), default=DEFAULT_THRESHOLD)
         self._network = compile_network(
             build, [_blank(self._view.input_px)], device, threads, f"blades {saved.fingerprint}"
         )

@@ -20,10 +20,10 @@ from bladeray.inspection.runtime import (
 from bladeray.inspection.square_network import compile_saved
 from bladeray.inspection.tiling import SMALLEST_TILE_PX, Tiles, place_tiles, tile_side_px
 from bladeray.inspection.turbine_map import TurbineMap
+from bladeray.models.card import DEFAULT_THRESHOLD
 from bladeray.models.folder import SavedModel, read_model
 from bladeray.photo.decode import Photo, Pixels
 
-_DEFAULT_CONFIDENCE = 0.25
 _FAINT_SHARE = 0.5
 """A tile's box at this share of the threshold is not reported alone, but can extend a finding."""
 _VIEWS_PER_BATCH = 16
@@ -68,7 +68,7 @@ class DetectorInspector(Inspector[Frame]):
         self._tile_px = tile_px
         self._tile_view = card.view.model_copy(update={"resize": "letterbox"})
         self._thresholds = np.array(
-            [card.thresholds.get(name, _DEFAULT_CONFIDENCE) for name in card.classes], np.float32
+            [card.thresholds.get(name, DEFAULT_THRESHOLD) for name in card.classes], np.float32
         )
         self._close_up = np.isin(card.classes, card.view.close_up_classes or card.classes)
         self._finder = BladeFinder(read_model(mask), chosen, threads) if mask else None

@@ -6,6 +6,8 @@ from pydantic import BaseModel, Field
 
 FORMAT_VERSION = 1
 DEFAULT_MASK = "blade-mask"
+DEFAULT_THRESHOLD = 0.25
+"""For a class whose threshold was never chosen."""
 
 Kind = Literal["localizer", "blade-mask", "scn", "bladeyolo", "yolo"]
 

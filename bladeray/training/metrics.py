@@ -10,12 +10,12 @@ from faster_coco_eval import COCO, COCOeval_faster
 from numpy.typing import NDArray
 
 from bladeray.inspection.boxes import Detections, ious
+from bladeray.models.card import DEFAULT_THRESHOLD
 
 LOWEST_SCORED_CONFIDENCE = 0.001
 _MATCH_IOU = 0.5
 # A class with noisy labels can have its best F-score at a threshold that floods the report.
 _THRESHOLD_RANGE = (0.2, 0.9)
-_UNTUNED_THRESHOLD = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +84,7 @@ def best_thresholds(
         rows = np.flatnonzero(class_ids == class_id)
         rows = rows[np.argsort(-confidences[rows])]
         if not hits[rows].any():
-            thresholds.append(_UNTUNED_THRESHOLD)
+            thresholds.append(DEFAULT_THRESHOLD)
             continue
         reported = np.arange(1, len(rows) + 1)
         last = np.argmax(hits[rows].cumsum() / (recall_weight**2 * positives + reported))

@@ -5,7 +5,7 @@ from typing import Any
 
 from bladeray.archive.store import Store
 from bladeray.errors import UsageError
-from bladeray.models.folder import CARD_FILE
+from bladeray.models.folder import check_vacant
 
 RUN_FILE = "training/run.json"
 CHECKPOINT_FILE = "training/checkpoint.safetensors"
@@ -16,8 +16,8 @@ def claim_folder(store: Store, course: dict[str, Any], *, overwrite: bool) -> No
     """Start a run, or continue the same one. A model stays until its replacement is ready."""
     started = json.loads(_read(store, RUN_FILE) or "null")
     if not overwrite:
-        if started is None and _read(store, CARD_FILE):
-            raise UsageError(f"{store.location} holds a model: replace it with --overwrite")
+        if started is None:
+            check_vacant(store.location)
         if started == course:
             return
         if started is not None and _read(store, CHECKPOINT_FILE, length=1):
