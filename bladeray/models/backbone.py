@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bladeray.errors import BladerayError
+from bladeray.models.card import DINOV2 as DINOV2
 from bladeray.models.card import BackboneReference
 
 if TYPE_CHECKING:
     from torch import nn
 
-DINOV2 = "vit_small_patch14_dinov2.lvd142m"
 DINOV3 = "vit_small_patch16_dinov3.lvd1689m"
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)

@@ -4,12 +4,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from bladeray.models.scn import NO_DEFECT
+
 FORMAT_VERSION = 1
 DEFAULT_MASK = "blade-mask"
+DEFAULT_BANK = "blade-bank"
+DINOV2 = "vit_small_patch14_dinov2.lvd142m"
+"""The backbone of the starters, and so of the default bank."""
 DEFAULT_THRESHOLD = 0.25
 """For a class whose threshold was never chosen."""
 
-Kind = Literal["localizer", "blade-mask", "scn", "bladeyolo", "yolo"]
+Kind = Literal["localizer", "blade-mask", "blade-bank", "scn", "bladeyolo", "yolo"]
 
 
 class BackboneReference(BaseModel, frozen=True):
@@ -25,12 +30,25 @@ class View(BaseModel, frozen=True):
     input_px: int = Field(gt=0, le=4096)
     resize: Literal["stretch", "letterbox"] = "stretch"
     """How a whole frame becomes the square input."""
-    tile_px: int | None = Field(default=None, gt=0)
-    """The side, in the photo's own pixels, of the tiles that suit it."""
+    tile_px: int | None = Field(default=None, ge=0)
+    """The side, in the photo's own pixels, of the tiles that suit it. With 0 it has no tiles."""
     close_up_classes: tuple[str, ...] = ()
     """The classes that it may report from a tile. With none named, it may report any."""
     mask: str | None = DEFAULT_MASK
     """The blade mask that places a detector's tiles. With None, all of a photo counts as blade."""
+
+
+class ClassifierCard(BaseModel, frozen=True):
+    """What a detector has learnt from reviews, to name or dismiss its findings."""
+
+    outputs: tuple[str, ...] = Field(min_length=1)
+    """With "none" for what reviewers rejected."""
+    bank_fingerprint: str
+    """Embeddings from another bank would mean nothing to it."""
+    least_chance_to_name: float = Field(default=0.7, gt=0.5, le=1)
+    least_chance_to_dismiss: float = Field(default=0.9, gt=0.5, le=1)
+    least_likeness: float = Field(ge=-1, le=1)
+    """To a reviewed spot of the same class. A finding that has less is left as it is."""
 
 
 class ModelCard(BaseModel, frozen=True):
@@ -38,7 +56,7 @@ class ModelCard(BaseModel, frozen=True):
     name: str
     kind: Kind
     classes: tuple[str, ...] = Field(min_length=1)
-    """What the model can report. Nothing else is checked."""
+    """What the network was trained to find."""
     view: View
     architecture: dict[str, Any] = {}
     """The arguments that rebuild the networks of this kind."""
@@ -47,6 +65,23 @@ class ModelCard(BaseModel, frozen=True):
     """The lowest confidence that is reported, by class."""
     catch_all_class: str | None = None
     """A class such as `damage`, which gives way where another class names the same box."""
+    bank: str | None = DEFAULT_BANK
+    """The ordinary blade surface that unusual spots differ from. With None, none are sought."""
+    classifier: ClassifierCard | None = None
     training: dict[str, Any] = {}
     credit: tuple[str, ...] = ()
     scores: dict[str, Any] = {}
+
+    @property
+    def seeks_unusual(self) -> bool:
+        """A bank fits only its own backbone's tokens, and the Style-Injector alters them."""
+        if self.kind != "bladeyolo" or self.bank is None or self.backbone is None:
+            return False
+        fits = self.bank != DEFAULT_BANK or self.backbone.name == DINOV2
+        return fits and not self.architecture.get("style_injector", True)
+
+    @property
+    def named_classes(self) -> tuple[str, ...]:
+        """Every label but `unusual` that a finding can have."""
+        learnt = self.classifier.outputs if self.classifier else ()
+        return (*self.classes, *(x for x in learnt if x not in (*self.classes, NO_DEFECT)))
