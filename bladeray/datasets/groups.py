@@ -1,30 +1,47 @@
 """Keep copies and neighbours of a photo on one side of every split."""
 
+import csv
+import io
 import random
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from bladeray.archive.sheet import read_sheet
+from bladeray.datasets.labels import LabelledPhoto
 from bladeray.errors import BladerayError
 
 GROUPS_FILE = "groups.csv"
 _ROBOFLOW_COPY = re.compile(r"(_[a-z]+)?\.rf\.[0-9a-f]+$", re.IGNORECASE)
 
 
-def groups_of(paths: Sequence[Path], root: Path) -> list[str]:
+def with_groups(photos: Sequence[LabelledPhoto], root: Path) -> list[LabelledPhoto]:
     """From groups.csv in `root`. A photo that it omits is grouped with its augmented copies."""
     listed = _read_groups(root / GROUPS_FILE) if (root / GROUPS_FILE).exists() else {}
+    paths = [photo.path for photo in photos]
     known = {*paths, *(root / path.name for path in paths)}
     if listed and paths and known.isdisjoint(listed):
         raise BladerayError(
             f"{root / GROUPS_FILE} names none of the photos: paths start from its own folder"
         )
+    groups = [listed.get(path) or listed.get(root / path.name) for path in paths]
     return [
-        listed.get(path) or listed.get(root / path.name) or _ROBOFLOW_COPY.sub("", path.stem)
-        for path in paths
+        replace(photo, group=group or source_name(photo.path), group_is_listed=bool(group))
+        for photo, group in zip(photos, groups, strict=True)
     ]
+
+
+def source_name(path: Path) -> str:
+    """The file's name before Roboflow exported it, without a suffix."""
+    return _ROBOFLOW_COPY.sub("", path.stem)
+
+
+def groups_csv(files_and_groups: Iterable[tuple[str, str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([("file", "group"), *files_and_groups])
+    return text.getvalue()
 
 
 def assign_folds(groups: Sequence[str], fold_count: int, seed: int = 0) -> list[int]:

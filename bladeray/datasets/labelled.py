@@ -13,38 +13,48 @@ from platformdirs import user_cache_path
 from bladeray.archive.location import open_store
 from bladeray.archive.store import StoredFile
 from bladeray.datasets.formats.coco import coco_files, read_coco
+from bladeray.datasets.formats.folders import read_class_folders
 from bladeray.datasets.formats.masks import read_masks
 from bladeray.datasets.formats.voc import read_voc
 from bladeray.datasets.formats.yolo import read_yolo
-from bladeray.datasets.groups import groups_of
+from bladeray.datasets.groups import with_groups
 from bladeray.datasets.labels import Dataset, files_below
 from bladeray.errors import BladerayError
 
 _PROBLEMS_SHOWN = 10
+_EXPECTED = (
+    "expected a data.yaml (YOLO), JSON annotations (COCO), XML annotations (Pascal VOC), "
+    "or images/ beside masks/"
+)
 
 
 def read_dataset(data: str | os.PathLike[str], *, skip_bad_labels: bool = False) -> Dataset:
-    """Read a dataset's folder, its data.yaml or one COCO file.
+    """As `read_any`, for work that needs boxes."""
+    dataset = read_any(data, skip_bad_labels=skip_bad_labels)
+    if dataset.format == "folders":
+        raise BladerayError(f"{data} has no boxes that bladeray reads: {_EXPECTED}")
+    return dataset
+
+
+def read_any(data: str | os.PathLike[str], *, skip_bad_labels: bool = False) -> Dataset:
+    """Read a dataset's folder, its data.yaml or one COCO file. It may hold a folder per class.
 
     Faulty labels are an error that lists them. With `skip_bad_labels` they are left out, and
     listed in the dataset's `problems`.
     """
     path = local_copy(data)
     dataset = _read_any_format(path)
-    if dataset.problems and not skip_bad_labels:
+    if dataset.problems and not (skip_bad_labels and dataset.photos):
         shown = "".join(f"\n  {problem}" for problem in dataset.problems[:_PROBLEMS_SHOWN])
+        remedy = ", or leave them out with --skip-bad-labels" if dataset.photos else ""
         raise BladerayError(
-            f"{data} has {len(dataset.problems)} bad label(s). "
-            f"Correct them, or leave them out with --skip-bad-labels.{shown}"
+            f"{data} has {len(dataset.problems)} bad label(s). Correct them{remedy}.{shown}"
         )
     if not dataset.photos:
         raise BladerayError(f"{data} holds no labelled photos")
-    paths = [photo.path for photo in dataset.photos]
-    groups = groups_of(paths, path if path.is_dir() else path.parent)
-    dataset.photos = [
-        replace(photo, group=group, checked_classes=frozenset(dataset.classes))
-        for photo, group in zip(dataset.photos, groups, strict=True)
-    ]
+    checked = frozenset(dataset.classes)
+    photos = with_groups(dataset.photos, path if path.is_dir() else path.parent)
+    dataset.photos = [replace(photo, checked_classes=checked) for photo in photos]
     return dataset
 
 
@@ -90,9 +100,8 @@ def _read_any_format(path: Path) -> Dataset:
         return read_masks(path)
     if paths := coco_files(path):
         return read_coco(path, paths)
-    if paths := files_below(path, {".xml"}):
+    if paths := files_below(path, {"xml"}):
         return read_voc(path, paths)
-    raise BladerayError(
-        f"{path} has no labels that bladeray reads: expected a data.yaml (YOLO), JSON annotations "
-        "(COCO), XML annotations (Pascal VOC), or images/ beside masks/"
-    )
+    if any(path.glob("images")) or any(path.glob("*/images")):
+        raise BladerayError(f"{path} has no labels that bladeray reads: {_EXPECTED}")
+    return read_class_folders(path)

@@ -1,17 +1,20 @@
 """Labelled photos, whichever format they came in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bladeray.archive.kinds import PHOTO_SUFFIXES, litter_start, suffix_of
 from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.inspection.boxes import Boxes
 from bladeray.photo.decode import Photo, open_photo
 
-PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".mpo", ".png", ".tif", ".tiff", ".webp"})
+Format = Literal["yolo", "coco", "voc", "masks", "folders"]
+
 _SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation"], "val"),
@@ -26,9 +29,13 @@ class Label:
     name: str
     outline: NDArray[np.float32]
     """Points around the object, as x and y in fractions of the upright photo's size."""
+    origin: str = ""
+    """The file that it was read from, and the place in it."""
 
     @classmethod
-    def checked(cls, name: str, points: Sequence[float] | NDArray[np.floating]) -> "Label":
+    def checked(
+        cls, name: str, points: Sequence[float] | NDArray[np.floating], origin: str = ""
+    ) -> "Label":
         """From a box's two corners or a polygon, flattened. Raises ValueError with the fault."""
         outline = np.array(points, np.float32).reshape(-1, 2)
         if len(outline) == 2:
@@ -41,11 +48,17 @@ class Label:
         outline = outline.clip(0, 1)
         if not np.ptp(outline, axis=0).all():
             raise ValueError("the box has no area inside the photo")
-        return cls(name, outline)
+        return cls(name, outline, origin)
 
     @property
     def box(self) -> NDArray[np.float32]:
         return np.concatenate([self.outline.min(axis=0), self.outline.max(axis=0)])
+
+    @property
+    def is_box(self) -> bool:
+        """Otherwise it is a polygon."""
+        x0, y0, x1, y1 = self.box
+        return np.array_equal(self.outline, [[x0, y0], [x1, y0], [x1, y1], [x0, y1]])
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +71,10 @@ class LabelledPhoto:
     checked_classes: frozenset[str] = frozenset()
     """The classes that its labeller looked for. It says nothing about any other."""
     mask_path: Path | None = None
+    group_is_listed: bool = False
+    """Whether groups.csv gave its group. Otherwise it is a guess from the file's name."""
+    stated_size_px: tuple[float, float] | None = None
+    """The width and height that its labels were drawn on, where the format says."""
 
     def open(self) -> Photo:
         return open_file(self.path)
@@ -73,6 +90,9 @@ class Dataset:
     photos: list[LabelledPhoto] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """Faults in the labels, each with its file and, where there is one, its line."""
+    format: Format = "yolo"
+    doubts: list[str] = field(default_factory=list)
+    """What may be a fault, but does not stop training."""
 
     def split(self, name: str) -> list[LabelledPhoto]:
         return [photo for photo in self.photos if photo.split == _SPLIT_NAMES.get(name, name)]
@@ -85,12 +105,12 @@ class Dataset:
         """Keep only the classes in `names`, under their new names."""
 
         def relabel(photo: LabelledPhoto) -> LabelledPhoto:
-            labels = [Label(names[x.name], x.outline) for x in photo.labels if x.name in names]
+            labels = [replace(x, name=names[x.name]) for x in photo.labels if x.name in names]
             checked = frozenset(names[name] for name in photo.checked_classes if name in names)
             return replace(photo, labels=tuple(labels), checked_classes=checked)
 
         classes = tuple(dict.fromkeys(names[name] for name in self.classes if name in names))
-        return Dataset(classes, [relabel(photo) for photo in self.photos], self.problems)
+        return replace(self, classes=classes, photos=[relabel(photo) for photo in self.photos])
 
 
 def open_file(path: Path) -> Photo:
@@ -100,13 +120,14 @@ def open_file(path: Path) -> Photo:
         raise BladerayError(f"{path}: {error}") from error
 
 
-def files_below(folder: Path, suffixes: Iterable[str] = PHOTO_SUFFIXES) -> list[Path]:
-    """Sorted, and without the hidden twins that a Mac adds."""
+def files_below(folder: Path, suffixes: Collection[str] = PHOTO_SUFFIXES) -> list[Path]:
+    """Sorted, and without hidden files and housekeeping. Suffixes have no dot."""
     return sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+        if suffix_of(path.name) in suffixes
+        and "/." not in (inside := f"/{path.relative_to(folder).as_posix()}")
+        and litter_start(inside) is None
     )
 
 

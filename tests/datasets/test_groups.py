@@ -4,10 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bladeray.datasets.groups import assign_folds, groups_of, set_aside
+from bladeray.datasets.groups import assign_folds, set_aside, with_groups
+from bladeray.datasets.labels import LabelledPhoto
 from bladeray.errors import BladerayError
 
 several_groups = st.lists(st.sampled_from("abcdefgh"), max_size=60).filter(lambda x: len({*x}) > 1)
+
+
+def groups_of(paths, root):
+    return [photo.group for photo in with_groups([LabelledPhoto(x, ()) for x in paths], root)]
 
 
 @given(several_groups, st.floats(0.01, 0.99), st.integers(0, 9))

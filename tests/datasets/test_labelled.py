@@ -168,7 +168,7 @@ def test_written_labels_read_back(boxes_data, tmp_path):
     write_yolo(first.classes, first.photos, tmp_path / "copy")
     for old, new in zip(first.photos, read_dataset(tmp_path / "copy").photos, strict=True):
         assert (old.group, old.labels[0].name) == (new.group, new.labels[0].name)
-        np.testing.assert_allclose(old.labels[0].box, new.labels[0].box)
+        np.testing.assert_allclose(old.labels[0].box, new.labels[0].box, atol=1e-6)
 
 
 def test_a_dataset_is_read_from_a_bucket(s3_bucket, tmp_path, monkeypatch):

@@ -1,1 +1,1 @@
-"""Readers for the label formats that people have."""
+"""Readers and writers for the label formats that people have."""

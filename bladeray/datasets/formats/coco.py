@@ -2,22 +2,54 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from bladeray.datasets.labels import Dataset, Label, LabelledPhoto, files_below, split_named_in
 from bladeray.errors import BladerayError
 
 
+class CocoImage(NamedTuple):
+    file_name: str
+    width_px: int
+    height_px: int
+    labels: Sequence[Label]
+
+
+def coco_json(classes: Sequence[str], images: Iterable[CocoImage]) -> str:
+    """Ids count from 1, as most tools expect."""
+    entries: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for image_id, (file_name, across, down, labels) in enumerate(images, 1):
+        entries.append({"id": image_id, "file_name": file_name, "width": across, "height": down})
+        for label in labels:
+            x0, y0, x1, y1 = (label.box * ([across, down] * 2)).tolist()
+            polygon = (label.outline * [across, down]).round(2).ravel().tolist()
+            annotations.append(
+                {
+                    "id": len(annotations) + 1,
+                    "image_id": image_id,
+                    "category_id": classes.index(label.name) + 1,
+                    "bbox": [round(value, 2) for value in (x0, y0, x1 - x0, y1 - y0)],
+                    "area": round((x1 - x0) * (y1 - y0), 2),
+                    "segmentation": [] if label.is_box else [polygon],
+                    "iscrowd": 0,
+                }
+            )
+    categories = [{"id": number, "name": name} for number, name in enumerate(classes, 1)]
+    return json.dumps({"images": entries, "categories": categories, "annotations": annotations})
+
+
 def coco_files(root: Path) -> list[Path]:
-    return [path for path in files_below(root, {".json"}) if b'"annotations"' in path.read_bytes()]
+    return [path for path in files_below(root, {"json"}) if b'"annotations"' in path.read_bytes()]
 
 
 def read_coco(root: Path, paths: list[Path]) -> Dataset:
     photos_by_name = defaultdict(list)
     for photo in files_below(root):
         photos_by_name[photo.name].append(photo)
-    dataset = Dataset(())
+    dataset = Dataset((), format="coco")
     for path in paths:
         words = [*path.relative_to(root).parent.parts, *path.stem.replace("-", "_").split("_")]
         try:
@@ -25,7 +57,7 @@ def read_coco(root: Path, paths: list[Path]) -> Dataset:
             _add(dataset, path, content, split_named_in(words) or "train", photos_by_name)
         except ValueError as error:
             raise BladerayError(f"{path} is not valid JSON: {error}") from None
-        except (KeyError, TypeError) as error:
+        except (AttributeError, KeyError, TypeError) as error:
             raise BladerayError(f"{path} is not a COCO file: missing or wrong {error}") from None
     return dataset
 
@@ -37,11 +69,12 @@ def _add(
     images = {image["id"]: image for image in content["images"]}
     labels = defaultdict(list)
     for index, annotation in enumerate(content["annotations"]):
+        origin = f"{path}: annotation {annotation.get('id', index)}"
         try:
-            labels[annotation["image_id"]].append(_label(annotation, images, names))
+            labels[annotation["image_id"]].append(_label(annotation, images, names, origin))
         except (KeyError, TypeError, ValueError, ZeroDivisionError) as error:
             fault = f"no {error}" if isinstance(error, KeyError) else error
-            dataset.problems.append(f"{path}: annotation {annotation.get('id', index)}: {fault}")
+            dataset.problems.append(f"{origin}: {fault}")
     # Roboflow adds a parent category that no box belongs to.
     parents = {category.get("supercategory") for category in content["categories"]}
     used = {label.name for each in labels.values() for label in each}
@@ -52,10 +85,12 @@ def _add(
         if (photo := _find(written, photos_by_name[written.name], path, split)) is None:
             dataset.problems.append(f"{path}: no single photo matches {image['file_name']}")
         else:
-            dataset.photos.append(LabelledPhoto(photo, tuple(labels[image_id]), split))
+            found = tuple(labels[image_id])
+            size = (float(image["width"]), float(image["height"])) if found else None
+            dataset.photos.append(LabelledPhoto(photo, found, split, stated_size_px=size))
 
 
-def _label(annotation: Any, images: dict[Any, Any], names: dict[Any, str]) -> Label:
+def _label(annotation: Any, images: dict[Any, Any], names: dict[Any, str], origin: str) -> Label:
     if annotation["image_id"] not in images:
         raise ValueError(f"image {annotation['image_id']} is not listed")
     if annotation["category_id"] not in names:
@@ -64,7 +99,7 @@ def _label(annotation: Any, images: dict[Any, Any], names: dict[Any, str]) -> La
     x, y, width, height = map(float, annotation["bbox"])
     across, down = float(image["width"]), float(image["height"])
     corners = [x / across, y / down, (x + width) / across, (y + height) / down]
-    return Label.checked(names[annotation["category_id"]], corners)
+    return Label.checked(names[annotation["category_id"]], corners, origin)
 
 
 def _find(written: PureWindowsPath, candidates: list[Path], path: Path, split: str) -> Path | None:

@@ -16,7 +16,7 @@ SMALLEST_USEFUL_SHARE = 0.003
 
 
 def read_masks(root: Path) -> Dataset:
-    dataset = Dataset((BLADE,))
+    dataset = Dataset((BLADE,), format="masks")
     for path in files_below(root / "images"):
         relative = path.relative_to(root / "images")
         mask_path = root / "masks" / relative.with_suffix(".png")

@@ -1,8 +1,9 @@
 """Pascal VOC: one XML file of boxes for each photo."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
 
 from defusedxml import ElementTree
 
@@ -16,13 +17,15 @@ from bladeray.datasets.labels import (
 )
 from bladeray.datasets.text import read_text
 
+_SIDES = ("xmin", "ymin", "xmax", "ymax")
+
 
 def read_voc(root: Path, paths: list[Path]) -> Dataset:
     photos_by_stem = defaultdict(list)
     for photo in files_below(root):
         if not photo.parent.name.startswith("Segmentation"):
             photos_by_stem[photo.stem].append(photo)
-    listed_splits, dataset = _listed_splits(root), Dataset(())
+    listed_splits, dataset = _listed_splits(root), Dataset((), format="voc")
     for path in paths:
         # Matched by the file's own name: the one written inside goes stale when photos are renamed.
         candidates = photos_by_stem[path.stem]
@@ -40,6 +43,24 @@ def read_voc(root: Path, paths: list[Path]) -> Dataset:
         dataset.photos.append(LabelledPhoto(candidates[0], labels, split or "train"))
     dataset.classes = tuple(sorted({x.name for photo in dataset.photos for x in photo.labels}))
     return dataset
+
+
+def voc_xml(file_name: str, width_px: int, height_px: int, labels: Iterable[Label]) -> str:
+    def add(parent: Element, tag: str, **texts: object) -> Element:
+        element = SubElement(parent, tag)
+        for name, text in texts.items():
+            SubElement(element, name).text = str(text)
+        return element
+
+    annotation = Element("annotation")
+    SubElement(annotation, "filename").text = file_name
+    add(annotation, "size", width=width_px, height=height_px, depth=3)
+    for label in labels:
+        corners = (f"{round(value, 2):g}" for value in label.box * ([width_px, height_px] * 2))
+        element = add(annotation, "object", name=label.name, difficult=0)
+        add(element, "bndbox", **dict(zip(_SIDES, corners, strict=True)))
+    indent(annotation)
+    return tostring(annotation, "unicode") + "\n"
 
 
 def _listed_splits(root: Path) -> dict[str, str]:
@@ -62,13 +83,13 @@ def _read_labels(path: Path, photo_path: Path, problems: list[str]) -> tuple[Lab
         )
     labels = []
     for number, element in enumerate(annotation.iterfind("object"), 1):
+        origin = f"{path}: object {number}"
         try:
-            sides = ("xmin", "ymin", "xmax", "ymax")
-            corners = [float(_text(element, f"bndbox/{side}")) for side in sides]
+            corners = [float(_text(element, f"bndbox/{side}")) for side in _SIDES]
             fractions = [value / extent for value, extent in zip(corners, size * 2, strict=True)]
-            labels.append(Label.checked(_text(element, "name"), fractions))
+            labels.append(Label.checked(_text(element, "name"), fractions, origin))
         except ValueError as error:
-            problems.append(f"{path}: object {number}: {error}")
+            problems.append(f"{origin}: {error}")
     return tuple(labels)
 
 

@@ -1,12 +1,13 @@
 """YOLO: a data.yaml, and a text file of boxes or polygons for each photo."""
 
-import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import yaml
 
+from bladeray.archive.kinds import PHOTO_SUFFIXES, suffix_of
+from bladeray.datasets.groups import GROUPS_FILE, groups_csv
 from bladeray.datasets.labels import Dataset, Label, LabelledPhoto, files_below, split_named_in
 from bladeray.datasets.text import read_text
 from bladeray.errors import BladerayError
@@ -33,7 +34,25 @@ def read_yolo(config_path: Path) -> Dataset:
                 dataset.photos.append(LabelledPhoto(path, labels, split))
     if dataset.photos and not any(_label_path(photo.path).exists() for photo in dataset.photos):
         raise BladerayError(f"No label files: expected {_label_path(dataset.photos[0].path)}")
+    dataset.doubts += _unpaired_files(dataset.photos)
     return dataset
+
+
+def yolo_rows(classes: Sequence[str], labels: Sequence[Label]) -> str:
+    """One photo's label file. Ultralytics misreads a file that mixes boxes and polygons."""
+    only_boxes, rows = all(label.is_box for label in labels), []
+    for label in labels:
+        x0, y0, x1, y1 = label.box
+        box = [(x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0]
+        values = " ".join(f"{value:.7f}" for value in (box if only_boxes else label.outline.flat))
+        rows.append(f"{classes.index(label.name)} {values}\n")
+    return "".join(rows)
+
+
+def yolo_config(classes: Sequence[str], splits: Iterable[str]) -> str:
+    """The data.yaml for images/SPLIT beside labels/SPLIT."""
+    config = {split: f"images/{split}" for split in sorted({*splits})} | {"names": list(classes)}
+    return yaml.safe_dump(config, allow_unicode=True)
 
 
 def write_yolo(classes: tuple[str, ...], photos: Iterable[LabelledPhoto], folder: Path) -> None:
@@ -44,14 +63,22 @@ def write_yolo(classes: tuple[str, ...], photos: Iterable[LabelledPhoto], folder
         for parent in (link.parent, _label_path(link).parent):
             parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(photo.path.absolute())
-        rows = ([classes.index(x.name), *x.outline.ravel()] for x in photo.labels)
-        _label_path(link).write_text("".join(" ".join(map(str, row)) + "\n" for row in rows))
+        _label_path(link).write_text(yolo_rows(classes, photo.labels))
         groups.append((link.relative_to(folder).as_posix(), photo.group))
         splits.add(photo.split)
-    config = {split: f"images/{split}" for split in sorted(splits)} | {"names": list(classes)}
-    (folder / "data.yaml").write_text(yaml.safe_dump(config), encoding="utf-8")
-    with (folder / "groups.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([("file", "group"), *groups])
+    (folder / "data.yaml").write_text(yolo_config(classes, splits), encoding="utf-8")
+    (folder / GROUPS_FILE).write_text(groups_csv(groups), encoding="utf-8")
+
+
+def _unpaired_files(photos: Sequence[LabelledPhoto]) -> Iterator[str]:
+    """A label file that misses its photo's name leaves that photo looking clean."""
+    folders = {photo.path.parent: photo.path for photo in photos}
+    for folder, example in folders.items():
+        stems = {path.stem for path in folder.iterdir() if suffix_of(path.name) in PHOTO_SUFFIXES}
+        labels = _label_path(example).parent
+        for path in sorted(labels.glob("[!.]*.txt")) if labels != folder else ():
+            if path.stem not in stems and path.name != "classes.txt":
+                yield f"{path}: no photo in {folder} has this name"
 
 
 def _class_names(config: Any, config_path: Path) -> dict[int, str]:
@@ -101,13 +128,13 @@ def _read_labels(path: Path, names: dict[int, str], problems: list[str]) -> tupl
     for number, line in enumerate(read_text(path).splitlines() if path.exists() else (), 1):
         if fields := line.split():
             try:
-                labels.append(_parse_row(fields, names))
+                labels.append(_parse_row(fields, names, f"{path}:{number}"))
             except ValueError as error:
                 problems.append(f"{path}:{number}: {error}")
     return tuple(labels)
 
 
-def _parse_row(fields: list[str], names: dict[int, str]) -> Label:
+def _parse_row(fields: list[str], names: dict[int, str], origin: str) -> Label:
     try:
         class_id, *values = map(float, fields)
     except ValueError:
@@ -119,4 +146,4 @@ def _parse_row(fields: list[str], names: dict[int, str]) -> Label:
         values = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
     elif len(values) < 6 or len(values) % 2:
         raise ValueError(f"expected a class and a box or polygon, found {len(fields)} values")
-    return Label.checked(names[int(class_id)], values)
+    return Label.checked(names[int(class_id)], values, origin)
