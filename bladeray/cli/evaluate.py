@@ -81,6 +81,11 @@ def print_detection_scores(scores: dict[str, Any]) -> None:
         ["Class", "Boxes", "AP50 (95%)", "AP50-95", "Threshold", "Precision", "Recall"],
         rows,
     )
+    if (weak := scores["weak"])["boxes"]:
+        print(
+            f"Small and faint boxes: {weak['boxes']}, with recall {weak['recall']:.3f}. On their "
+            f"{weak['photos']} photo(s), mAP50 {weak['map50']:.3f}, mAP50-95 {weak['map50_95']:.3f}"
+        )
     _print_errors(scores)
 
 

@@ -17,6 +17,7 @@ from bladeray.models.folder import SavedModel
 from bladeray.training import metrics
 from bladeray.training.metrics import Outcome
 from bladeray.training.plan import training_data
+from bladeray.training.saliency import weak_scores
 from bladeray.training.settings import TrainSettings
 
 
@@ -36,7 +37,7 @@ def evaluate_detector(
             f"{data} labels {', '.join(dataset.classes)}, and {saved.card.name} knows only "
             f"{', '.join(saved.card.classes)}"
         )
-    return _evaluate(saved, dataset, split, device=device, tile_px=tile_px)
+    return evaluate_dataset(saved, dataset, split, device=device, tile_px=tile_px)
 
 
 def score_on_val(saved: SavedModel, settings: TrainSettings) -> dict[str, Any] | None:
@@ -45,22 +46,26 @@ def score_on_val(saved: SavedModel, settings: TrainSettings) -> dict[str, Any] |
     if not dataset.split("val"):
         return None
     # The GPUs that trained it may be on other machines.
-    scores = _evaluate(saved, dataset, "val", device="cpu" if settings.device == "cpu" else "auto")
+    scores = evaluate_dataset(
+        saved, dataset, "val", device="cpu" if settings.device == "cpu" else "auto"
+    )
     card = saved.card.model_copy(update={"scores": saved.card.scores | {"val": scores}})
     SavedModel(card, saved.weights).write(settings.out)
     return scores
 
 
-def _evaluate(
+def evaluate_dataset(
     saved: SavedModel, dataset: Dataset, split: str | None, **options: Any
 ) -> dict[str, Any]:
     split, photos = chosen_split(dataset, split)
     classes = [name for name in saved.card.classes if name in dataset.classes]
     outcomes = inspect_labelled(saved, photos, classes, **options)
+    thresholds = {name: saved.card.thresholds[name] for name in classes}
     return {
         "model": saved.card.name,
         "split": split,
-        **detection_scores(outcomes, {name: saved.card.thresholds[name] for name in classes}),
+        **detection_scores(outcomes, thresholds),
+        "weak": weak_scores(photos, outcomes, [*thresholds.values()]),
         "unknown_classes": [name for name in dataset.classes if name not in classes],
         "labels_skipped": len(dataset.problems),
     }
@@ -82,7 +87,8 @@ def inspect_labelled(
     A catch-all class is scored whole, or the faintest box of another class would erase its own.
     """
     lowest = dict.fromkeys(saved.card.classes, metrics.LOWEST_SCORED_CONFIDENCE)
-    card = saved.card.model_copy(update={"thresholds": lowest, "catch_all_class": None})
+    detector_alone = dict.fromkeys(["catch_all_class", "bank", "classifier"])
+    card = saved.card.model_copy(update={"thresholds": lowest, **detector_alone})
     inspector = load_model(SavedModel(card, saved.weights), **options)
     return [_outcome(photo, inspector.inspect(photo.path), classes) for photo in photos]
 

@@ -111,6 +111,12 @@ def confusion(outcomes: Sequence[Outcome], thresholds: Sequence[float]) -> NDArr
     return counts
 
 
+def labelled_boxes_found(outcome: Outcome, thresholds: Sequence[float]) -> NDArray[np.bool_]:
+    """Which of the labelled boxes a detection of their class claims."""
+    found = outcome.found[outcome.found.confidences >= np.take(thresholds, outcome.found.class_ids)]
+    return np.isin(range(len(outcome.truth)), _matches(outcome.truth, found, same_class=True))
+
+
 def _matches(truth: Detections, found: Detections, *, same_class: bool) -> NDArray[np.int64]:
     """The labelled box that each detection claims, most confident first, or -1."""
     overlaps = ious(found.boxes_px, truth.boxes_px)
