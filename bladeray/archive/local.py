@@ -49,6 +49,7 @@ class LocalStore(Store):
     def write(self, key: str, content: bytes) -> None:
         with self._staged(key, content) as (partial, target):
             partial.replace(target)
+            _sync_folder(target.parent)
 
     def create(self, key: str, content: bytes) -> bool:
         with self._staged(key, content) as (partial, target):
@@ -97,6 +98,16 @@ class LocalStore(Store):
         if relative.anchor or ".." in relative.parts:
             raise ValueError(f"{key!r} is not a key below {self.location}")
         return self._root / relative
+
+
+def _sync_folder(folder: Path) -> None:
+    """Makes a rename outlast a power cut. Windows and some network disks offer no way to."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _stored_file(key: str, found: os.stat_result) -> StoredFile:

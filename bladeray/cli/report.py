@@ -13,7 +13,7 @@ def report(
     dest: Annotated[str, typer.Argument(metavar="DEST", help="The --out of a survey.")],
     rules: RulesOption = None,
 ) -> None:
-    """Write a survey's tables and pages again, as after editing DEST/rules.toml. No model runs."""
+    """Write a survey's tables and pages again, with its verdicts and rules. No model runs."""
     from bladeray.archive.location import open_store
     from bladeray.distributed.records.publish import republish
     from bladeray.report.paths import INDEX_FILE

@@ -1,6 +1,7 @@
 """What `bladeray survey` prints. Names come from users' files, so none is read as markup."""
 
 import logging
+import shlex
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from rich.table import Table
 from bladeray.archive.location import open_store
 from bladeray.distributed.inputs import Inputs
 from bladeray.distributed.settings import SurveySettings, SurveySummary
+from bladeray.report.pages.wording import counted
 from bladeray.report.paths import INDEX_FILE, TURBINES_FILE
 
 _WORST_SHOWN = 10
@@ -29,6 +31,7 @@ _WORST_COLUMNS = {
     "defects": "Defects",
     "severity": "Severity",
     "worst_label": "Worst",
+    "unusual": "Unusual",
 }
 _STATUS_WORDS = {
     "inspected": "inspected",
@@ -62,11 +65,14 @@ def print_summary(summary: SurveySummary) -> None:
     store = open_store(summary.settings.out)
     turbines = pq.read_table(pa.BufferReader(store.read(TURBINES_FILE)))
     shown = turbines.slice(0, _WORST_SHOWN).to_pylist()
-    table = Table(*_WORST_COLUMNS.values(), box=box.SIMPLE_HEAD, pad_edge=False, padding=0)
+    columns = dict(_WORST_COLUMNS)
+    if not summary.model.seeks_unusual:
+        del columns["unusual"]
+    table = Table(*columns.values(), box=box.SIMPLE_HEAD, pad_edge=False, padding=0)
     table.columns[0].overflow = "fold"
     for row in shown:
         row["turbine"] = row["turbine"] or "(no turbine)"
-        table.add_row(*(_cell(row.get(column)) for column in _WORST_COLUMNS))
+        table.add_row(*(_cell(row.get(column)) for column in columns))
     console.print(table)
     if len(turbines) > len(shown):
         console.print(f"These are the worst {len(shown)} of {counts['turbines']:,} turbines.")
@@ -75,7 +81,15 @@ def print_summary(summary: SurveySummary) -> None:
     lines = [f"{counts['files']:,} files: {', '.join(by_status)}."]
     if counts["without_turbine"]:
         lines.append(f"{counts['without_turbine']:,} have no turbine: --dry-run shows the names.")
-    lines.append(f"Checked for {', '.join(summary.model.classes)}, and nothing else.")
+    if gone := counts.get("gone"):
+        lines.append(f"{gone:,} that the last run had can no longer be found, and left the report.")
+    beyond = "and for unusual spots" if summary.model.seeks_unusual else "and nothing else"
+    lines.append(f"Checked for {', '.join(summary.model.classes)}, {beyond}.")
+    if counts["verdicts"]:
+        lines.append(f"{counted(counts['verdicts'], 'verdict')} from review applied.")
+    if counts["unusual"]:
+        command = shlex.join(["bladeray", "review", store.location])
+        lines.append(f"{counted(counts['unusual'], 'unusual spot')} to look at: {command}")
     lines.append(f"Report: {store.location}/{INDEX_FILE}")
     for line in lines:
         console.print(_cell(line), soft_wrap=True)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from bladeray.errors import UsageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Of survey.json and of everything in the records folder."""
 
 
@@ -39,6 +39,7 @@ class ModelSummary(BaseModel, frozen=True):
     name: str
     kind: str
     classes: tuple[str, ...]
+    seeks_unusual: bool
     fingerprint: str
 
 

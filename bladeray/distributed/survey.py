@@ -11,9 +11,19 @@ from datetime import UTC, datetime
 from bladeray import __version__
 from bladeray.archive.location import open_store
 from bladeray.distributed.inputs import Inputs
-from bladeray.distributed.records.catalogue import CATALOGUE_KEY, Heading, pack_catalogue
+from bladeray.distributed.records.catalogue import (
+    CATALOGUE_KEY,
+    Heading,
+    pack_catalogue,
+    unpack_catalogue,
+)
 from bladeray.distributed.records.committer import Committer
-from bladeray.distributed.records.destination import Destination, check_suitable, hold_destination
+from bladeray.distributed.records.destination import (
+    MODEL_FOLDER,
+    Destination,
+    check_suitable,
+    hold_destination,
+)
 from bladeray.distributed.records.ledger import Ledger, open_ledger
 from bladeray.distributed.records.publish import publish
 from bladeray.distributed.records.shards import read_indexes
@@ -21,9 +31,11 @@ from bladeray.distributed.settings import ModelSummary, SurveySettings, SurveySu
 from bladeray.distributed.worker import InspectorLoader, WorkOrder
 from bladeray.errors import BladerayError
 from bladeray.inspection.loading import load_model
+from bladeray.models.card import ModelCard
 from bladeray.models.folder import DEFAULT_MODEL, SavedModel, read_model
 from bladeray.report import evidence
 from bladeray.report.rules import rules_for
+from bladeray.report.verdicts import VerdictLog
 
 Location = str | os.PathLike[str]
 ProgressCallback = Callable[[int, int], None]
@@ -73,6 +85,7 @@ def survey(
     store = open_store(out)
     check_suitable(store, inputs.source.location)
     grading = rules_for(store, rules)
+    verdicts = VerdictLog(store)
     summary = _opening_summary(settings, inputs.source.location, store.location, saved)
 
     with hold_destination(store) as destination, open_ledger() as ledger:
@@ -81,7 +94,9 @@ def survey(
             job.find_work()
         with _timed(summary, "inspecting_s"):
             job.inspect()
-        return publish(destination, job.commit_catalogue(), grading)
+        catalogue = job.commit_catalogue()
+        verdicts.sync()
+        return publish(destination, catalogue, grading, verdicts.review)
 
 
 @dataclass
@@ -112,6 +127,7 @@ class _Job:
         if not settings.overwrite:
             self.ledger.settle(read_indexes(store, self.work_key))
             self.inputs.reopen_provisional(self.ledger)
+            self._note_photos_gone()
 
     def inspect(self) -> None:
         settings = self.summary.settings
@@ -153,12 +169,32 @@ class _Job:
     def commit_catalogue(self) -> bytes:
         assigner = self.inputs.assigner
         heading = Heading(
-            summary=self.summary, card=self.model.card, registry=tuple(assigner.registry)
+            summary=self.summary,
+            card=self.model.card,
+            registry=tuple(assigner.registry),
+            embedding_space=_embedding_space(self.model.card),
         )
+        if self.model.card.seeks_unusual:  # Learning from a review starts from this model.
+            self.model.write(f"{self.destination.store.location}/{MODEL_FOLDER}")
         catalogue = pack_catalogue(heading, self.ledger.rows(assigner))
         self.destination.keep_shards(self.ledger.shards_in_use())
         self.destination.store.write(CATALOGUE_KEY, catalogue)
         return catalogue
+
+    def _note_photos_gone(self) -> None:
+        if not self.destination.store.find(CATALOGUE_KEY):
+            return
+        _, earlier = unpack_catalogue(self.destination.store.read(CATALOGUE_KEY))
+        gone = [
+            row.path for row in earlier if row.status != "skipped" and self.ledger.lacks(row.path)
+        ]
+        if gone:
+            self.summary.counts["gone"] = len(gone)
+            self.summary.warnings.append(
+                f"{len(gone):,} of the last run's photos, such as {gone[0]}, "
+                "can no longer be found in the source, and so left the report"
+            )
+            _log.warning(self.summary.warnings[-1])
 
     def _begin(self) -> None:
         """Put off until a worker has answered, so a job that cannot start spoils no report."""
@@ -181,9 +217,19 @@ def _opening_summary(
         bladeray_version=__version__,
         settings=settings.model_copy(update={"source": source, "out": out}),
         model=ModelSummary(
-            name=card.name, kind=card.kind, classes=card.classes, fingerprint=saved.fingerprint
+            name=card.name,
+            kind=card.kind,
+            classes=card.named_classes,
+            seeks_unusual=card.seeks_unusual,
+            fingerprint=saved.fingerprint,
         ),
         started_at=datetime.now(UTC),
+    )
+
+
+def _embedding_space(card: ModelCard) -> str | None:
+    return (
+        f"{card.backbone.sha256[:16]}-{card.bank}" if card.seeks_unusual and card.backbone else None
     )
 
 

@@ -18,7 +18,7 @@ from bladeray.archive.kinds import THERMAL, suffix_of
 from bladeray.archive.lookahead import map_ahead
 from bladeray.archive.source import Source
 from bladeray.archive.store import StoreError
-from bladeray.distributed.records.shards import Outcome, Verdict, pack_body
+from bladeray.distributed.records.shards import Fate, Outcome, pack_body
 from bladeray.distributed.watchdog import Watchdog
 from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.inspection.inspector import Inspector, Prepared
@@ -140,13 +140,13 @@ class Worker:
                 return outcome
             # A truncated photo's position still tells which turbine lacks it.
             at = photo.camera
-            return Outcome(outcome.verdict._replace(latitude=at.latitude, longitude=at.longitude))
+            return Outcome(outcome.fate._replace(latitude=at.latitude, longitude=at.longitude))
 
     def _finish(self, batch: Sequence[_Decoded]) -> Iterator[Outcome]:
         with self._model_in_use, self._watchdog.watching():
             inspections = self._run_model([each.prepared for each in batch])
         for decoded, inspection in zip(batch, inspections, strict=True):
-            verdict = Verdict(
+            fate = Fate(
                 decoded.file.path,
                 decoded.file.identity,
                 inspection.status,
@@ -156,7 +156,7 @@ class Worker:
                 longitude=inspection.camera.longitude,
             )
             collected = evidence.collect(decoded.prepared.photo, inspection)
-            yield Outcome(verdict, pack_body(inspection, collected))
+            yield Outcome(fate, pack_body(inspection, collected))
 
     def _run_model(self, batch: Sequence[Prepared]) -> list[Inspection]:
         inspections: list[Inspection] = []
@@ -180,4 +180,4 @@ class Worker:
 
 
 def refused(file: SourceFile, refusal: Refusal, provisional: bool = False) -> Outcome:
-    return Outcome(Verdict(file.path, file.identity, *refusal, provisional))
+    return Outcome(Fate(file.path, file.identity, *refusal, provisional))

@@ -3,50 +3,109 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from statistics import median
+from typing import Self
 
 from bladeray.archive.store import Store
 from bladeray.archive.turbine import Turbine
+from bladeray.inspection.result import UNUSUAL
 from bladeray.report import paths, tables
 from bladeray.report.defects import Defect, find_defects
 from bladeray.report.pages.render import farm_page, turbine_page
 from bladeray.report.record import PhotoRecord
-from bladeray.report.refly import Refly, refly_list
+from bladeray.report.refly import refly_list
 from bladeray.report.shots import Shot, shots_of
 from bladeray.report.summary import ReportContext, TurbineStatus, TurbineSummary
 from bladeray.report.tables import Row, fields_of
 
-__all__ = ["ReportContext", "TurbineSummary", "write_farm", "write_turbine"]
+__all__ = ["ReportContext", "TurbineReport", "TurbineSummary", "write_farm", "write_turbine"]
 
 _NOT_FOR_SPREADSHEETS = {"mm_per_px", "box_px", "crop_px", "crop_jpeg", "patch"}
 _DEFECT_COLUMNS = [name for name in tables.DEFECTS.names if name not in _NOT_FOR_SPREADSHEETS]
 _REFLY_COLUMNS = ["turbine", "blade", "side", "problem", "detail", "path"]
+_VERDICT_COLUMNS = [
+    *("turbine", "path", "decision", "label", "severity", "reviewer", "reviewed_at"),
+    *("model", "model_label", "confidence", "x0_px", "y0_px", "x1_px", "y1_px"),
+]
 _UNSEEN_PHOTO = dict.fromkeys(tables.PHOTOS.names)
 _WORST_KEPT = 2
+
+
+@dataclass(frozen=True)
+class TurbineReport:
+    turbine: str | None
+    entry: Turbine | None
+    shots: Sequence[Shot]
+    photos: Sequence[Row]
+    defects: Sequence[Defect]
+    unusual: Sequence[Defect]
+    context: ReportContext
+
+    @classmethod
+    def of(
+        cls, turbine: str | None, records: Sequence[PhotoRecord], context: ReportContext
+    ) -> Self:
+        entry = next((each for each in context.registry if each.id == turbine), None)
+        shots = shots_of(records, entry, context.review)
+        by_path = {shot.record.path: shot for shot in shots}
+        photos = [_photo_row(record, by_path.get(record.path)) for record in records]
+        photos.sort(key=lambda photo: photo["path"])
+        defects, unusual = find_defects(shots, context.card.kind == "scn", entry, context.rules)
+        return cls(turbine, entry, shots, photos, defects, unusual, context)
+
+    def write(self, store: Store) -> TurbineSummary:
+        """Its tables and its page."""
+        findings = _finding_rows([*self.defects, *self.unusual])
+        for folder, rows, schema in (
+            ("photos", self.photos, tables.PHOTOS),
+            ("findings", findings, tables.FINDINGS),
+            ("defects", [defect.row for defect in self.defects], tables.DEFECTS),
+        ):
+            tables.write_table(store, paths.table_key(folder, self.turbine), rows, schema)
+        summary = self._summarise(len(findings))
+        page = turbine_page(
+            summary, self.defects, self.unusual, self.photos, self.shots, self.context
+        )
+        store.write(paths.page_key(self.turbine), page)
+        return summary
+
+    def _summarise(self, findings: int) -> TurbineSummary:
+        photos, rows = self.photos, [defect.row for defect in self.defects]
+        diameter_m = self.entry.rotor_diameter_m if self.entry else None
+        refly = refly_list(photos, diameter_m, self.context.rules, self.turbine is not None)
+        inspected = [photo for photo in photos if photo["status"] == "inspected"]
+        status: TurbineStatus = "incomplete" if refly else "inspected"
+        ranked = [row for row in rows if row["ranked"]]
+        counts = Counter(row["severity"] for row in ranked)
+        times = [photo["taken_at"] for photo in photos if photo["taken_at"]]
+        verdicts = _verdict_rows(self.shots)
+        return TurbineSummary(
+            turbine=self.turbine,
+            status=status if inspected else "not_inspected",
+            photos=len(photos),
+            inspected=len(inspected),
+            findings=findings,
+            defects=len(rows),
+            unusual=len(self.unusual),
+            confirmed=sum(row["confirmed"] for row in rows),
+            rejected=sum(row["decision"] == "rejected" for row in verdicts),
+            by_severity=tuple(counts[severity] for severity in range(5, 0, -1)),
+            worst=tuple(ranked[:_WORST_KEPT]),
+            refly=tuple(refly),
+            coverage_checked=any(photo["blade"] and photo["side"] for photo in inspected),
+            position=None if self.turbine is None else _position(self.entry, photos),
+            rotor_diameter_m=diameter_m,
+            flown=(min(times), max(times)) if times else None,
+            defects_csv=tables.csv_lines(rows, _DEFECT_COLUMNS),
+            verdicts_csv=tables.csv_lines(verdicts, _VERDICT_COLUMNS),
+        )
 
 
 def write_turbine(
     store: Store, turbine: str | None, records: Sequence[PhotoRecord], context: ReportContext
 ) -> TurbineSummary:
-    """Write one turbine's tables and page."""
-    entry = next((each for each in context.registry if each.id == turbine), None)
-    shots = shots_of(records, entry)
-    by_path = {shot.record.path: shot for shot in shots}
-    photos = [_photo_row(record, by_path.get(record.path)) for record in records]
-    photos.sort(key=lambda photo: photo["path"])
-    defects = find_defects(shots, context.card.kind == "scn", entry, context.rules)
-    diameter_m = entry.rotor_diameter_m if entry else None
-    refly = refly_list(photos, diameter_m, context.rules, one_turbine=turbine is not None)
-    summary = _summarise(turbine, entry, photos, defects, refly)
-
-    for folder, rows, schema in (
-        ("photos", photos, tables.PHOTOS),
-        ("findings", _finding_rows(turbine, defects), tables.FINDINGS),
-        ("defects", [defect.row for defect in defects], tables.DEFECTS),
-    ):
-        tables.write_table(store, paths.table_key(folder, turbine), rows, schema)
-    store.write(paths.page_key(turbine), turbine_page(summary, defects, photos, by_path, context))
-    return summary
+    return TurbineReport.of(turbine, records, context).write(store)
 
 
 def write_farm(
@@ -64,12 +123,13 @@ def write_farm(
         "format_version": tables.FORMAT_VERSION,
         "title": context.title,
         "model": context.card.name,
-        "classes": context.card.classes,
+        "classes": context.card.named_classes,
         "flown": [time.isoformat() for time in times[:1] + times[-1:]],
     }
     tables.write_table(store, paths.TURBINES_FILE, [each.row for each in ranked], tables.TURBINES)
     tables.write_csv(store, "defects.csv", _DEFECT_COLUMNS, [each.defects_csv for each in ranked])
     tables.write_csv(store, "refly.csv", _REFLY_COLUMNS, [tables.csv_lines(refly, _REFLY_COLUMNS)])
+    tables.write_csv(store, "verdicts.csv", _VERDICT_COLUMNS, [e.verdicts_csv for e in ranked])
     store.write(paths.RULES_FILE, context.rules.text.encode())
     store.write(paths.ABOUT_FILE, json.dumps(about, indent=2).encode() + b"\n")
     store.write(paths.INDEX_FILE, farm_page(ranked, times, context))
@@ -79,57 +139,46 @@ def write_farm(
 def _photo_row(record: PhotoRecord, shot: Shot | None) -> Row:
     row = _UNSEEN_PHOTO | fields_of(record.placement)
     if inspection := record.inspection:
-        row |= fields_of(inspection) | fields_of(inspection.camera)
-        row["findings"] = len(inspection.findings) if record.status == "inspected" else None
+        row |= fields_of(inspection) | fields_of(inspection.camera) | {"findings": None}
     if shot:
+        standing = sum(spot.decision != "rejected" for spot in shot.spots)
+        row["findings"] = standing if standing or record.status == "inspected" else None
         row["radius_from_m"], row["radius_to_m"] = shot.covered_m() or (None, None)
         row["blur"] = shot.evidence.quality and shot.evidence.quality.blur
         row |= {"fault": shot.fault, "mm_per_px": shot.mm_per_px()}
     return row | {"path": record.path, "status": record.status, "reason": record.reason}
 
 
-def _finding_rows(turbine: str | None, defects: Sequence[Defect]) -> list[Row]:
+def _finding_rows(defects: Sequence[Defect]) -> list[Row]:
     rows = [
         fields_of(sighting.finding)
         | {
             "path": sighting.shot.record.path,
-            "turbine": turbine,
-            "defect_id": defect.row["defect_id"],
+            "turbine": defect.row["turbine"],
+            "defect_id": None if defect.row["label"] == UNUSUAL else defect.row["defect_id"],
+            "confirmed": sighting.spot.decision == "confirmed",
+            "model_label": sighting.spot.finding.label,
         }
         for defect in defects
         for sighting in defect.sightings
     ]
-    return sorted(rows, key=lambda row: (row["path"], -row["confidence"], row["defect_id"]))
+    return sorted(rows, key=lambda row: (row["path"], -row["confidence"], row["defect_id"] or ""))
 
 
-def _summarise(
-    turbine: str | None,
-    entry: Turbine | None,
-    photos: Sequence[Row],
-    defects: Sequence[Defect],
-    refly: Sequence[Refly],
-) -> TurbineSummary:
-    inspected = [photo for photo in photos if photo["status"] == "inspected"]
-    status: TurbineStatus = "incomplete" if refly else "inspected"
-    ranked = [defect.row for defect in defects if defect.row["ranked"]]
-    counts = Counter(row["severity"] for row in ranked)
-    times = [photo["taken_at"] for photo in photos if photo["taken_at"]]
-    return TurbineSummary(
-        turbine=turbine,
-        status=status if inspected else "not_inspected",
-        photos=len(photos),
-        inspected=len(inspected),
-        findings=sum(len(defect.sightings) for defect in defects),
-        defects=len(defects),
-        by_severity=tuple(counts[severity] for severity in range(5, 0, -1)),
-        worst=tuple(ranked[:_WORST_KEPT]),
-        refly=tuple(refly),
-        coverage_checked=any(photo["blade"] and photo["side"] for photo in inspected),
-        position=None if turbine is None else _position(entry, photos),
-        rotor_diameter_m=entry.rotor_diameter_m if entry else None,
-        flown=(min(times), max(times)) if times else None,
-        defects_csv=tables.csv_lines([defect.row for defect in defects], _DEFECT_COLUMNS),
-    )
+def _verdict_rows(shots: Sequence[Shot]) -> list[Row]:
+    return [
+        fields_of(verdict.finding)
+        | vars(verdict)
+        | {
+            "turbine": shot.record.placement.turbine,
+            "path": shot.record.path,
+            "model_label": verdict.finding.label,
+            "reviewed_at": verdict.reviewed_at.isoformat(timespec="seconds"),
+        }
+        for shot in shots
+        for spot in shot.spots
+        if (verdict := spot.verdict)
+    ]
 
 
 def _position(entry: Turbine | None, photos: Sequence[Row]) -> tuple[float, float] | None:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bladeray.inspection.result import UNUSUAL
 from bladeray.report.appearance import RECOGNISABLE, Appearance
 from bladeray.report.defects import facts_of
 from bladeray.report.refly import spans_of
 from bladeray.report.rules import Rules
-from bladeray.report.tables import Row
+from bladeray.report.tables import Row, fields_of
 
 MEANINGS = {
     "grown": "measurably longer than before",
@@ -65,9 +66,15 @@ def changes_of(
         assert latest
         change, note, growth = _verdict(before, after, old, new)
         grown = None if growth is None else change == "grown"
-        grade = rules.grade(facts_of(latest, rotor_diameter_m, grown))
         row = latest | {"change": change, "note": note, "growth": growth}
-        row |= {"severity": grade.severity, "action": grade.action, "ranked": grade.ranked}
+        if before and before["confirmed"] and not latest["confirmed"]:
+            row |= {name: before[name] for name in ("label", "confirmed", "reviewer")}
+        facts = facts_of(row, rotor_diameter_m, grown)
+        reviewed = latest["reviewed_severity"]
+        if not reviewed and before and (reviewed := before["reviewed_severity"]) and grown:
+            # The reviewer judged a smaller defect, so the rules may now rate it higher.
+            reviewed = max(reviewed, rules.grade(facts).severity)
+        row |= fields_of(rules.grade(facts, reviewed))
         for when, defect in (("old", before), ("new", after)):
             row[f"{when}_defect_id"] = defect and defect["defect_id"]
             row[f"{when}_length_cm"] = defect and defect["length_cm"]
@@ -106,6 +113,8 @@ def _verdict(
         return change, f"The {which} model does not check for this class", None
     if not _photographed(defect, other.photos):
         return change, f"No usable {which} photo is known to show this place", None
+    if before and before["model_label"] != before["label"]:
+        return "not_found", "A person named it, and the later model may well miss it", None
     located = defect["blade"] and _reach_m(defect)
     note = None if located else "Its place is unknown, so it was looked for by appearance alone"
     return "new" if after else "not_found", note, None
@@ -128,9 +137,10 @@ def _photographed(defect: Row, photos: Sequence[Row]) -> bool:
 def _partners(olds: Sequence[Row], news: Sequence[Row]) -> dict[int, int]:
     """For each old defect that is found again, its place among the new. Likeliest pairs first."""
     by_picture = {_picture(after): at for at, after in enumerate(news)}
-    by_label = defaultdict(list)
+    by_label = defaultdict(set)
     for at, after in enumerate(news):
-        by_label[after["label"]].append(at)
+        for label in _labels(after):
+            by_label[label].add(at)
     looks = {id(each): Appearance(each["patch"]) for each in (*olds, *news) if each["patch"]}
     shifts_m = _shifts_m(olds, news)
     scored = []
@@ -140,7 +150,7 @@ def _partners(olds: Sequence[Row], news: Sequence[Row]) -> dict[int, int]:
             continue
         gaps = [
             (_gap(before, news[at], shifts_m.get(before["blade"], 0)), at)
-            for at in by_label[before["label"]]
+            for at in sorted({at for label in _labels(before) for at in by_label[label]})
             if all(_agree(before[name], news[at][name]) for name in ("blade", "side"))
         ]
         near = sorted((each for each in gaps if (each[0] or 0) <= 1), key=lambda e: e[0] or 0)
@@ -164,7 +174,12 @@ def _partners(olds: Sequence[Row], news: Sequence[Row]) -> dict[int, int]:
 def _picture(defect: Row) -> tuple[object, ...]:
     """Equal where both surveys had the very same photo, under whatever name."""
     pixels = defect["crop_jpeg"] or defect["defect_id"]
-    return pixels, *defect["box_px"], defect["label"], defect["blade"], defect["radius_m"]
+    return pixels, *defect["box_px"], defect["model_label"], defect["blade"], defect["radius_m"]
+
+
+def _labels(defect: Row) -> set[str]:
+    """A model is apt to repeat the mistake that a reviewer corrected in the other survey."""
+    return {defect["label"], defect["model_label"]} - {UNUSUAL}
 
 
 def _shifts_m(olds: Sequence[Row], news: Sequence[Row]) -> dict[str, float]:

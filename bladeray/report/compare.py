@@ -13,7 +13,7 @@ from bladeray.errors import BladerayError, UsageError
 from bladeray.report import paths, tables
 from bladeray.report.changes import MEANINGS, Visit, changes_of
 from bladeray.report.pages.render import render
-from bladeray.report.pages.wording import period, words
+from bladeray.report.pages.wording import counted, period, words
 from bladeray.report.rules import rules_for
 from bladeray.report.tables import Row
 
@@ -131,5 +131,10 @@ def _cautions(old: _Survey, new: _Survey) -> Iterator[str]:
         yield "The photos of the second survey are older than the first's. Were the two swapped?"
     if old.model != new.model:
         yield f"The models differ ({old.model}, then {new.model}), so some changes are theirs."
+    if waiting := sum(row["needs_review"] for row in new.turbines.values()):
+        yield (
+            f"The second survey has unusual spots on {counted(waiting, 'turbine')}. "
+            "They are compared once a person confirms them, with `bladeray review`."
+        )
     if old.turbines and new.turbines and not old.turbines.keys() & new.turbines.keys():
         yield "The two surveys have no turbine's name in common."

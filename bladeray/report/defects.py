@@ -9,6 +9,7 @@ from statistics import median
 import numpy as np
 
 from bladeray.archive.turbine import Turbine
+from bladeray.inspection.result import UNUSUAL
 from bladeray.report.grouping import group
 from bladeray.report.rules import Facts, Rules
 from bladeray.report.shots import Shot, centre_of, joined
@@ -25,19 +26,33 @@ class Defect:
 
 def find_defects(
     shots: Sequence[Shot], boxes_are_blades: bool, turbine: Turbine | None, rules: Rules
-) -> list[Defect]:
-    """Worst first."""
-    photos = [sightings_of(shot, boxes_are_blades) for shot in shots if shot.inspection.findings]
-    defects = [_describe(sightings, turbine, rules) for sightings in group(photos)]
-    return sorted(defects, key=lambda defect: (*urgency(defect.row), defect.row["defect_id"]))
+) -> tuple[list[Defect], list[Defect]]:
+    """The defects, worst first, and the unusual spots that nobody has settled, strongest first.
+
+    Such a spot is grouped and measured as a defect is, and has no grade.
+    """
+    photos = [found for shot in shots if (found := sightings_of(shot, boxes_are_blades))]
+    defects, unusual = [], []
+    for sightings in group(photos):
+        views = sorted(sightings, key=_drawbacks)
+        row = _describe(sightings, views)
+        if row["label"] == UNUSUAL:
+            unusual.append(Defect(row, views))
+        else:
+            facts = facts_of(row, turbine.rotor_diameter_m if turbine else None)
+            grade = rules.grade(facts, row["reviewed_severity"])
+            defects.append(Defect(row | fields_of(grade), views))
+    defects.sort(key=lambda defect: (*urgency(defect.row), defect.row["defect_id"]))
+    unusual.sort(key=lambda spot: (-spot.row["confidence"], spot.row["defect_id"]))
+    return defects, unusual
 
 
-def urgency(row: Row) -> tuple[bool, int, float]:
-    return not row["ranked"], -row["severity"], -row["confidence"]
+def urgency(row: Row) -> tuple[bool, int, bool, float]:
+    return not row["ranked"], -row["severity"], not row["confirmed"], -row["confidence"]
 
 
-def _describe(sightings: Sequence[Sighting], turbine: Turbine | None, rules: Rules) -> Defect:
-    views = sorted(sightings, key=_drawbacks)
+def _describe(sightings: Sequence[Sighting], views: Sequence[Sighting]) -> Row:
+    """From its sightings in the order of flight, and the same with the best first."""
     best = views[0]
     places = [each.shot.record.placement for each in views]
     # Where some photo shows all of a defect, those that show a part would only mislead.
@@ -45,13 +60,14 @@ def _describe(sightings: Sequence[Sighting], turbine: Turbine | None, rules: Rul
     radii_m = [each.radius_m for each in whole if each.radius_m is not None]
     span_m = joined([each.shot.span_m(each.finding.box_px) for each in whole])
     measured = [each for each in whole if each.size_cm] or [each for each in views if each.size_cm]
-    row: Row = {
+    return {
         "defect_id": _identify(sightings[0]),
         "turbine": places[0].turbine,
         "blade": next((place.blade for place in places if place.blade), None),
         "side": next((place.side for place in places if place.side), None),
         "label": best.finding.label,
         "confidence": max(each.finding.confidence for each in views),
+        **_reviewed(views),
         **_size(measured),
         "whole_blade": all(each.whole_blade for each in views),
         "radius_m": round(median(radii_m), 2) if radii_m else None,
@@ -64,14 +80,26 @@ def _describe(sightings: Sequence[Sighting], turbine: Turbine | None, rules: Rul
         "crop_jpeg": best.close_up and best.close_up.jpeg,
         "patch": best.close_up and best.close_up.patch,
     }
-    facts = facts_of(row, turbine.rotor_diameter_m if turbine else None)
-    return Defect(row | fields_of(rules.grade(facts)), views)
 
 
 def facts_of(row: Row, rotor_diameter_m: float | None, grown: bool | None = None) -> Facts:
     return Facts(
         row["label"], row["side"], row["length_cm"], row["radius_m"], rotor_diameter_m, grown
     )
+
+
+def _reviewed(views: Sequence[Sighting]) -> Row:
+    verdicts = [each.spot.verdict for each in views if each.spot.verdict]
+    last = max(verdicts, key=lambda verdict: verdict.reviewed_at, default=None)
+    return {
+        "confirmed": bool(last),
+        "reviewer": last and last.reviewer,
+        # The highest, in case two defects were taken for one.
+        "reviewed_severity": max(
+            (each.severity for each in verdicts if each.severity), default=None
+        ),
+        "model_label": (last or views[0].spot).finding.label,
+    }
 
 
 def _size(measured: Sequence[Sighting]) -> Row:
@@ -103,8 +131,8 @@ def _drawbacks(sighting: Sighting) -> tuple[bool, bool, bool, float]:
 
 
 def _identify(first: Sighting) -> str:
-    """From the first photo of it, so that regrading and later flights leave it as it is."""
-    finding, path = first.finding, first.shot.record.path
+    """From the first photo of it, so that regrading, relabelling and later flights leave it."""
+    finding, path = first.spot.finding, first.shot.record.path
     # Its place in the photo's list would not do: that changes with the model's confidence.
     origin = (path, finding.label, [round(each) for each in finding.box_px])
     return "D-" + hashlib.sha256(repr(origin).encode()).hexdigest()[:12].upper()

@@ -8,7 +8,9 @@ TURBINES_FILE = "turbines.parquet"
 ABOUT_FILE = "report.json"
 RULES_FILE = "rules.toml"
 INDEX_FILE = "index.html"
-FARM_FILES = (TURBINES_FILE, ABOUT_FILE, RULES_FILE, INDEX_FILE, "defects.csv", "refly.csv")
+_SHEETS = ("defects.csv", "refly.csv", "verdicts.csv")
+FARM_FILES = (TURBINES_FILE, ABOUT_FILE, RULES_FILE, INDEX_FILE, *_SHEETS)
+REVIEW_FOLDER = "review"
 PAGES_FOLDER = "turbines"
 TURBINE_FOLDERS = ("photos", "findings", "defects", PAGES_FOLDER)
 

@@ -18,3 +18,5 @@ class PhotoRecord:
     inspection: Inspection | None = None
     evidence: bytes | None = None
     """Crops and measurements taken while the photo was decoded, packed by `report.evidence`."""
+    digest: str = ""
+    """Of the file's bytes, by which verdicts know it."""

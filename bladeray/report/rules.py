@@ -20,13 +20,13 @@ _LARGEST_FILE_BYTES = 200_000
 
 
 @lru_cache(maxsize=1024)
-def _plain(label: str) -> str:
+def plain_label(label: str) -> str:
     """`Pin hole` and `pin_hole` are one class."""
     return re.sub(r"[\s_-]+", "_", label.strip().casefold())
 
 
 Severity = Annotated[int, Field(ge=1, le=5, strict=True)]
-Label = Annotated[str, AfterValidator(_plain)]
+Label = Annotated[str, AfterValidator(plain_label)]
 Side = Annotated[str, AfterValidator(standard_side)]
 Amount = Annotated[float | None, Field(ge=0, strict=True, allow_inf_nan=False)]
 Share = Annotated[Amount, Field(le=1)]
@@ -54,7 +54,7 @@ class Rule(BaseModel, frozen=True, extra="forbid"):
     grown: bool | None = None
 
     def matches(self, facts: Facts) -> bool:
-        if self.labels is not None and _plain(facts.label) not in self.labels:
+        if self.labels is not None and plain_label(facts.label) not in self.labels:
             return False
         span = None
         if facts.radius_m is not None and facts.rotor_diameter_m:
@@ -106,13 +106,16 @@ class Rules(BaseModel, frozen=True, extra="forbid"):
         """The file as it was written."""
         return self._text
 
-    def grade(self, facts: Facts) -> Grade:
+    def grade(self, facts: Facts, reviewed_severity: int | None = None) -> Grade:
         matching = [rule for rule in self.rules if rule.matches(facts)]
         if rule := max(matching, key=lambda each: each.severity, default=None):
             severity, reason = rule.severity, rule.conditions or "by class"
         else:
             severity, reason = self.otherwise, "no rule matches"
-        ranked = _plain(facts.label) not in self.not_ranked
+        ranked = plain_label(facts.label) not in self.not_ranked
+        if reviewed_severity:
+            ranked |= reviewed_severity > severity
+            severity, reason = reviewed_severity, "set in review"
         return Grade(severity, reason, self.action(severity), ranked)
 
     def action(self, severity: int) -> str:

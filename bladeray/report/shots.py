@@ -12,6 +12,8 @@ from bladeray.inspection.result import Box, Inspection
 from bladeray.photo.pose import Pose, Vectors, offset_m
 from bladeray.report.evidence import Evidence, unpack
 from bladeray.report.record import PhotoRecord
+from bladeray.report.spots import Spot, spots_of
+from bladeray.report.verdicts import Review
 
 Span = tuple[float, float]
 """The nearest and farthest distance from the hub, in metres."""
@@ -29,6 +31,7 @@ class Shot:
     record: PhotoRecord
     inspection: Inspection
     evidence: Evidence
+    spots: Sequence[Spot]
     number: int
     """In the order of flight."""
     pose: Pose | None
@@ -86,7 +89,7 @@ class Shot:
         return joined([self.span_m(blade) for blade in blades_px])
 
 
-def shots_of(records: Sequence[PhotoRecord], turbine: Turbine | None) -> list[Shot]:
+def shots_of(records: Sequence[PhotoRecord], turbine: Turbine | None, review: Review) -> list[Shot]:
     """The photos that a model looked at, in the order of flight."""
     seen = [
         (record, record.inspection)
@@ -104,7 +107,8 @@ def shots_of(records: Sequence[PhotoRecord], turbine: Turbine | None) -> list[Sh
         if origin is None and camera.latitude is not None and camera.longitude is not None:
             origin = (camera.latitude, camera.longitude)
         pose, evidence = origin and _pose(inspection, origin), unpack(record.evidence)
-        shots.append(Shot(record, inspection, evidence, number, pose, _range_m(inspection)))
+        spots = spots_of(record.digest, inspection.findings, review.by_photo.get(record.digest, ()))
+        shots.append(Shot(record, inspection, evidence, spots, number, pose, _range_m(inspection)))
     shots = [replace(s, range_m=s.range_m or _range_between_m(s, shots)) for s in shots]
     return [replace(s, turbine=hub) if hub and _on_rotor(s, hub) else s for s in shots]
 

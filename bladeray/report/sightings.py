@@ -1,17 +1,18 @@
 """One finding in one photo, measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import hypot, sqrt
 
 import numpy as np
 
 from bladeray.inspection.boxes import ious
-from bladeray.inspection.result import Finding
+from bladeray.inspection.result import Finding, Heat
 from bladeray.photo.pose import Vectors
 from bladeray.report.appearance import Appearance
 from bladeray.report.evidence import CloseUp
 from bladeray.report.shots import Shot, centre_of
+from bladeray.report.spots import Spot
 
 _WHOLE_BLADE_IOU = 0.7
 _BORDER_SHARE = 0.004
@@ -25,10 +26,16 @@ _USUAL_RANGE_M = 25.0
 @dataclass(frozen=True, eq=False)
 class Sighting:
     shot: Shot
+    spot: Spot
     finding: Finding
+    """Under the reviewer's label, if they gave one."""
     close_up: CloseUp | None
     whole_blade: bool
     """The box is around the blade in view, so it says nothing of the defect's own size."""
+
+    @property
+    def heat(self) -> Heat | None:
+        return self.spot.heat_in(self.shot.inspection)
 
     @property
     def sides_px(self) -> tuple[float, float]:
@@ -82,11 +89,20 @@ class Sighting:
 
 
 def sightings_of(shot: Shot, boxes_are_blades: bool) -> list[Sighting]:
-    findings, blades_px = shot.inspection.findings, shot.inspection.blades_px
-    whole = [boxes_are_blades] * len(findings)
-    if findings and blades_px and not boxes_are_blades:
-        boxes_px = np.array([finding.box_px for finding in findings], np.float32)
+    """All but the rejected."""
+    spots = [spot for spot in shot.spots if spot.decision != "rejected"]
+    whole = [boxes_are_blades and spot.number is not None for spot in spots]
+    if spots and (blades_px := shot.inspection.blades_px):
+        boxes_px = np.array([spot.finding.box_px for spot in spots], np.float32)
         overlaps = ious(boxes_px, np.array(blades_px, np.float32))
-        whole = (overlaps.max(axis=1) >= _WHOLE_BLADE_IOU).tolist()
-    close_ups = shot.evidence.close_ups or [None] * len(findings)
-    return [Sighting(shot, *each) for each in zip(findings, close_ups, whole, strict=True)]
+        whole = ((overlaps.max(axis=1) >= _WHOLE_BLADE_IOU) | whole).tolist()
+    return [
+        Sighting(
+            shot,
+            spot,
+            replace(spot.finding, label=spot.label) if spot.verdict else spot.finding,
+            spot.close_up_in(shot.evidence),
+            whole_blade,
+        )
+        for spot, whole_blade in zip(spots, whole, strict=True)
+    ]

@@ -10,6 +10,7 @@ from bladeray.models.card import ModelCard
 from bladeray.report.refly import Refly
 from bladeray.report.rules import Rules, default_rules
 from bladeray.report.tables import Row
+from bladeray.report.verdicts import Review
 
 TurbineStatus = Literal["inspected", "incomplete", "not_inspected"]
 _STATUSES_WORST_FIRST = ("not_inspected", "incomplete", "inspected")
@@ -21,6 +22,8 @@ class ReportContext:
     registry: Sequence[Turbine] = ()
     rules: Rules = field(default_factory=default_rules)
     title: str = ""
+    review: Review = field(default_factory=Review)
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,12 @@ class TurbineSummary:
     inspected: int
     findings: int
     defects: int
+    unusual: int
+    """Spots that nobody has settled. They are among the findings, and not among the defects."""
+    confirmed: int
+    """Defects."""
+    rejected: int
+    """Findings."""
     by_severity: tuple[int, ...]
     """How many ranked defects have severity 5, 4, 3, 2 and 1."""
     worst: tuple[Row, ...]
@@ -42,6 +51,7 @@ class TurbineSummary:
     rotor_diameter_m: float | None
     flown: tuple[datetime, datetime] | None
     defects_csv: str
+    verdicts_csv: str
 
     @property
     def severity(self) -> int | None:
@@ -49,10 +59,11 @@ class TurbineSummary:
 
     @property
     def rank(self) -> tuple[object, ...]:
-        """Sorts worst first. Without a ranked defect, the less that was seen the earlier."""
+        """Sorts worst first. Among equals, the more that is unseen or unexplained the earlier."""
         counts = [-count for count in self.by_severity]
         status = _STATUSES_WORST_FIRST.index(self.status)
-        return counts, self.turbine is None, status, len(self.turbine or ""), self.turbine
+        doubt = (status > 0, -self.unusual, status)
+        return counts, self.turbine is None, doubt, len(self.turbine or ""), self.turbine
 
     @property
     def row(self) -> Row:
@@ -61,6 +72,7 @@ class TurbineSummary:
             "severity": self.severity,
             "worst_label": self.worst[0]["label"] if self.worst else None,
             "action": self.worst[0]["action"] if self.worst else None,
+            "needs_review": self.unusual > 0,
             "refly": len(self.refly),
             "latitude": latitude,
             "longitude": longitude,

@@ -2,17 +2,20 @@
 
 import gzip
 import io
+import itertools
 from collections.abc import Iterable, Iterator
 
 import msgpack
 from pydantic import BaseModel
 
 from bladeray.archive.placement import Placement
+from bladeray.archive.store import Store
 from bladeray.archive.turbine import Turbine
 from bladeray.distributed.records.lease import RECORDS_FOLDER
 from bladeray.distributed.records.ledger import Row
 from bladeray.distributed.records.shards import Place
 from bladeray.distributed.settings import SurveySummary
+from bladeray.errors import BladerayError
 from bladeray.models.card import ModelCard
 
 CATALOGUE_KEY = f"{RECORDS_FOLDER}/catalogue"
@@ -22,24 +25,40 @@ class Heading(BaseModel):
     summary: SurveySummary
     card: ModelCard
     registry: tuple[Turbine, ...]
+    embedding_space: str | None = None
+    """Embeddings can be compared only where this is the same."""
 
 
 def pack_catalogue(heading: Heading, rows: Iterable[Row]) -> bytes:
-    """About 20 bytes a file."""
+    """About 40 bytes a file."""
     content, packer = io.BytesIO(), msgpack.Packer()
     with gzip.GzipFile(fileobj=content, mode="wb", compresslevel=1) as stream:
         stream.write(packer.pack(heading.model_dump_json()))
-        for path, status, reason, placement, body in rows:
+        for path, status, reason, placement, body, digest in rows:
             fields = {name: getattr(placement, name) for name in Placement.__match_args__}
             known = {name: value for name, value in fields.items() if value is not None}
-            stream.write(packer.pack((path, status, reason, known, body)))
+            stream.write(packer.pack((path, status, reason, known, body, digest)))
     return content.getvalue()
+
+
+def read_catalogue(store: Store) -> bytes:
+    try:
+        return store.read(CATALOGUE_KEY)
+    except FileNotFoundError:
+        raise BladerayError(
+            f"The survey in {store.location} is unfinished: run `bladeray survey` again"
+        ) from None
+
+
+def by_turbine(rows: Iterable[Row]) -> Iterator[tuple[str | None, list[Row]]]:
+    runs = itertools.groupby(rows, lambda row: row.placement.turbine)
+    return ((turbine, list(run)) for turbine, run in runs)
 
 
 def unpack_catalogue(content: bytes) -> tuple[Heading, Iterator[Row]]:
     entries = msgpack.Unpacker(gzip.GzipFile(fileobj=io.BytesIO(content)))
     heading = Heading.model_validate_json(next(entries))
     return heading, (
-        Row(path, status, reason, Placement(**placement), body and Place(*body))
-        for path, status, reason, placement, body in entries
+        Row(path, status, reason, Placement(**placement), body and Place(*body), digest)
+        for path, status, reason, placement, body, digest in entries
     )

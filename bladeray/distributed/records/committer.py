@@ -8,7 +8,7 @@ from contextlib import suppress
 from bladeray.distributed.records.destination import Destination
 from bladeray.distributed.records.lease import PARTING_S
 from bladeray.distributed.records.ledger import Ledger
-from bladeray.distributed.records.shards import Outcome, Place, Verdict, write_shard
+from bladeray.distributed.records.shards import Fate, Outcome, Place, write_shard
 from bladeray.errors import BladerayError
 
 _SHARD_BYTES = 16 * 2**20
@@ -54,6 +54,6 @@ class Committer:
         with suppress(BladerayError):  # The first failure is the one to report.
             self._write()
 
-    def _write(self) -> list[tuple[Verdict, Place]]:
+    def _write(self) -> list[tuple[Fate, Place]]:
         self._destination.lease.verify()
         return write_shard(self._destination.store, self._work_key, self._waiting)

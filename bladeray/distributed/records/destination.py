@@ -1,13 +1,14 @@
 """DEST, while one job holds it: whose survey it is, and which files in it are bladeray's."""
 
 import json
+import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-from bladeray.archive.location import key_below
+from bladeray.archive.location import key_below, open_store
 from bladeray.archive.lookahead import map_ahead
 from bladeray.archive.store import Store
 from bladeray.distributed.records.catalogue import CATALOGUE_KEY
@@ -15,9 +16,11 @@ from bladeray.distributed.records.lease import RECORDS_FOLDER, Lease
 from bladeray.distributed.records.shards import REQUESTS_AT_ONCE, SHARDS_FOLDER
 from bladeray.distributed.settings import FORMAT_VERSION, ModelSummary
 from bladeray.errors import BladerayError, UsageError
-from bladeray.report.paths import FARM_FILES, RULES_FILE, TURBINE_FOLDERS
+from bladeray.report.paths import FARM_FILES, REVIEW_FOLDER, RULES_FILE, TURBINE_FOLDERS
 
 SUMMARY_KEY = "survey.json"
+STAMPS_KEY = f"{RECORDS_FOLDER}/stamps.json"
+MODEL_FOLDER = f"{RECORDS_FOLDER}/model"
 _OWNER_KEY = f"{RECORDS_FOLDER}/owner.json"
 _JOURNAL_FOLDER = f"{RECORDS_FOLDER}/written"
 
@@ -50,6 +53,7 @@ class Destination:
     def begin(self, source: str, model: ModelSummary, overwrite: bool) -> None:
         """From here until the summary is written, DEST shows as unfinished."""
         self.store.delete(SUMMARY_KEY)
+        self.store.delete(STAMPS_KEY)
         self.store.delete(CATALOGUE_KEY)
         if overwrite:
             self.keep_shards(set())
@@ -98,7 +102,8 @@ def check_suitable(store: Store, source: str) -> None:
             "give an s3:// address or an absolute path"
         )
     inner = key_below(store.location, source)
-    if inner is not None and inner.partition("/")[0] in ("", RECORDS_FOLDER, *TURBINE_FOLDERS):
+    ours = ("", RECORDS_FOLDER, REVIEW_FOLDER, *TURBINE_FOLDERS)
+    if inner is not None and inner.partition("/")[0] in ours:
         raise UsageError(f"The report would be written among the photos in {source}: change --out")
     if store.find(_OWNER_KEY):
         return
@@ -109,6 +114,13 @@ def check_suitable(store: Store, source: str) -> None:
                 f"{store.location}/{key} is not from a survey that this folder has records of, "
                 "and would be replaced. Choose another --out, or remove it"
             )
+
+
+def open_survey(dest: str | os.PathLike[str]) -> Store:
+    store = open_store(dest)
+    if read_owner(store) is None:
+        raise BladerayError(f"{store.location} holds no survey")
+    return store
 
 
 def read_owner(store: Store) -> dict[str, str] | None:

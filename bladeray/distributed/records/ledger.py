@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bladeray.archive.assignment import Assigner
 from bladeray.archive.file import SourceFile
 from bladeray.archive.placement import Placement
-from bladeray.distributed.records.shards import Place, Verdict
+from bladeray.distributed.records.shards import Fate, Place
 from bladeray.errors import BladerayError
 from bladeray.report.record import PhotoStatus
 
@@ -34,7 +34,7 @@ WHERE path = ?1 AND identity = ?2 AND (status IS NULL OR provisional)
 """
 # Of identical files, the original is the best-placed one, and then the one with the plainest name.
 _ROWS = """
-SELECT path, status, reason, placement, shard, start, length,
+SELECT path, status, reason, placement, digest, shard, start, length,
     CASE WHEN digest IS NULL THEN path ELSE first_value(path) OVER (
         PARTITION BY digest ORDER BY turbine IS NULL, in_doubt, length(path), path
     ) END
@@ -50,7 +50,9 @@ class Row(NamedTuple):
     status: PhotoStatus
     reason: str | None
     placement: Placement
-    body: Place | None
+    body: Place | None = None
+    digest: str = ""
+    """Of the file's bytes, where it has a body."""
 
 
 class PendingFile(NamedTuple):
@@ -72,12 +74,15 @@ class Ledger:
                 repeats[listed.path] += 1
                 file = replace(listed, path=f"{listed.path} ({repeats[listed.path] + 1})")
 
-    def settle(self, records: Iterable[tuple[Verdict, Place]]) -> None:
+    def settle(self, records: Iterable[tuple[Fate, Place]]) -> None:
         """Take note of records. One for a file that has changed or gone is passed over."""
-        self._database.executemany(_SETTLE, ((*verdict, *place) for verdict, place in records))
+        self._database.executemany(_SETTLE, ((*fate, *place) for fate, place in records))
 
     def reopen(self, path: str) -> None:
         self._database.execute("UPDATE files SET status = NULL WHERE path = ?", (path,))
+
+    def lacks(self, path: str) -> bool:
+        return not self._database.execute("SELECT 1 FROM files WHERE path = ?", (path,)).fetchone()
 
     def files(self) -> Iterator[SourceFile]:
         return self._unpickled("ORDER BY rowid")
@@ -105,12 +110,16 @@ class Ledger:
         self._database.executemany(
             "INSERT INTO placements VALUES (?, ?, ?, ?)", self._placements(assigner)
         )
-        for path, status, reason, pickled, *place, original in self._database.execute(_ROWS):
+        for path, status, reason, pickled, digest, *place, original in self._database.execute(
+            _ROWS
+        ):
             placement = pickle.loads(pickled)
             if original != path:
-                yield Row(path, "duplicate", f"the same bytes as {original}", placement, None)
+                yield Row(path, "duplicate", f"the same bytes as {original}", placement)
+            elif place[-1]:
+                yield Row(path, status, reason, placement, Place(*place), digest.hex())
             else:
-                yield Row(path, status, reason, placement, Place(*place) if place[-1] else None)
+                yield Row(path, status, reason, placement)
 
     def _placements(self, assigner: Assigner) -> Iterator[tuple[object, ...]]:
         query = "SELECT rowid, path, latitude, longitude FROM files"

@@ -1,92 +1,137 @@
 """From committed records to tables, pages and `survey.json`, a few turbines at a time."""
 
-import itertools
+import hashlib
+import logging
 import os
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import get_args
 
-from bladeray.archive.location import open_store
+from pydantic import BaseModel
+
+from bladeray import __version__
 from bladeray.archive.lookahead import map_ahead
-from bladeray.archive.store import Store, StoredFile
-from bladeray.distributed.records.catalogue import CATALOGUE_KEY, unpack_catalogue
+from bladeray.archive.store import Store
+from bladeray.distributed.records.buffered import BufferedOutput
+from bladeray.distributed.records.catalogue import by_turbine, read_catalogue, unpack_catalogue
 from bladeray.distributed.records.destination import (
+    STAMPS_KEY,
     SUMMARY_KEY,
     Destination,
     hold_destination,
-    read_owner,
+    open_survey,
 )
 from bladeray.distributed.records.ledger import Row
 from bladeray.distributed.records.shards import read_bodies, unpack_body
+from bladeray.distributed.records.turbine_files import read_summary, write_turbine_files
 from bladeray.distributed.settings import SurveySummary
 from bladeray.errors import BladerayError
-from bladeray.report.build import ReportContext, write_farm, write_turbine
+from bladeray.report.build import ReportContext, TurbineReport, TurbineSummary, write_farm
+from bladeray.report.paths import file_stem
 from bladeray.report.record import PhotoRecord, PhotoStatus
-from bladeray.report.rules import Rules
+from bladeray.report.rules import Rules, rules_for
+from bladeray.report.verdicts import Review, Verdict, VerdictLog
+
+Summaries = dict[tuple[str | None, str], TurbineSummary]
+"""By turbine and stamp."""
 
 _TURBINES_AHEAD = 3
-_BUFFER_BYTES = 32 * 2**20
-_BUFFER_FILES = 256
+
+_log = logging.getLogger(__name__)
+
+
+class Stamps(BaseModel):
+    """The rules and verdicts that the report's files are known to show."""
+
+    farm: str | None = None
+    turbines: dict[str, str] = {}
 
 
 def republish(dest: str | os.PathLike[str], *, rules: Rules) -> SurveySummary:
     """Derive a finished survey's report again. It needs no model, no source and no cluster."""
-    store = open_store(dest)
-    if read_owner(store) is None:
-        raise BladerayError(f"{store.location} holds no survey")
+    store = open_survey(dest)
     with hold_destination(store) as destination:
-        if not store.find(CATALOGUE_KEY):
-            raise BladerayError(
-                f"The survey in {store.location} is unfinished: run `bladeray survey` again"
-            )
-        return publish(destination, store.read(CATALOGUE_KEY), rules)
+        return publish(destination, read_catalogue(store), rules, VerdictLog(store).review)
 
 
-def publish(destination: Destination, catalogue: bytes, rules: Rules) -> SurveySummary:
-    started_s = time.monotonic()
+def refresh(store: Store, review: Review, kept: Summaries) -> None:
+    """Write again what the verdicts have changed, if anything. `kept` lasts from call to call."""
+    rules = rules_for(store)
+    if (stamps := _read_stamps(store)) and stamps.farm == _farm_stamp(rules, review):
+        return
+    with hold_destination(store) as destination:
+        publish(destination, read_catalogue(store), rules, review, _read_stamps(store), kept)
+
+
+def publish(
+    destination: Destination,
+    catalogue: bytes,
+    rules: Rules,
+    review: Review,
+    earlier: Stamps | None = None,
+    kept: Summaries | None = None,
+) -> SurveySummary:
+    """With the `earlier` stamps, turbines that they still fit are left as they are."""
+    started_s, store = time.monotonic(), destination.store
     heading, rows = unpack_catalogue(catalogue)
     summary = heading.summary
-    title = summary.settings.source.rstrip("/").rpartition("/")[2]
-    context = ReportContext(heading.card, heading.registry, rules=rules, title=title)
-    destination.store.delete(SUMMARY_KEY)
-
-    output = _BufferedOutput(destination)
     statuses = Counter(dict.fromkeys(get_args(PhotoStatus), 0))
-    turbines = []
-    for records in _records_by_turbine(destination.store, rows):
-        statuses.update(record.status for record in records)
-        turbines.append(write_turbine(output, records[0].placement.turbine, records, context))
+    stamps: dict[str | None, str] = {}
+    applied = 0
+    for turbine, run in by_turbine(rows):
+        statuses.update(row.status for row in run)
+        verdicts = [each for row in run for each in review.by_photo.get(row.digest, ())]
+        stamps[turbine] = _stamp(rules, verdicts)
+        applied += len(verdicts)
+    for warning in _review_warnings(store, review, applied):
+        summary.warnings.append(warning)
+        if not earlier:
+            _log.warning(warning)
+
+    current = {
+        turbine: stamp
+        for turbine, stamp in stamps.items()
+        if earlier and earlier.turbines.get(file_stem(turbine)) == stamp
+    }
+    if earlier:
+        _write_stamps(store, None, current)
+    else:
+        store.delete(SUMMARY_KEY)
+        store.delete(STAMPS_KEY)
+
+    title = summary.settings.source.rstrip("/").rpartition("/")[2]
+    context = ReportContext(heading.card, heading.registry, rules, title, review, summary.warnings)
+    output = BufferedOutput(destination)
+    turbines = _summaries(store, current, {} if kept is None else kept)
+    stale = (run for name, run in by_turbine(unpack_catalogue(catalogue)[1]) if name not in current)
+    with ThreadPoolExecutor(_TURBINES_AHEAD) as pool:
+        for records in map_ahead(
+            pool, lambda run: read_records(store, run), stale, _TURBINES_AHEAD
+        ):
+            report = TurbineReport.of(records[0].placement.turbine, records, context)
+            turbines.append(report.write(output))
+            write_turbine_files(output, report, turbines[-1])
     turbines = write_farm(output, turbines, context)
     output.flush()
-    destination.remove_stale_files()
+    if not earlier:
+        destination.remove_stale_files()
 
-    summary.counts = {
-        "files": statuses.total(),
-        **statuses,
-        "turbines": sum(each.turbine is not None for each in turbines),
-        "without_turbine": sum(each.photos for each in turbines if each.turbine is None),
-        "findings": sum(each.findings for each in turbines),
-        "defects": sum(each.defects for each in turbines),
-        **summary.counts,
-    }
+    summary.counts = _counts(statuses, turbines) | {"verdicts": applied} | summary.counts
     summary.timings["reporting_s"] = round(time.monotonic() - started_s, 2)
-    destination.store.write(SUMMARY_KEY, summary.model_dump_json(indent=2).encode() + b"\n")
+    store.write(SUMMARY_KEY, summary.model_dump_json(indent=2).encode() + b"\n")
+    _write_stamps(store, _farm_stamp(rules, review), stamps)
     return summary
 
 
-def _records_by_turbine(store: Store, rows: Iterator[Row]) -> Iterator[list[PhotoRecord]]:
-    turbines = (list(run) for _, run in itertools.groupby(rows, lambda row: row.placement.turbine))
-    with ThreadPoolExecutor(_TURBINES_AHEAD) as pool:
-        yield from map_ahead(pool, lambda run: _records(store, run), turbines, _TURBINES_AHEAD)
-
-
-def _records(store: Store, rows: list[Row]) -> list[PhotoRecord]:
+def read_records(store: Store, rows: Sequence[Row]) -> list[PhotoRecord]:
     try:
         bodies = read_bodies(store, [row.body for row in rows if row.body])
         return [
-            PhotoRecord(*row[:4], *(unpack_body(bodies.pop(row.body)) if row.body else ()))
+            PhotoRecord(*row[:4], *unpack_body(bodies.pop(row.body)), row.digest)
+            if row.body
+            else PhotoRecord(*row[:4])
             for row in rows
         ]
     except (OSError, ValueError) as error:
@@ -96,39 +141,60 @@ def _records(store: Store, rows: list[Row]) -> list[PhotoRecord]:
         ) from error
 
 
-class _BufferedOutput(Store):
-    """What the report writes to. Files go out in groups, journalled and side by side."""
+def _counts(statuses: Counter[str], turbines: Sequence[TurbineSummary]) -> dict[str, int]:
+    return {
+        "files": statuses.total(),
+        **statuses,
+        "turbines": sum(each.turbine is not None for each in turbines),
+        "without_turbine": sum(each.photos for each in turbines if each.turbine is None),
+        "findings": sum(each.findings for each in turbines),
+        "defects": sum(each.defects for each in turbines),
+        "unusual": sum(each.unusual for each in turbines),
+    }
 
-    def __init__(self, destination: Destination) -> None:
-        self.location = destination.store.location
-        self._destination = destination
-        self._files: dict[str, bytes] = {}
 
-    def write(self, key: str, content: bytes) -> None:
-        self._files[key] = content
-        if len(self._files) >= _BUFFER_FILES or sum(map(len, self._files.values())) > _BUFFER_BYTES:
-            self.flush()
+def _review_warnings(store: Store, review: Review, applied: int) -> Iterator[str]:
+    if damaged := review.damaged_keys:
+        yield (
+            f"{len(damaged):,} of the review's files, such as {store.location}/{damaged[0]}, "
+            "cannot be understood, so the verdicts in them do not count"
+        )
+    if apart := len(review.by_spot) - applied:
+        yield (
+            f"For {apart:,} of the verdicts, the photo has been replaced or removed. "
+            "They are kept, and count again if it returns"
+        )
 
-    def flush(self) -> None:
-        if self._files:
-            self._destination.write(self._files)
-            self._files = {}
 
-    def list(self, folder: str = "") -> Iterator[StoredFile]:
-        return self._flushed().list(folder)
+def _summaries(
+    store: Store, stamps: dict[str | None, str], kept: Summaries
+) -> list[TurbineSummary]:
+    for outdated in kept.keys() - stamps.items():
+        del kept[outdated]
+    unread = [each for each in stamps.items() if each not in kept]
+    with ThreadPoolExecutor() as pool:
+        kept |= zip(
+            unread, pool.map(lambda each: read_summary(store, each[0]), unread), strict=True
+        )
+    return [*kept.values()]
 
-    def find(self, key: str) -> StoredFile | None:
-        return self._flushed().find(key)
 
-    def read(self, key: str, start: int = 0, length: int | None = None) -> bytes:
-        return self._flushed().read(key, start, length)
+def _stamp(rules: Rules, verdicts: Iterable[Verdict], *more: str) -> str:
+    said = sorted((e.spot_id, e.reviewed_at.timestamp(), e.label, e.severity) for e in verdicts)
+    return hashlib.sha256(repr((__version__, rules.text, said, more)).encode()).hexdigest()[:16]
 
-    def create(self, key: str, content: bytes) -> bool:
-        return self._flushed().create(key, content)
 
-    def delete(self, key: str) -> None:
-        self._flushed().delete(key)
+def _farm_stamp(rules: Rules, review: Review) -> str:
+    return _stamp(rules, review.by_spot.values(), *review.damaged_keys)
 
-    def _flushed(self) -> Store:
-        self.flush()
-        return self._destination.store
+
+def _read_stamps(store: Store) -> Stamps | None:
+    try:
+        return Stamps.model_validate_json(store.read(STAMPS_KEY))
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def _write_stamps(store: Store, farm: str | None, turbines: dict[str | None, str]) -> None:
+    by_stem = {file_stem(turbine): stamp for turbine, stamp in turbines.items()}
+    store.write(STAMPS_KEY, Stamps(farm=farm, turbines=by_stem).model_dump_json().encode())

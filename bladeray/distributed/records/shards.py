@@ -27,7 +27,7 @@ _FIRST_READ_BYTES = 64 * 1024
 _INSPECTION = TypeAdapter(Inspection)
 
 
-class Verdict(NamedTuple):
+class Fate(NamedTuple):
     """What became of one version of one file: all that bookkeeping needs."""
 
     path: str
@@ -42,7 +42,7 @@ class Verdict(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    verdict: Verdict
+    fate: Fate
     body: bytes = b""
 
 
@@ -63,16 +63,16 @@ def unpack_body(body: bytes) -> tuple[Inspection, bytes]:
 
 def write_shard(
     store: Store, work_key: str, outcomes: Sequence[Outcome]
-) -> list[tuple[Verdict, Place]]:
+) -> list[tuple[Fate, Place]]:
     key = f"{SHARDS_FOLDER}/{work_key}/{uuid.uuid4().hex}"
-    entries = [(outcome.verdict, len(outcome.body)) for outcome in outcomes]
+    entries = [(outcome.fate, len(outcome.body)) for outcome in outcomes]
     index = msgpack.packb(entries)
     bodies = (outcome.body for outcome in outcomes)
     store.write(key, b"".join([_INDEX_LENGTH.pack(len(index)), index, *bodies]))
     return _located(key, len(index), entries)
 
 
-def read_indexes(store: Store, work_key: str) -> Iterator[tuple[Verdict, Place]]:
+def read_indexes(store: Store, work_key: str) -> Iterator[tuple[Fate, Place]]:
     """Yield what was committed with this model and these settings."""
     shards = store.list(f"{SHARDS_FOLDER}/{work_key}")
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
@@ -95,7 +95,7 @@ def read_bodies(store: Store, places: Sequence[Place]) -> dict[Place, bytes]:
     return bodies
 
 
-def _index_of(store: Store, shard: StoredFile) -> list[tuple[Verdict, Place]]:
+def _index_of(store: Store, shard: StoredFile) -> list[tuple[Fate, Place]]:
     """A shard that was cut short counts as absent, and its photos are inspected again."""
     head = store.read(shard.key, 0, _FIRST_READ_BYTES)
     try:
@@ -104,17 +104,17 @@ def _index_of(store: Store, shard: StoredFile) -> list[tuple[Verdict, Place]]:
         if end > len(head):
             head += store.read(shard.key, len(head), end - len(head))
         entries = msgpack.unpackb(head[_INDEX_LENGTH.size : end])
-        index = _located(shard.key, length, [(Verdict(*fields), size) for fields, size in entries])
+        index = _located(shard.key, length, [(Fate(*fields), size) for fields, size in entries])
     except (struct.error, ValueError, TypeError):
         return []
     return [each for each in index if each[1].start + each[1].length <= shard.size_bytes]
 
 
 def _located(
-    key: str, index_bytes: int, entries: Sequence[tuple[Verdict, int]]
-) -> list[tuple[Verdict, Place]]:
+    key: str, index_bytes: int, entries: Sequence[tuple[Fate, int]]
+) -> list[tuple[Fate, Place]]:
     start, located = _INDEX_LENGTH.size + index_bytes, []
-    for verdict, length in entries:
-        located.append((verdict, Place(key, start, length)))
+    for fate, length in entries:
+        located.append((fate, Place(key, start, length)))
         start += length
     return located

@@ -1,7 +1,7 @@
 """Fill the templates. Everything that they insert is escaped, so users' names stay text."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 from inspect import getmembers, isfunction
@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bladeray import __version__
 from bladeray.report.defects import Defect, urgency
+from bladeray.report.heat import heat_png
 from bladeray.report.pages import wording
 from bladeray.report.pages.diagram import diagram
 from bladeray.report.pages.farm_map import farm_map
@@ -21,14 +22,15 @@ from bladeray.report.tables import Row
 MOST_ON_A_PAGE = 1000
 """Of defects, or of files. The tables and the CSV files hold them all."""
 
-_MOST_URGENT = 4
+_MOST_URGENT, _MOST_UNUSUAL = 4, 60
 
 
 def turbine_page(
     summary: TurbineSummary,
     defects: Sequence[Defect],
+    unusual: Sequence[Defect],
     photos: Sequence[Row],
-    shots: Mapping[str, Shot],
+    shots: Sequence[Shot],
     context: ReportContext,
 ) -> bytes:
     shown = defects[:MOST_ON_A_PAGE]
@@ -42,9 +44,10 @@ def turbine_page(
         turbine=summary,
         defects=shown,
         rows=rows,
+        unusual=unusual[:_MOST_UNUSUAL],
         pictured=[shot for shot in pictured.values() if shot.evidence.overview_jpeg],
         diagram=blades,
-        shots=shots,
+        shots={shot.record.path: shot for shot in shots},
         statuses=Counter(photo["status"] for photo in photos),
         set_aside=[each for each in photos if each["status"] in ("duplicate", "skipped")],
         conflicts=[each for each in photos if each["conflict"]],
@@ -82,5 +85,6 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters |= dict(getmembers(wording, isfunction))
+    environment.filters["heat_png"] = heat_png
     environment.globals.update(version=__version__, most=MOST_ON_A_PAGE)
     return environment

@@ -63,8 +63,8 @@ def page_link(turbine: str | None) -> str:
     return quote(page_key(turbine))
 
 
-def data_url(jpeg: bytes) -> str:
-    return "data:image/jpeg;base64," + b64encode(jpeg).decode()
+def data_url(picture: bytes, kind: str = "jpeg") -> str:
+    return f"data:image/{kind};base64,{b64encode(picture).decode()}"
 
 
 def _centimetres(value: float) -> str:
