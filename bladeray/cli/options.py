@@ -12,3 +12,11 @@ SkipBadLabels = Annotated[
 ]
 ModelOut = Annotated[str, typer.Option(help="The model's folder or s3:// address.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is in --out.")]
+Localize = Annotated[
+    bool | None,
+    typer.Option(
+        "--photos/--crops",
+        help="Whether class folders hold whole photos or crops. By default, told by size.",
+        show_default=False,
+    ),
+]

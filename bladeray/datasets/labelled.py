@@ -53,7 +53,8 @@ def read_any(data: str | os.PathLike[str], *, skip_bad_labels: bool = False) -> 
     if not dataset.photos:
         raise BladerayError(f"{data} holds no labelled photos")
     checked = frozenset(dataset.classes)
-    photos = with_groups(dataset.photos, path if path.is_dir() else path.parent)
+    dataset.root = path if path.is_dir() else path.parent
+    photos = with_groups(dataset.photos, dataset.root)
     dataset.photos = [replace(photo, checked_classes=checked) for photo in photos]
     return dataset
 

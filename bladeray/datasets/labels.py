@@ -1,6 +1,7 @@
 """Labelled photos, whichever format they came in."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from bladeray.archive.kinds import PHOTO_SUFFIXES, litter_start, suffix_of
 from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.inspection.boxes import Boxes
-from bladeray.photo.decode import Photo, open_photo
+from bladeray.photo.decode import Photo, Pixels, open_photo
 
 Format = Literal["yolo", "coco", "voc", "masks", "folders"]
 
@@ -93,6 +94,7 @@ class Dataset:
     format: Format = "yolo"
     doubts: list[str] = field(default_factory=list)
     """What may be a fault, but does not stop training."""
+    root: Path = Path()
 
     def split(self, name: str) -> list[LabelledPhoto]:
         return [photo for photo in self.photos if photo.split == _SPLIT_NAMES.get(name, name)]
@@ -114,8 +116,19 @@ class Dataset:
 
 
 def open_file(path: Path) -> Photo:
-    try:
+    with _naming(path):
         return open_photo(path.read_bytes())
+
+
+def read_pixels(path: Path, at_least_px: int | None = None) -> Pixels:
+    with _naming(path):
+        return open_file(path).pixels(at_least_px)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, UnreadablePhotoError) as error:
         raise BladerayError(f"{path}: {error}") from error
 

@@ -30,7 +30,7 @@ def curves_png(history: list[dict[str, Any]]) -> bytes:
     for axes in (losses, scores):
         for text in axes.legend().get_texts():
             text.set_parse_math(False)
-    return _encoded(figure, "png")
+    return encoded(figure, "png")
 
 
 def sheet_jpeg(card: ModelCard, samples: Iterable[Sample], outcomes: Sequence[Outcome]) -> bytes:
@@ -52,10 +52,10 @@ def sheet_jpeg(card: ModelCard, samples: Iterable[Sample], outcomes: Sequence[Ou
                 if boxes is outcome.found:
                     caption = f"{name} {confidence:.2f}"
                     axes.text(x1, y0, caption, color=colour, clip_on=True, parse_math=False)
-    return _encoded(figure, "jpeg")
+    return encoded(figure, "jpeg")
 
 
-def _encoded(figure: Figure, image_format: str) -> bytes:
+def encoded(figure: Figure, image_format: str) -> bytes:
     content = io.BytesIO()
     figure.savefig(content, format=image_format)
     return content.getvalue()

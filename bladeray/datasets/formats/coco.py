@@ -15,15 +15,17 @@ class CocoImage(NamedTuple):
     width_px: int
     height_px: int
     labels: Sequence[Label]
+    extras: Sequence[dict[str, Any]] = ()
+    """More fields for each label's annotation."""
 
 
 def coco_json(classes: Sequence[str], images: Iterable[CocoImage]) -> str:
     """Ids count from 1, as most tools expect."""
     entries: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
-    for image_id, (file_name, across, down, labels) in enumerate(images, 1):
+    for image_id, (file_name, across, down, labels, extras) in enumerate(images, 1):
         entries.append({"id": image_id, "file_name": file_name, "width": across, "height": down})
-        for label in labels:
+        for label, extra in zip(labels, extras or [{}] * len(labels), strict=True):
             x0, y0, x1, y1 = (label.box * ([across, down] * 2)).tolist()
             polygon = (label.outline * [across, down]).round(2).ravel().tolist()
             annotations.append(
@@ -33,8 +35,9 @@ def coco_json(classes: Sequence[str], images: Iterable[CocoImage]) -> str:
                     "category_id": classes.index(label.name) + 1,
                     "bbox": [round(value, 2) for value in (x0, y0, x1 - x0, y1 - y0)],
                     "area": round((x1 - x0) * (y1 - y0), 2),
-                    "segmentation": [] if label.is_box else [polygon],
                     "iscrowd": 0,
+                    **({} if label.is_box else {"segmentation": [polygon]}),
+                    **extra,
                 }
             )
     categories = [{"id": number, "name": name} for number, name in enumerate(classes, 1)]

@@ -31,7 +31,8 @@ def read_yolo(config_path: Path) -> Dataset:
                 raise BladerayError(f"{config_path}: cannot find {key}: {entry}")
             for path in _photos_in(found, config_path.parent) if found else ():
                 labels = _read_labels(_label_path(path), names, dataset.problems)
-                dataset.photos.append(LabelledPhoto(path, labels, split))
+                if labels is not None:
+                    dataset.photos.append(LabelledPhoto(path, labels, split))
     if dataset.photos and not any(_label_path(photo.path).exists() for photo in dataset.photos):
         raise BladerayError(f"No label files: expected {_label_path(dataset.photos[0].path)}")
     dataset.doubts += _unpaired_files(dataset.photos)
@@ -123,9 +124,17 @@ def _label_path(photo: Path) -> Path:
     return beside if beside.exists() else Path(*folders, beside.name)
 
 
-def _read_labels(path: Path, names: dict[int, str], problems: list[str]) -> tuple[Label, ...]:
+def _read_labels(
+    path: Path, names: dict[int, str], problems: list[str]
+) -> tuple[Label, ...] | None:
+    """None for a file that cannot be read, whose photo must not pass for a clean one."""
+    try:
+        lines = read_text(path).splitlines() if path.exists() else []
+    except BladerayError as error:
+        problems.append(str(error))
+        return None
     labels = []
-    for number, line in enumerate(read_text(path).splitlines() if path.exists() else (), 1):
+    for number, line in enumerate(lines, 1):
         if fields := line.split():
             try:
                 labels.append(_parse_row(fields, names, f"{path}:{number}"))

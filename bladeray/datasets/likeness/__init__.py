@@ -1,0 +1,1 @@
+"""Which photos of a set are copies or neighbours of one another."""
