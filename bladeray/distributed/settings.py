@@ -55,3 +55,7 @@ class SurveySummary(BaseModel):
     """Files in all and by status, turbines, findings, and the photos that this run read."""
     timings: dict[str, float] = {}
     warnings: list[str] = []
+
+    @property
+    def title(self) -> str:
+        return self.settings.source.rstrip("/").rpartition("/")[2]

@@ -85,7 +85,7 @@ def publish(
         verdicts = [each for row in run for each in review.by_photo.get(row.digest, ())]
         stamps[turbine] = _stamp(rules, verdicts)
         applied += len(verdicts)
-    for warning in _review_warnings(store, review, applied):
+    for warning in review_warnings(store, review, applied):
         summary.warnings.append(warning)
         if not earlier:
             _log.warning(warning)
@@ -101,8 +101,9 @@ def publish(
         store.delete(SUMMARY_KEY)
         store.delete(STAMPS_KEY)
 
-    title = summary.settings.source.rstrip("/").rpartition("/")[2]
-    context = ReportContext(heading.card, heading.registry, rules, title, review, summary.warnings)
+    context = ReportContext(
+        heading.card, heading.registry, rules, summary.title, review, summary.warnings
+    )
     output = BufferedOutput(destination)
     turbines = _summaries(store, current, {} if kept is None else kept)
     stale = (run for name, run in by_turbine(unpack_catalogue(catalogue)[1]) if name not in current)
@@ -153,7 +154,7 @@ def _counts(statuses: Counter[str], turbines: Sequence[TurbineSummary]) -> dict[
     }
 
 
-def _review_warnings(store: Store, review: Review, applied: int) -> Iterator[str]:
+def review_warnings(store: Store, review: Review, applied: int) -> Iterator[str]:
     if damaged := review.damaged_keys:
         yield (
             f"{len(damaged):,} of the review's files, such as {store.location}/{damaged[0]}, "

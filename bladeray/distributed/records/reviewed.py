@@ -54,7 +54,7 @@ class FinishedSurvey:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.heading, rows = unpack_catalogue(read_catalogue(store))
-        self._photos = [row for row in rows if row.body]
+        self.photos = [row for row in rows if row.body]
         if not store.find(STAMPS_KEY):
             raise BladerayError(
                 f"The report in {store.location} is unfinished: run `bladeray report` on it"
@@ -62,9 +62,7 @@ class FinishedSurvey:
 
     def items(self, review: Review, *, only_reviewed_photos: bool = False) -> Iterator[Item]:
         """Photo by photo."""
-        photos = [
-            e for e in self._photos if e.digest in review.by_photo or not only_reviewed_photos
-        ]
+        photos = [e for e in self.photos if e.digest in review.by_photo or not only_reviewed_photos]
         with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
             for items in map_ahead(
                 pool, lambda run: self._items(*run, review), by_turbine(photos), REQUESTS_AT_ONCE

@@ -1,0 +1,52 @@
+"""`bladeray review`."""
+
+import getpass
+import sys
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+DestArgument = Annotated[str, typer.Argument(metavar="DEST", help="The --out of a survey.")]
+SourceOption = Annotated[
+    str | None, typer.Option(metavar="DIR", help="Where the photos are now, if they have moved.")
+]
+
+
+def review(
+    dest: DestArgument,
+    reviewer: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The name in the report. By default, your login."),
+    ] = None,
+    source: SourceOption = None,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="By default, any free one.")
+    ] = 0,
+    browser: Annotated[bool, typer.Option(help="From a terminal, open the page.")] = True,
+) -> None:
+    """Confirm, reject and name a survey's findings in the browser. The report follows."""
+    from bladeray.distributed.review.desk import Desk
+    from bladeray.distributed.review.server import serve_review
+    from bladeray.errors import BladerayError
+    from bladeray.report.paths import INDEX_FILE
+
+    def announce(address: str) -> None:
+        print(f"Review at {address}")
+        print("Each verdict is saved at once. Press Ctrl-C when you have done.", flush=True)
+        if browser and sys.stdout.isatty():
+            typer.launch(address)
+
+    desk = Desk(dest, reviewer or getpass.getuser(), source)
+    for warning in desk.warnings:
+        typer.echo(f"Warning: {warning}", err=True)
+    serve_review(desk, port, announce)
+    try:
+        desk.keep_up()
+    except BladerayError as error:
+        raise BladerayError(
+            f"Every verdict is saved, and the report shows them after `bladeray report`. {error}"
+        ) from error
+    counts = Counter(verdict.decision for verdict in desk.log.review.by_spot.values())
+    print(f"\n{counts['confirmed']:,} confirmed and {counts['rejected']:,} rejected in all.")
+    print(f"Report: {desk.store.location}/{INDEX_FILE}")
