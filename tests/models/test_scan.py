@@ -52,6 +52,12 @@ def test_four_orders_follow_rows_and_columns_both_ways():
     assert four_way_orders(2, 3).tolist() == [rows, columns, rows[::-1], columns[::-1]]
 
 
+def test_threads_that_share_one_images_channels_give_the_same_result(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
+    inputs = random_inputs(1, 5, 7, 192, 2)
+    assert_matches_oracle(values_and_gradients(KERNELS["Numba"], inputs), inputs)
+
+
 @pytest.mark.parametrize("shape", [RAGGED, (1, 1, 1, 32, 4), (3, 8, 12, 32, 4), (1, 5, 7, 256, 2)])
 @pytest.mark.parametrize(
     ("scan", "device"),

@@ -21,6 +21,7 @@ _POINTS = 0.5 * np.polynomial.chebyshev.chebpts2(6)
 _EXP2_SERIES = (*np.polyfit(_POINTS, (2**_POINTS - 1) / _POINTS, 4).astype("f"), np.float32(1))
 _WIDEST_BLOCK = 128
 """Going backward, the states of a chunk of this many channels stay in the processor's cache."""
+_NARROWEST_PART = 64
 
 
 @_kernel
@@ -35,33 +36,39 @@ def _exp2(x: Any) -> Any:
 
 
 @cache
-def _forward_kernel(channels: int) -> Callable[..., None]:
-    """One direction of one image. A constant width lets the compiler unroll and drop its checks."""
+def _forward_kernel(width: int) -> Callable[..., None]:
+    """One direction of one image, for `width` channels from `first` on.
+
+    A constant width lets the compiler unroll and drop its checks.
+    """
 
     @_kernel
-    def scan(inputs: Any, checkpoints: Any, result: Any) -> None:
-        signal, steps, rates, writes, reads, order = inputs
-        state = np.zeros((len(rates), channels), np.float32)
-        rows = np.empty((4, channels), np.float32)
+    def scan(inputs: Any, first: int, checkpoints: Any, result: Any) -> None:
+        signal, steps, all_rates, writes, reads, order = inputs
+        own = slice(first, first + width)
+        rates = all_rates[:, own] / _LN_2
+        state = np.zeros((len(rates), width), np.float32)
+        rows = np.empty((4, width), np.float32)
         step, drive, out, decay = rows[0], rows[1], rows[2], rows[3]
         for visit, t in enumerate(order):
             if visit % CHUNK_STEPS == 0 and len(checkpoints):
                 for n in range(len(rates)):
-                    for c in range(channels):
-                        checkpoints[visit // CHUNK_STEPS, n, c] = state[n, c]
-            for c in range(channels):
-                step[c] = steps[t, c] / _LN_2
-                drive[c], out[c] = steps[t, c] * signal[t, c], result[t, c]
+                    saved = checkpoints[visit // CHUNK_STEPS, n][own]
+                    for c in range(width):
+                        saved[c] = state[n, c]
+            steps_t, signal_t, result_t = steps[t][own], signal[t][own], result[t][own]
+            for c in range(width):
+                step[c], drive[c], out[c] = steps_t[c], steps_t[c] * signal_t[c], result_t[c]
             for n in range(len(rates)):
                 write, read = writes[t, n], reads[t, n]
-                for c in range(channels):
+                for c in range(width):
                     decay[c] = _exp2(step[c] * rates[n, c])
-                for c in range(channels):
+                for c in range(width):
                     new = decay[c] * state[n, c] + drive[c] * write
                     state[n, c] = new
                     out[c] += read * new
-            for c in range(channels):
-                result[t, c] = out[c]
+            for c in range(width):
+                result_t[c] = out[c]
 
     return scan
 
@@ -134,9 +141,16 @@ def _backward_kernel(channels: int) -> Callable[..., None]:
 
 
 def forward(inputs: ScanInputs, checkpoints: Tensor, result: Tensor) -> None:
-    kernel = _forward_kernel(result.shape[-1])
-    saved, out = checkpoints.numpy(), result.numpy()
-    _for_each_sequence(inputs, lambda k, b, sequence: kernel(sequence, saved[k, b], out[b]))
+    """With fewer images than threads, an image's channels are shared out too."""
+    images, _, channels = result.shape
+    most_parts = min(torch.get_num_threads() // images, channels // _NARROWEST_PART)
+    parts = next((each for each in range(most_parts, 1, -1) if channels % each == 0), 1)
+    kernel, saved, out = _forward_kernel(channels // parts), checkpoints.numpy(), result.numpy()
+
+    def run(k: int, b: int, part: int, sequence: tuple[Any, ...]) -> None:
+        kernel(sequence, part * channels // parts, saved[k, b], out[b])
+
+    _for_each_sequence(inputs, parts, run)
 
 
 def backward(
@@ -145,19 +159,22 @@ def backward(
     kernel = _backward_kernel(d_result.shape[-1])
     saved, d_out, d_signal, *others = (each.numpy() for each in (checkpoints, d_result, *gradients))
 
-    def run(k: int, b: int, sequence: tuple[Any, ...]) -> None:
+    def run(k: int, b: int, _: int, sequence: tuple[Any, ...]) -> None:
         kernel(sequence, saved[k, b], d_out[b], (d_signal[b], *(each[k, b] for each in others)))
 
-    _for_each_sequence(inputs, run)
+    _for_each_sequence(inputs, 1, run)
 
 
-def _for_each_sequence(inputs: ScanInputs, run: Callable[[int, int, Any], None]) -> None:
-    """Threads share out the images. An image's directions add into one array, in turn."""
+def _for_each_sequence(
+    inputs: ScanInputs, parts: int, run: Callable[[int, int, int, Any], None]
+) -> None:
+    """Threads share out the images' parts. A part's directions add into one array, in turn."""
     signal, steps, rates, writes, reads, orders = (each.detach().numpy() for each in inputs)
 
-    def run_image(b: int) -> None:
+    def run_part(index: int) -> None:
+        b, part = divmod(index, parts)
         for k, order in enumerate(orders):
-            run(k, b, (signal[b], steps[k, b], rates[k], writes[k, b], reads[k, b], order))
+            run(k, b, part, (signal[b], steps[k, b], rates[k], writes[k, b], reads[k, b], order))
 
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        list(pool.map(run_image, range(len(signal))))
+        list(pool.map(run_part, range(len(signal) * parts)))
