@@ -51,7 +51,7 @@ def train_detector(
         int | None, _network_option(help="The input's side: 640, or 256 for a localizer.")
     ] = None,
     tile: Annotated[
-        int | None, _network_option(help="The side of tiles cut from large photos, in pixels.")
+        int | None, _network_option(help="The side of tiles cut from large photos; 0 for none.")
     ] = None,
     close_up_classes: Annotated[
         list[str] | None,

@@ -14,10 +14,10 @@ from ray.train.torch import TorchTrainer, get_device
 from bladeray.archive.location import open_store
 from bladeray.archive.store import Store, StoreError
 from bladeray.distributed.capacity import present, wait_for_resources
-from bladeray.distributed.cluster import ray_cluster
+from bladeray.distributed.cluster import Cluster, ray_cluster
 from bladeray.errors import BladerayError
 from bladeray.models.folder import SavedModel, read_model, starter_names
-from bladeray.training.plan import begin_training, plan_training
+from bladeray.training.plan import Selection, begin_training, plan_training
 from bladeray.training.progress import is_finished, read_status, write_status
 from bladeray.training.settings import TrainSettings
 
@@ -31,30 +31,41 @@ def train(settings: TrainSettings, report: Callable[[str], None] = print) -> Sav
     """Train on the cluster at hand. A lost worker is replaced, and the run continues from its
     last epoch; so does the same call after an interruption."""
     settings = _with_absolute_paths(settings)
-    store = open_store(settings.out)
+    store, plan = open_store(settings.out), plan_training(settings)
+    for problem in plan.problems:
+        report(f"Left out: {problem}")
     with ray_cluster(num_cpus=settings.workers) as cluster:
-        use_gpu = settings.device == "cuda" or (settings.device == "auto" and present("GPU") > 0)
-        wait_for_resources(cluster, {"CPU": 1, "GPU": int(use_gpu)})
+        use_gpu = wait_for_device(cluster, settings.device)
         resource = "GPU" if use_gpu else "CPU"
         if cluster.private and present(resource) < settings.workers:
             raise BladerayError(
                 f"{settings.workers} workers need a {resource} each, "
                 f"and this machine has {present(resource):g}"
             )
-        for problem in begin_training(settings).problems:
-            report(f"Left out: {problem}")
-        scaling = ScalingConfig(
-            num_workers=settings.workers,
-            use_gpu=use_gpu,
-            resources_per_worker={"CPU": _cpus_per_worker(settings.workers, use_gpu)},
-        )
-        with _relaying_status(store, report):
-            run_workers(settings, scaling)
+        begin_training(settings, plan)
+        cpus = cpus_per_worker(settings.workers, use_gpu)
+        try:
+            with relaying_status(store, report):
+                work = partial(_work, settings, plan.selection)
+                run_workers(work, settings.workers, cpus, use_gpu=use_gpu)
+        except BladerayError:
+            if not is_finished(store):
+                raise
     return read_model(store.location)
 
 
-def run_workers(settings: TrainSettings, scaling: ScalingConfig) -> None:
-    """Ray keeps nothing of its own: the loop's checkpoints are in the model's folder."""
+def wait_for_device(cluster: Cluster, device: str) -> bool:
+    """Return whether GPUs are to be used, once the cluster has room for one worker."""
+    use_gpu = device == "cuda" or (device == "auto" and present("GPU") > 0)
+    wait_for_resources(cluster, {"CPU": 1, "GPU": int(use_gpu)})
+    return use_gpu
+
+
+def run_workers(work: Callable[[], None], workers: int, cpus: int, *, use_gpu: bool) -> None:
+    """One Ray Train run. Ray keeps nothing of its own: checkpoints are in the model's folder."""
+    scaling = ScalingConfig(
+        num_workers=workers, use_gpu=use_gpu, resources_per_worker={"CPU": cpus}
+    )
     with tempfile.TemporaryDirectory(prefix="bladeray-train-") as scratch:
         run = RunConfig(  # type: ignore[call-arg]  # Ray's annotations describe its older API
             storage_path=scratch,
@@ -62,14 +73,13 @@ def run_workers(settings: TrainSettings, scaling: ScalingConfig) -> None:
             worker_runtime_env={"env_vars": _KEEP_FREED_MEMORY},
         )
         try:
-            TorchTrainer(partial(_work, settings), scaling_config=scaling, run_config=run).fit()
+            TorchTrainer(work, scaling_config=scaling, run_config=run).fit()
         except TrainingFailedError as error:
-            if not is_finished(open_store(settings.out)):
-                cause = str(error).strip().rpartition("\n")[2].rpartition("Error: ")[2]
-                raise BladerayError(f"Training failed {_RESTARTS + 1} times: {cause}") from error
+            cause = str(error).strip().rpartition("\n")[2].rpartition("Error: ")[2]
+            raise BladerayError(f"Training failed {_RESTARTS + 1} times: {cause}") from error
 
 
-def _work(settings: TrainSettings) -> None:
+def _work(settings: TrainSettings, selection: Selection) -> None:
     from bladeray.training.fit import fit
 
     store = open_store(settings.out)
@@ -77,23 +87,29 @@ def _work(settings: TrainSettings) -> None:
         raise BladerayError(f"a worker cannot see {settings.out}: use s3:// or a shared folder")
     is_first = ray.train.get_context().get_world_rank() == 0
     report = partial(write_status, store) if is_first else lambda _: None
-    fit(settings, plan_training(settings), get_device(), report)
+    fit(settings, plan_training(settings, selection), get_device(), report)
+
+
+def absolute(location: str) -> str:
+    """Workers start in another directory."""
+    return location if "://" in location else os.path.abspath(location)  # noqa: PTH100
+
+
+def absolute_model(model: str) -> str:
+    return model if model in ("none", *starter_names()) else absolute(model)
 
 
 def _with_absolute_paths(settings: TrainSettings) -> TrainSettings:
-    """Workers start in another directory."""
-
-    def absolute(location: str) -> str:
-        return location if "://" in location else os.path.abspath(location)  # noqa: PTH100
-
-    update: dict[str, object] = {"data": tuple(map(absolute, settings.data))}
-    for field in ("start_from", "mask"):
-        if (model := getattr(settings, field)) not in (None, "none", *starter_names()):
-            update[field] = absolute(model)
-    return settings.model_copy(update=update | {"out": absolute(settings.out)})
+    update = {
+        "data": tuple(map(absolute, settings.data)),
+        "out": absolute(settings.out),
+        "mask": absolute_model(settings.mask),
+        "start_from": settings.start_from and absolute_model(settings.start_from),
+    }
+    return settings.model_copy(update=update)
 
 
-def _cpus_per_worker(workers: int, use_gpu: bool) -> int:
+def cpus_per_worker(workers: int, use_gpu: bool) -> int:
     """As many as still lets every worker find a node."""
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     if use_gpu:
@@ -105,7 +121,7 @@ def _cpus_per_worker(workers: int, use_gpu: bool) -> int:
 
 
 @contextmanager
-def _relaying_status(store: Store, report: Callable[[str], None]) -> Iterator[None]:
+def relaying_status(store: Store, report: Callable[[str], None]) -> Iterator[None]:
     done = threading.Event()
 
     def relay() -> None:

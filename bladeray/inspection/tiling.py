@@ -28,6 +28,8 @@ def tile_side_px(size_px: tuple[int, int], view: View, requested_px: int | None)
     """The side of this photo's tiles, or None if it is seen whole and no closer."""
     if requested_px is not None:
         return requested_px if 0 < requested_px < max(size_px) else None
+    if view.tile_px == 0:
+        return None
     side_px = view.tile_px or view.input_px
     return side_px if max(size_px) >= max(2 * view.input_px, 1.5 * side_px) else None
 

@@ -9,7 +9,6 @@ import torch.distributed as dist
 
 from bladeray.archive.location import open_store
 from bladeray.archive.store import Store
-from bladeray.errors import UsageError
 from bladeray.inspection.runtime import resolve_device
 from bladeray.models.detector import Detector, build_detector
 from bladeray.models.folder import SavedModel, read_model
@@ -20,7 +19,7 @@ from bladeray.training.fine_tuning import inherit_weights
 from bladeray.training.loop import Trainer, best_epoch
 from bladeray.training.loss import start_with_small_boxes
 from bladeray.training.metrics import best_thresholds
-from bladeray.training.plan import Plan, begin_training
+from bladeray.training.plan import Plan, begin_training, plan_training
 from bladeray.training.progress import release_folder
 from bladeray.training.samples.batches import Batches
 from bladeray.training.samples.cache import CachedViews, TapCache
@@ -31,11 +30,15 @@ from bladeray.training.validation import Validation
 Report = Callable[[str], None]
 _CACHED_VIEWS_ON_CPU = 2
 _PHOTOS_PER_REPORT = 50
+_MOST_LEARNT_PHOTOS_SCORED = 48
+"""Where none is set aside, some that were learnt give the curves and the thresholds."""
 
 
 def train_detector(settings: TrainSettings, report: Report = print) -> SavedModel:
     """Train in this process. Calling it again after an interruption continues the run."""
-    fit(settings, begin_training(settings), torch.device(resolve_device(settings.device)), report)
+    plan = plan_training(settings)
+    begin_training(settings, plan)
+    fit(settings, plan, torch.device(resolve_device(settings.device)), report)
     return read_model(open_store(settings.out).location)
 
 
@@ -67,8 +70,9 @@ def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: Repor
         views = CachedViews(fresh, cache, cached_views, report_caching, first_photo)
     validation = None
     if rank == 0:
-        held_out = FreshViews(plan.held_out or plan.learnt, plan.card, Augmentation.none())
-        validation = Validation(held_out, cache, settings.batch)
+        scored = plan.held_out or plan.learnt[:: -(-len(plan.learnt) // _MOST_LEARNT_PHOTOS_SCORED)]
+        plain = FreshViews(scored, plan.card, Augmentation.none())
+        validation = Validation(plain, cache, settings.batch)
     store, batches = open_store(settings.out), Batches(fresh, views, settings, rank, world_size)
     state = Trainer(network, settings).run(batches, validation, store, report)
     if validation is not None:
@@ -76,11 +80,8 @@ def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: Repor
 
 
 def _cached_views(settings: TrainSettings, device: torch.device) -> int:
-    frozen = settings.kind == "bladeyolo" and not settings.architecture.get("style_injector", True)
     if settings.cached_views is None:
-        return _CACHED_VIEWS_ON_CPU if frozen and device.type == "cpu" else 0
-    if settings.cached_views and not frozen:
-        raise UsageError("Only BladeYOLO without its Style-Injector has features to cache")
+        return _CACHED_VIEWS_ON_CPU if settings.has_frozen_taps and device.type == "cpu" else 0
     return settings.cached_views
 
 
@@ -96,7 +97,7 @@ def _finish(
     outcomes, classes = validation.outcomes(network), plan.card.classes
     # A missed blade is never inspected, which costs more than a spare crop.
     thresholds = best_thresholds(outcomes, len(classes), 2 if settings.kind == "localizer" else 1)
-    best = best_epoch(state.history)
+    best = best_epoch(state.history, settings)
     training: dict[str, Any] = {
         "settings": settings.course(),
         "photos": len(plan.learnt),

@@ -27,8 +27,10 @@ _MOST_LOADER_PROCESSES = 8
 _TAP_DROPOUT = 0.1
 
 
-def best_epoch(history: list[dict[str, Any]]) -> dict[str, Any]:
+def best_epoch(history: list[dict[str, Any]], settings: TrainSettings) -> dict[str, Any]:
     """The latest of the best, so that a run with no score yet keeps its newest weights."""
+    if not settings.hold_out:  # Scores on photos that were learnt are no reason to choose.
+        return history[-1]
     return max(reversed(history), key=lambda row: row["map50"] + row["map50_95"])
 
 
@@ -89,7 +91,7 @@ class Trainer:
                 self.network.load_state_dict(state.weights, strict=False)
                 row["seconds"] = time.monotonic() - started
                 row["cpu_seconds"] = time.process_time() - started_cpu
-                if best_epoch(state.history) is row:
+                if best_epoch(state.history, self.settings) is row:
                     state.best = {name: each.clone() for name, each in state.averaged.items()}
                 state.optimizer = optimizer_tensors(self.optimizers)
                 state.write(store)
@@ -131,7 +133,7 @@ class Trainer:
         return {"map50": map50, "map50_95": map50_95, "ap50": ap50}
 
     def _is_over(self, history: list[dict[str, Any]]) -> bool:
-        stale_epochs = len(history) - best_epoch(history)["epoch"] if history else 0
+        stale_epochs = len(history) - best_epoch(history, self.settings)["epoch"] if history else 0
         return len(history) >= self.settings.epochs or stale_epochs >= self.settings.patience
 
     def _snapshot(self) -> Tensors:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePath
 from statistics import median
@@ -11,6 +12,7 @@ from bladeray.datasets.formats.masks import BLADE
 from bladeray.datasets.groups import set_aside
 from bladeray.datasets.labelled import joined, read_dataset
 from bladeray.datasets.labels import Dataset, LabelledPhoto
+from bladeray.datasets.related import regrouped
 from bladeray.errors import BladerayError, UsageError
 from bladeray.inspection.boxes import areas
 from bladeray.models.backbone import reference_to
@@ -23,28 +25,40 @@ _SMALL_SHARE_OF_FRAME = 0.01
 
 
 @dataclass(frozen=True)
+class Selection:
+    """Places in a dataset's list of photos, which mean the same on every machine."""
+
+    learnt: tuple[int, ...]
+    held_out: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
 class Plan:
     card: ModelCard
     learnt: list[LabelledPhoto]
     held_out: list[LabelledPhoto]
     """Chooses the epoch and thresholds. It comes from the train split, never from val or test."""
     problems: list[str]
-
-    @property
-    def fingerprint(self) -> str:
-        digest = hashlib.sha256()
-        for photo in [*self.learnt, *self.held_out]:
-            labels = [(label.name, label.outline.tolist()) for label in photo.labels]
-            digest.update(repr((photo.path.name, photo.path.stat().st_size, labels)).encode())
-        return digest.hexdigest()[:16]
+    selection: Selection
 
 
-def begin_training(settings: TrainSettings) -> Plan:
-    """Check the data and the output folder, and mark the folder as this run's."""
-    plan = plan_training(settings)
-    course = settings.course() | {"data": plan.fingerprint}
+def fingerprint(photos: Iterable[LabelledPhoto]) -> str:
+    digest = hashlib.sha256()
+    for photo in photos:
+        labels = [(label.name, label.outline.tolist()) for label in photo.labels]
+        digest.update(repr((photo.path.name, photo.path.stat().st_size, labels)).encode())
+    return digest.hexdigest()[:16]
+
+
+def local_device(device: str) -> str:
+    """For work on the machine that starts a run, as the GPUs that it asks for may be elsewhere."""
+    return "cpu" if device == "cpu" else "auto"
+
+
+def begin_training(settings: TrainSettings, plan: Plan) -> None:
+    """Check the output folder, and mark it as this run's."""
+    course = settings.course() | {"data": fingerprint([*plan.learnt, *plan.held_out])}
     claim_folder(open_store(settings.out), course, overwrite=settings.overwrite)
-    return plan
 
 
 def training_data(settings: TrainSettings) -> Dataset:
@@ -52,32 +66,43 @@ def training_data(settings: TrainSettings) -> Dataset:
     return _with_chosen_classes(joined(datasets), settings)
 
 
-def plan_training(settings: TrainSettings) -> Plan:
+def plan_training(settings: TrainSettings, selection: Selection | None = None) -> Plan:
+    """Workers are given the driver's `selection`, so that they need not group the photos again."""
     dataset = training_data(settings)
+    selection = selection or _select(dataset, settings)
+    learnt = [dataset.photos[place] for place in selection.learnt]
+    if not any(photo.labels for photo in learnt):
+        raise BladerayError("None of the photos to learn from has a box")
+    held_out = [dataset.photos[place] for place in selection.held_out]
+    return Plan(_card(settings, dataset), learnt, held_out, dataset.problems, selection)
+
+
+def _select(dataset: Dataset, settings: TrainSettings) -> Selection:
     by_classes = defaultdict(list)
-    for photo in dataset.split("train"):
-        if photo.checked_classes:
-            by_classes[photo.checked_classes].append(photo)
+    for place, photo in enumerate(dataset.photos):
+        if photo.split == "train" and photo.checked_classes:
+            by_classes[photo.checked_classes].append(place)
     if not by_classes:
         raise BladerayError(f"{', '.join(settings.data)} has no train split")
-    learnt: list[LabelledPhoto] = []
-    held_out: list[LabelledPhoto] = []
+    learnt: list[int] = []
+    held_out: list[int] = []
     # Sets that label other classes each give their share, so that every class can be scored.
-    for photos in by_classes.values():
-        groups, aside = [photo.group for photo in photos], [False] * len(photos)
-        if settings.hold_out and len(set(groups)) > 1:
-            aside = set_aside(groups, settings.hold_out)
-        for photo, is_aside in zip(photos, aside, strict=True):
-            (held_out if is_aside else learnt).append(photo)
+    for places in by_classes.values():
+        aside = [False] * len(places)
+        if settings.hold_out:
+            photos = regrouped(
+                [dataset.photos[place] for place in places], local_device(settings.device)
+            )
+            if len({photo.group for photo in photos}) > 1:
+                aside = set_aside([photo.group for photo in photos], settings.hold_out)
+        for place, is_aside in zip(places, aside, strict=True):
+            (held_out if is_aside else learnt).append(place)
     if settings.hold_out and not held_out:
         raise BladerayError(
             "All training photos are in one group, so none can be set aside: "
             "add others, or give --hold-out 0"
         )
-    if not any(photo.labels for photo in learnt):
-        raise BladerayError("None of the photos to learn from has a box")
-    card = _card(settings, dataset)
-    return Plan(card, learnt, held_out, dataset.problems)
+    return Selection(tuple(learnt), tuple(held_out))
 
 
 def _with_chosen_classes(dataset: Dataset, settings: TrainSettings) -> Dataset:
@@ -96,9 +121,11 @@ def _with_chosen_classes(dataset: Dataset, settings: TrainSettings) -> Dataset:
 
 
 def _card(settings: TrainSettings, dataset: Dataset) -> ModelCard:
-    close_up_classes = settings.close_up_classes
+    close_up_classes, tile_px = settings.close_up_classes, settings.tile_px
     if close_up_classes is None:
-        close_up_classes = _small_classes(dataset)
+        close_up_classes = () if tile_px == 0 else _small_classes(dataset)
+    if tile_px != 0:
+        tile_px = tile_px or settings.input_px if close_up_classes else None
     return ModelCard(
         name=settings.name or PurePath(settings.out).name,
         kind=settings.kind,
@@ -106,7 +133,7 @@ def _card(settings: TrainSettings, dataset: Dataset) -> ModelCard:
         view=View(
             input_px=settings.input_px,
             resize=settings.resize,
-            tile_px=settings.tile_px or settings.input_px if close_up_classes else None,
+            tile_px=tile_px,
             close_up_classes=close_up_classes,
             mask=_mask(settings),
         ),

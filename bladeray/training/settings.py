@@ -11,7 +11,8 @@ from bladeray.models.card import DEFAULT_MASK
 from bladeray.models.folder import read_model
 
 DetectorKind = Literal["localizer", "bladeyolo", "yolo"]
-_STOCK_VARIANT = re.compile(r"yolo(v5|v8|11|12)[nsmlx]")
+STOCK_VARIANT = re.compile(r"yolo(v5|v8|11|12)[nsmlx]")
+_SMALLEST_TILE_PX = 64
 
 
 class Augmentation(BaseModel, frozen=True, extra="forbid"):
@@ -53,10 +54,12 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
     catch_all_class: str | None = None
     input_px: int = Field(640, ge=64, le=2048, multiple_of=32)
     resize: Literal["stretch", "letterbox"] = "stretch"
-    tile_px: int | None = Field(None, ge=64)
+    tile_px: int | None = Field(None, ge=0)
+    """With 0, every photo is seen whole, in training and in surveys."""
     mask: str = DEFAULT_MASK
     """The blade mask that surveys will use with the model, or `none`."""
     epochs: int = Field(100, ge=1)
+    passes_per_epoch: float = Field(1.0, ge=1)
     warm_up_epochs: float = Field(1.0, ge=0)
     batch: int = Field(8, ge=1)
     """Samples in one update, over all workers."""
@@ -81,12 +84,22 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
         if self.batch < self.workers:
             raise ValueError(f"a batch of {self.batch} cannot be shared by {self.workers} workers")
         variant = self.architecture.get("variant")
-        if variant is not None and not _STOCK_VARIANT.fullmatch(variant):
+        if variant is not None and not STOCK_VARIANT.fullmatch(variant):
             raise ValueError(
                 f"unknown variant {variant}: give yolov5, yolov8, yolo11 or yolo12, "
                 "then n, s, m, l or x"
             )
+        if self.tile_px and self.tile_px < _SMALLEST_TILE_PX:
+            raise ValueError(f"tiles must be 0 (off) or {_SMALLEST_TILE_PX} px or more")
+        if self.tile_px == 0 and self.close_up_classes:
+            raise ValueError("a close-up class needs tiles, and they are turned off")
+        if self.cached_views and not self.has_frozen_taps:
+            raise ValueError("Only BladeYOLO without its Style-Injector has features to cache")
         return self
+
+    @property
+    def has_frozen_taps(self) -> bool:
+        return self.kind == "bladeyolo" and not self.architecture.get("style_injector", True)
 
     def course(self) -> dict[str, Any]:
         """What a checkpoint must share with a run to continue it. The hardware may change."""
@@ -140,9 +153,13 @@ def train_settings(kind: DetectorKind, *, paper: bool = False, **chosen: Any) ->
     try:
         return TrainSettings(kind=kind, **fields | _given(chosen) | {"architecture": architecture})
     except ValidationError as error:
-        first = error.errors()[0]
-        cause = first["msg"].removeprefix("Value error, ")
-        raise UsageError(": ".join([*map(str, first["loc"]), cause])) from None
+        raise wrong_usage(error) from None
+
+
+def wrong_usage(error: ValidationError) -> UsageError:
+    first = error.errors()[0]
+    cause = first["msg"].removeprefix("Value error, ")
+    return UsageError(": ".join([*map(str, first["loc"]), cause]))
 
 
 def _given(choices: dict[str, Any]) -> dict[str, Any]:

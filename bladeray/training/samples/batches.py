@@ -1,6 +1,7 @@
 """The batch for each step. It depends on the seed and the step alone, so a run resumes exactly,
 and any number of workers see the same samples."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -58,7 +59,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
         if not fresh.card.view.close_up_classes:
             large_count = 0
         samples = self.photo_count + large_count * _EXTRA_SAMPLES_PER_LARGE_PHOTO
-        self.steps_per_epoch = -(-samples // settings.batch)
+        self.steps_per_epoch = math.ceil(samples * settings.passes_per_epoch / settings.batch)
         self.places = range(rank, settings.batch, world_size)
         self.can_blend = views is fresh
         self.with_small_labels = [i for i in range(self.photo_count) if fresh.has_small_labels(i)]
