@@ -9,6 +9,7 @@ resources:
   - ray-cluster.yaml
   - survey.yaml
   - train.yaml
+  - sweep.yaml
   - endpoint.yaml
 
 images:
@@ -27,4 +28,6 @@ replacements:
   - source: {kind: RayJob, name: survey, fieldPath: spec.submitterPodTemplate}
     targets:
       - select: {kind: RayJob, name: train}
+        fieldPaths: [spec.submitterPodTemplate]
+      - select: {kind: RayJob, name: sweep}
         fieldPaths: [spec.submitterPodTemplate]

@@ -5,11 +5,15 @@ from collections.abc import Sequence
 
 import typer
 
+from bladeray.cli.dataset import check, split
 from bladeray.cli.demo import demo
 from bladeray.cli.evaluate import evaluate
+from bladeray.cli.export_labels import export_labels
 from bladeray.cli.report import compare, report
+from bladeray.cli.review import review
 from bladeray.cli.serve import serve
 from bladeray.cli.survey import survey
+from bladeray.cli.sweep import sweep
 from bladeray.cli.train import DETECTORS, train_detector
 from bladeray.cli.train_mask import train_blade_mask
 from bladeray.cli.train_scn import train_scn
@@ -21,7 +25,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, survey, report, compare, evaluate, serve):
+for command in (demo, survey, report, review, compare, evaluate, sweep, serve):
     app.command()(command)
 
 train = typer.Typer(help="Train a model on labelled photos.", no_args_is_help=True)
@@ -30,6 +34,15 @@ for kind, summary in DETECTORS.items():
     train.command(kind, help=summary)(train_detector)
 train.command("blade-mask")(train_blade_mask)
 train.command("scn")(train_scn)
+
+dataset = typer.Typer(help="Check and split labelled photos.", no_args_is_help=True)
+app.add_typer(dataset, name="dataset")
+for command in (check, split):
+    dataset.command()(command)
+
+export = typer.Typer(help="Write a model or labels for other tools.", no_args_is_help=True)
+app.add_typer(export, name="export")
+export.command("labels")(export_labels)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

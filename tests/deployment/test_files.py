@@ -28,7 +28,7 @@ def cluster_of(workload):
     return workload["spec"].get("rayClusterSpec") or workload["spec"]["rayClusterConfig"]
 
 
-@pytest.mark.parametrize("name", ["survey", "train", "endpoint"])
+@pytest.mark.parametrize("name", ["survey", "train", "sweep", "endpoint"])
 def test_every_pod_is_valid_unprivileged_and_of_this_version(manifests, name):
     cluster = cluster_of(manifests[name])
     groups = [cluster["headGroupSpec"], *cluster["workerGroupSpecs"]]
@@ -59,7 +59,7 @@ def test_ray_reads_gpu_workers_that_start_at_zero(node_types):
     assert node_types["headgroup"]["resources"]["CPU"] == 0
 
 
-@pytest.mark.parametrize("name", ["survey", "train"])
+@pytest.mark.parametrize("name", ["survey", "train", "sweep"])
 def test_each_job_is_a_valid_command_that_asks_for_cuda(manifests, name):
     _, script, *arguments = shlex.split(manifests[name]["spec"]["entrypoint"])
     command = typer.main.get_command(app).commands[Path(script).stem]

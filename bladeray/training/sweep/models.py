@@ -1,0 +1,60 @@
+"""The names by which a sweep knows its models, such as `yolo11n` or `bladeyolo-s:style+mamba`."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from bladeray.errors import UsageError
+from bladeray.training.settings import STOCK_VARIANT, train_settings
+
+_MODULES = {"style": "style_injector", "detail": "detail_branch", "mamba": "cross_mamba"}
+_BLADEYOLO = re.compile(r"bladeyolo(?:-(?P<size>[nsl]))?(?::(?P<modules>.*))?")
+_ABLATION = ("none", "style", "style+detail", "style+detail+mamba")
+
+
+@dataclass(frozen=True)
+class SweptModel:
+    name: str
+    """One spelling for each network, so that a rerun recognises it."""
+    kind: Literal["bladeyolo", "yolo", "scn"]
+    architecture: dict[str, Any] = field(default_factory=dict)
+
+
+def parse_model(text: str, *, paper: bool = False) -> SweptModel:
+    """What a name leaves open is as `bladeray train` would have it."""
+    name = text.strip().lower()
+    if name == "scn":
+        return SweptModel(name, "scn")
+    if name == "yolo":
+        name = _defaults("yolo", paper)["variant"]
+    if STOCK_VARIANT.fullmatch(name):
+        return SweptModel(name, "yolo", {"variant": name})
+    if not (parts := _BLADEYOLO.fullmatch(name)):
+        raise UsageError(
+            f"Unknown model {text!r}: give bladeyolo-n, -s or -l, a stock YOLO such as yolo11n, "
+            "yolov8s or yolo12l, or scn"
+        )
+    defaults = _defaults("bladeyolo", paper)
+    usual = [module for module, switch in _MODULES.items() if defaults.get(switch, True)]
+    listed = usual if parts["modules"] is None else parts["modules"].split("+")
+    if listed != ["none"] and not _MODULES.keys() >= set(listed):
+        raise UsageError(
+            f"In {text!r}, put none after the colon, or join style, detail or mamba by +"
+        )
+    size, modules = parts["size"] or defaults["size"], [x for x in _MODULES if x in listed]
+    suffix = "" if modules == usual else f":{'+'.join(modules) or 'none'}"
+    switches = {switch: module in modules for module, switch in _MODULES.items()}
+    return SweptModel(f"bladeyolo-{size}{suffix}", "bladeyolo", {"size": size, **switches})
+
+
+def ablation_of(model: SweptModel, *, paper: bool = False) -> list[SweptModel]:
+    """The rows of the paper's Table III: YOLO12 of that size, then one more module at a time."""
+    if model.kind != "bladeyolo":
+        return [model]
+    size = model.architecture["size"]
+    names = [f"yolo12{size}", *(f"bladeyolo-{size}:{modules}" for modules in _ABLATION)]
+    return [parse_model(name, paper=paper) for name in names]
+
+
+def _defaults(kind: Literal["bladeyolo", "yolo"], paper: bool) -> dict[str, Any]:
+    return train_settings(kind, paper=paper, data=[""], out="").architecture
