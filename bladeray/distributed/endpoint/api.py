@@ -116,8 +116,7 @@ def build_api(
     @v1.get("/models")
     async def list_models() -> ModelsReply:
         """The models, and the classes that each can find."""
-        served = [ServedModel(default=each is models[0], **dict(each.card)) for each in models]
-        return ModelsReply(models=served)
+        return ModelsReply(models=[ServedModel.of(x.card, default=x is models[0]) for x in models])
 
     api.include_router(v1)
 

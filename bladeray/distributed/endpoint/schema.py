@@ -49,7 +49,7 @@ class InspectionReply(BaseModel):
     def of(cls, inspection: Inspection, card: ModelCard, path: str | None) -> "InspectionReply":
         fields = asdict(inspection)
         fields["findings"] = [FindingRow(path=path, **each) for each in fields["findings"]]
-        return cls(model=card.name, classes=card.classes, **fields)
+        return cls(model=card.name, classes=card.named_classes, **fields)
 
 
 class ServedModel(BaseModel):
@@ -59,6 +59,12 @@ class ServedModel(BaseModel):
     classes: tuple[str, ...]
     thresholds: dict[str, float]
     credit: tuple[str, ...]
+    seeks_unusual: bool = Field(description="Whether it also reports spots labelled `unusual`.")
+
+    @classmethod
+    def of(cls, card: ModelCard, *, default: bool) -> "ServedModel":
+        own = {"classes": card.named_classes, "seeks_unusual": card.seeks_unusual}
+        return cls(default=default, **dict(card) | own)
 
 
 class ModelsReply(BaseModel):
