@@ -1,6 +1,6 @@
 """Find the blade, look at the whole frame and at tiles along the blade, and merge what is seen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from bladeray.inspection.boxes import Boxes, Detections, areas
 from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.merging import merge_frame, merge_tiles, without_renamed
 from bladeray.inspection.network_io import boxes_in_photo, decode_predictions, fit_to_input
+from bladeray.inspection.patches import Patches
 from bladeray.inspection.result import Box, Finding, Inspection
 from bladeray.inspection.runtime import (
     describe_runtime,
@@ -20,7 +21,8 @@ from bladeray.inspection.runtime import (
 from bladeray.inspection.square_network import compile_saved
 from bladeray.inspection.tiling import SMALLEST_TILE_PX, Tiles, place_tiles, tile_side_px
 from bladeray.inspection.turbine_map import TurbineMap
-from bladeray.models.card import DEFAULT_THRESHOLD
+from bladeray.inspection.unusual import SpotFinder
+from bladeray.models.card import DEFAULT_THRESHOLD, View
 from bladeray.models.folder import SavedModel, read_model
 from bladeray.photo.decode import Photo, Pixels
 
@@ -30,6 +32,8 @@ _VIEWS_PER_BATCH = 16
 _NO_TILES = np.empty((0, 4), np.int64)
 
 _Tile = NDArray[np.int64]
+_Outputs = tuple[NDArray[np.float32], ...]
+"""The network's, for one view."""
 
 
 @dataclass(slots=True)
@@ -72,7 +76,9 @@ class DetectorInspector(Inspector[Frame]):
         )
         self._close_up = np.isin(card.classes, card.view.close_up_classes or card.classes)
         self._finder = BladeFinder(read_model(mask), chosen, threads) if mask else None
-        self._detect = compile_saved(saved, chosen, threads)
+        self._spots = SpotFinder(saved) if card.seeks_unusual else None
+        bank = self._spots.bank if self._spots else None
+        self._detect = compile_saved(saved, chosen, threads, bank)
 
     def prepare(self, photo: Photo) -> Frame:
         view = self.card.view
@@ -91,17 +97,25 @@ class DetectorInspector(Inspector[Frame]):
         for frame, turbine, own_tiles in zip(batch, maps, tiles, strict=True):
             if turbine.blade.any():
                 views += [(frame, None), *((frame, tile) for tile in own_tiles)]
-        seen = iter(self._look(views))
+        seen = self._look(views)
         inspections = []
         for frame, turbine, own_tiles in zip(batch, maps, tiles, strict=True):
             if not turbine.blade.any():
                 inspections.append(Inspection("no_blade", *frame.size_px, frame.photo.camera))
                 continue
-            found = next(seen)
+            outputs = [(tile, next(seen)) for tile in (None, *own_tiles)]
+            found, *in_tiles = (self._decode(each[0], frame, tile) for tile, each in outputs)
             if frame.tile_px is not None:
-                close_up = merge_tiles([next(seen) for _ in own_tiles], own_tiles)
+                close_up = merge_tiles(in_tiles, own_tiles)
                 found = merge_frame(found, self._confident(close_up), frame.tile_px)
-            inspections.append(self._inspection(frame, turbine, own_tiles, found))
+            inspection = self._inspection(frame, turbine, own_tiles, found)
+            if self._spots:
+                patches = [
+                    Patches.on_blade(scores, features, tile, self._view_of(tile), turbine)
+                    for tile, (_, scores, features) in outputs
+                ]
+                inspection = self._spots.completed(inspection, patches)
+            inspections.append(inspection)
         return inspections
 
     def _map_turbines(self, batch: Sequence[Frame]) -> list[TurbineMap]:
@@ -112,16 +126,15 @@ class DetectorInspector(Inspector[Frame]):
         chances = self._finder.chances(inputs)
         return list(map(TurbineMap.from_chances, chances, (frame.size_px for frame in batch)))
 
-    def _look(self, views: Sequence[tuple[Frame, _Tile | None]]) -> list[Detections]:
+    def _look(self, views: Sequence[tuple[Frame, _Tile | None]]) -> Iterator[_Outputs]:
         """Run each tile (or, for None, whole frame), in batches that span photos."""
-        found = []
         for start in range(0, len(views), _VIEWS_PER_BATCH):
             some = views[start : start + _VIEWS_PER_BATCH]
-            (predictions,) = self._detect(np.stack([self._input(*view) for view in some]))
-            found += [
-                self._decode(each, *view) for each, view in zip(predictions, some, strict=True)
-            ]
-        return found
+            outputs = self._detect(np.stack([self._input(*view) for view in some]))
+            yield from zip(*outputs, strict=True)
+
+    def _view_of(self, tile_px: _Tile | None) -> View:
+        return self.card.view if tile_px is None else self._tile_view
 
     def _input(self, frame: Frame, tile_px: _Tile | None) -> Pixels:
         pixels = frame.close_up_pixels

@@ -21,8 +21,9 @@ def load_model(
     for, and 0 turns tiling off.
     """
     saved = model if isinstance(model, SavedModel) else read_model(model)
-    if saved.card.kind == "blade-mask":
-        raise UsageError(f"{saved.card.name} is a blade mask, which finds no defects by itself")
+    if saved.card.kind in ("blade-mask", "blade-bank"):
+        kind = saved.card.kind.replace("-", " ")
+        raise UsageError(f"{saved.card.name} is a {kind}, which finds no defects by itself")
     if saved.card.kind == "scn":
         from bladeray.inspection.scn_pipeline import ScnInspector
 

@@ -1,8 +1,10 @@
 """Where the turbine is in a photo, from the blade mask's probabilities."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -19,6 +21,7 @@ _PLAIN_BLADE_SHARE = 0.005
 _LEAST_SHARE_OF_PHOTO = 0.0005
 _LEAST_SHARE_OF_LARGEST = 0.03
 """A region much smaller than the largest is a turbine in the distance, or a stray patch."""
+_BITE_SHARE = 0.06
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,21 @@ class TurbineMap:
     def searched(self) -> Region:
         """What tiles must cover: blades and all that adjoins them, as a root looks like a tower."""
         return _grown(self.blade, within=self.turbine | self.blade)
+
+    def scored_at(self, x_px: NDArray[np.floating], y_px: NDArray[np.floating]) -> Region:
+        """Whether unusual spots are sought at each crossing of these columns and rows."""
+        (width_px, height_px, *_), (rows, columns) = self._cell_px(), self.blade.shape
+        y = (y_px / height_px).astype(int).clip(max=rows - 1)
+        x = (x_px / width_px).astype(int).clip(max=columns - 1)
+        return self._mended_blade[np.ix_(y, x)]
+
+    @cached_property
+    def _mended_blade(self) -> Region:
+        """The mask takes a bite out of an edge for background."""
+        reach = max(1, round(_BITE_SHARE * len(self.blade)))
+        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
+        closed = cv2.morphologyEx(self.blade.astype(np.uint8), cv2.MORPH_CLOSE, disc)
+        return cv2.dilate(closed, np.ones((3, 3), np.uint8)) > 0
 
     def blade_boxes_px(self) -> Boxes:
         regions = ndimage.find_objects(ndimage.label(self.blade, np.ones((3, 3)))[0])

@@ -38,17 +38,25 @@ class View(BaseModel, frozen=True):
     """The blade mask that places a detector's tiles. With None, all of a photo counts as blade."""
 
 
+class Evidence(BaseModel, frozen=True):
+    """The least that a classifier needs before it acts."""
+
+    probability: float = Field(ge=0, le=1)
+    likeness: float = Field(ge=-1, le=1)
+    """To the nearest reviewed spot."""
+
+
 class ClassifierCard(BaseModel, frozen=True):
     """What a detector has learnt from reviews, to name or dismiss its findings."""
 
     outputs: tuple[str, ...] = Field(min_length=1)
     """With "none" for what reviewers rejected."""
-    bank_fingerprint: str
+    embedding_space: str
     """Embeddings from another bank would mean nothing to it."""
-    least_chance_to_name: float = Field(default=0.7, gt=0.5, le=1)
-    least_chance_to_dismiss: float = Field(default=0.9, gt=0.5, le=1)
-    least_likeness: float = Field(ge=-1, le=1)
-    """To a reviewed spot of the same class. A finding that has less is left as it is."""
+    overruled_classes: tuple[str, ...] = ()
+    """The detector's classes that reviewers corrected. It judges these and unusual spots only."""
+    to_name: Evidence = Evidence(probability=0.7, likeness=0.6)
+    to_dismiss: Evidence = Evidence(probability=0.9, likeness=0.7)
 
 
 class ModelCard(BaseModel, frozen=True):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+CLASSIFIER_FILE = "classifier.safetensors"
 STARTERS_FOLDER = Path(__file__).parent.parent / "starters"
 DEFAULT_MODEL = "bladeyolo"
 
@@ -31,6 +32,8 @@ class SavedModel:
 
     card: ModelCard
     weights: bytes
+    classifier: bytes = b""
+    """What it has learnt from review, if its card has a classifier."""
 
     @classmethod
     def from_tensors(cls, card: ModelCard, tensors: "dict[str, Tensor]") -> "SavedModel":
@@ -40,9 +43,33 @@ class SavedModel:
 
     @property
     def fingerprint(self) -> str:
-        """Changes with anything that can change a finding."""
-        behaviour = self.card.model_dump_json(exclude={"training", "credit", "scores"})
-        return hashlib.sha256(behaviour.encode() + self.weights).hexdigest()[:16]
+        """Changes with anything that can change a finding, the mask and the bank included."""
+        card = self.card
+        mask = card.view.mask if card.kind in ("bladeyolo", "yolo") else None
+        return _digest(
+            card.model_dump_json(exclude={"training", "credit", "scores"}).encode(),
+            self.weights,
+            self.classifier,
+            (read_model(mask).network_key if mask else "").encode(),
+            (self.embedding_space or "").encode(),
+        )
+
+    @property
+    def network_key(self) -> str:
+        """Changes with what the network computes, but not with names or thresholds."""
+        shape = {
+            "kind": True,
+            "architecture": True,
+            "backbone": True,
+            "view": {"input_px", "resize"},
+        }
+        return _digest(self.card.model_dump_json(include=shape).encode(), self.weights)  # type: ignore[arg-type]
+
+    @property
+    def embedding_space(self) -> str | None:
+        """Findings' embeddings can be compared only between models that agree in this."""
+        bank = self.card.bank if self.card.seeks_unusual else None
+        return read_model(bank).network_key if bank else None
 
     def tensors(self) -> "dict[str, Tensor]":
         from safetensors import SafetensorError
@@ -56,6 +83,8 @@ class SavedModel:
     def write(self, location: str | os.PathLike[str]) -> None:
         store = open_store(location)
         store.write(WEIGHTS_FILE, self.weights)
+        if self.card.classifier:
+            store.write(CLASSIFIER_FILE, self.classifier)
         store.write(CARD_FILE, self.card.model_dump_json(indent=2).encode() + b"\n")
 
 
@@ -73,12 +102,22 @@ def read_model(model: str | os.PathLike[str]) -> SavedModel:
             f"{model} is not a model: give a folder that holds {CARD_FILE} and {WEIGHTS_FILE}, "
             f"or a starter ({', '.join(starter_names())})"
         ) from None
-    return SavedModel(_parse_card(card, f"{store.location}/{CARD_FILE}"), weights)
+    parsed = _parse_card(card, f"{store.location}/{CARD_FILE}")
+    try:
+        return SavedModel(
+            parsed, weights, store.read(CLASSIFIER_FILE) if parsed.classifier else b""
+        )
+    except FileNotFoundError:
+        raise BladerayError(f"{model} lacks the {CLASSIFIER_FILE} that its card names") from None
 
 
 def check_vacant(location: str | os.PathLike[str]) -> None:
     if open_store(location).find(CARD_FILE):
         raise UsageError(f"{location} holds a model: replace it with --overwrite")
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 
 def _parse_card(content: bytes, origin: str) -> ModelCard:

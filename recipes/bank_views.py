@@ -1,0 +1,158 @@
+"""What the bank learns from: ViT tokens of ordinary blades, and of the same with drawn damage."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+
+from bladeray.datasets.formats.masks import BLADE_VALUE, read_mask
+from bladeray.datasets.groups import set_aside, source_name
+from bladeray.datasets.labelled import read_dataset
+from bladeray.datasets.labels import LabelledPhoto
+from bladeray.models.backbone import load_backbone
+from bladeray.models.blade_mask import load_blade_mask
+from bladeray.models.card import DEFAULT_MASK, ModelCard
+from bladeray.models.folder import read_model
+from bladeray.training.samples.cache import CachedViews, TapCache
+from bladeray.training.samples.sample import TAP_PX, Sample
+from bladeray.training.samples.views import FreshViews
+from bladeray.training.settings import Augmentation
+from recipes.drawn_damage import damaged, photographed, weathered
+
+_DRAWN_SIDES_PX = (320,) * 9 + (512,)
+_DRAWN_VIEWS = 520
+_DAMAGED_SHARE = 0.85
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A picture, and planes of the same size."""
+
+    group: str
+    pixels: np.ndarray
+    blade: np.ndarray
+    labelled: np.ndarray
+    """Real defects, which are learnt neither as ordinary nor as damage."""
+
+
+@dataclass(frozen=True)
+class TokenView:
+    scene: Scene
+    taps: np.ndarray
+    drawn: np.ndarray | None = None
+    """For each patch, how much drawn damage it holds."""
+    chances: np.ndarray | None = None
+    """The blade mask's, for a real view."""
+
+
+def by_patch(plane: np.ndarray) -> np.ndarray:
+    cells = np.array(plane.shape[::-1]) // TAP_PX
+    return cv2.resize(plane.astype(np.float32), cells.tolist(), interpolation=cv2.INTER_AREA)
+
+
+class ViewMaker:
+    """Fleet's views are those of the `bladeyolo` recipe, so the two share their cached tokens."""
+
+    def __init__(self, detector: ModelCard) -> None:
+        assert detector.backbone
+        self._card = detector
+        vit = load_backbone(detector.backbone, dynamic_img_size=True)
+        self._cache = TapCache(vit, detector.backbone)
+        self._mask_head = load_blade_mask(read_model(DEFAULT_MASK)).head
+
+    def fleet(self, folder: Path) -> tuple[list[TokenView], list[TokenView]]:
+        """Augmented frames and close-ups of the train split, and plain frames of other turbines."""
+        photos = _one_copy_of_dirt(read_dataset(folder).split("train"))
+        aside = set_aside([photo.group for photo in photos], 0.12)
+        augmentation = Augmentation(most_zoom=4.0, quarter_turn_share=0.15)
+        learnt, held_out = (
+            FreshViews(
+                [x for x, side in zip(photos, aside, strict=True) if side == wanted],
+                self._card,
+                augmentation,
+            )
+            for wanted in (False, True)
+        )
+        cached = CachedViews(learnt, self._cache, 1, lambda *_: None)
+        return [
+            self._real(stored.load(), photo.group)
+            for index, photo in enumerate(learnt.photos)
+            for stored in cached.frames[index] + cached.close_ups[index]
+        ], [
+            self._real(self._cache.store(held_out.plain_frame(index)).load(), photo.group)
+            for index, photo in enumerate(held_out.photos)
+        ]
+
+    def drawn(self, scenes: Sequence[Scene]) -> Iterator[TokenView]:
+        for index in range(_DRAWN_VIEWS):
+            rng = np.random.default_rng(index)
+            side_px = _DRAWN_SIDES_PX[index % len(_DRAWN_SIDES_PX)]
+            scene = _window(scenes[rng.integers(len(scenes))], side_px, rng)
+            image, marked = weathered(scene.pixels, scene.blade, rng), np.zeros(scene.blade.shape)
+            if rng.random() < _DAMAGED_SHARE:
+                image, marked = damaged(image, scene.blade, rng)
+            scene = Scene(scene.group, photographed(image, rng), scene.blade, scene.labelled)
+            nothing = np.empty(0)
+            taps = self._cache.store(Sample(scene.pixels, nothing, nothing, nothing)).load().taps
+            yield TokenView(scene, taps, by_patch(marked))
+
+    @torch.no_grad()
+    def _real(self, sample: Sample, group: str) -> TokenView:
+        images = torch.tensor(sample.pixels).permute(2, 0, 1)[None] / 255
+        taps = torch.tensor(sample.taps).float().permute(2, 3, 0, 1)[:, None]
+        chances = self._mask_head(images, list(taps))[0].softmax(1)[0].numpy()
+        blade = cv2.resize(chances[BLADE_VALUE], sample.pixels.shape[1::-1]) > 0.5
+        labelled = np.zeros_like(blade)
+        for box, class_id in zip(sample.boxes_px.astype(int), sample.class_ids, strict=True):
+            if self._card.classes[class_id] != "dirt":
+                labelled[box[1] : box[3], box[0] : box[2]] = True
+        return TokenView(
+            Scene(group, sample.pixels, blade, labelled),
+            sample.taps,
+            chances=chances[:, ::2, ::2].copy(),
+        )
+
+
+def canvases(views: Sequence[TokenView], masks_folder: Path) -> list[Scene]:
+    """Whole frames with room to draw on. Site envA's blade has a patch that is not labelled."""
+    scenes = [view.scene for view in views if len(view.scene.pixels) == 640]
+    for photo in read_dataset(masks_folder).photos:
+        if photo.mask_path and not photo.path.name.startswith("envA"):
+            blade = read_mask(photo.mask_path) == BLADE_VALUE
+            scenes.append(Scene(photo.group, photo.open().pixels(), blade, np.zeros_like(blade)))
+    return [x for x in scenes if (x.blade & ~x.labelled).mean() > 0.04 and not _is_speckled(x)]
+
+
+def _one_copy_of_dirt(photos: Sequence[LabelledPhoto]) -> list[LabelledPhoto]:
+    kept = {}
+    for photo in photos:
+        only_dirt = all(label.name == "dirt" for label in photo.labels)
+        kept[source_name(photo.path) if only_dirt else photo.path.name] = photo
+    return sorted(kept.values(), key=lambda photo: photo.path.name)
+
+
+def _is_speckled(scene: Scene) -> bool:
+    """Many of fleet's copies were sprinkled with black and white pixels."""
+    green = np.ascontiguousarray(scene.pixels[..., 1])
+    return bool((cv2.absdiff(green, cv2.medianBlur(green, 3))[scene.blade] > 35).mean() > 0.002)
+
+
+def _window(scene: Scene, side_px: int, rng: Generator) -> Scene:
+    """A turned and enlarged part of the scene, near a point of its blade."""
+    rows, columns = np.nonzero(scene.blade & ~scene.labelled)
+    at = rng.integers(len(rows))
+    centre = np.array([columns[at], rows[at]], float)
+    zoom = np.exp(rng.uniform(0, np.log(5)))
+    matrix = cv2.getRotationMatrix2D(centre.tolist(), rng.uniform(0, 360), zoom)
+    matrix[:, 2] += side_px * rng.uniform(0.3, 0.7, 2) - centre
+    pixels, blade, labelled = (
+        cv2.warpAffine(
+            plane.astype(np.uint8), matrix, (side_px, side_px), borderMode=cv2.BORDER_REFLECT
+        )
+        for plane in (scene.pixels, scene.blade * 255, scene.labelled)
+    )
+    return Scene(scene.group, pixels, blade > 127, labelled > 0)
