@@ -8,6 +8,7 @@ import typer
 from bladeray.cli.dataset import check, split
 from bladeray.cli.demo import demo
 from bladeray.cli.evaluate import evaluate
+from bladeray.cli.experiments import classifiers, heatmap, size
 from bladeray.cli.export_labels import export_labels
 from bladeray.cli.report import compare, report
 from bladeray.cli.review import review
@@ -39,6 +40,11 @@ dataset = typer.Typer(help="Check and split labelled photos.", no_args_is_help=T
 app.add_typer(dataset, name="dataset")
 for command in (check, split):
     dataset.command()(command)
+
+experiment = typer.Typer(help="The papers' measurements and pictures.", no_args_is_help=True)
+app.add_typer(experiment, name="experiment")
+for command in (size, heatmap, classifiers):
+    experiment.command()(command)
 
 export = typer.Typer(help="Write a model or labels for other tools.", no_args_is_help=True)
 app.add_typer(export, name="export")
