@@ -31,7 +31,6 @@ from bladeray.distributed.settings import ModelSummary, SurveySettings, SurveySu
 from bladeray.distributed.worker import InspectorLoader, WorkOrder
 from bladeray.errors import BladerayError
 from bladeray.inspection.loading import load_model
-from bladeray.models.card import ModelCard
 from bladeray.models.folder import DEFAULT_MODEL, SavedModel, read_model
 from bladeray.report import evidence
 from bladeray.report.rules import rules_for
@@ -172,7 +171,7 @@ class _Job:
             summary=self.summary,
             card=self.model.card,
             registry=tuple(assigner.registry),
-            embedding_space=_embedding_space(self.model.card),
+            embedding_space=self.model.embedding_space,
         )
         if self.model.card.seeks_unusual:  # Learning from a review starts from this model.
             self.model.write(f"{self.destination.store.location}/{MODEL_FOLDER}")
@@ -224,12 +223,6 @@ def _opening_summary(
             fingerprint=saved.fingerprint,
         ),
         started_at=datetime.now(UTC),
-    )
-
-
-def _embedding_space(card: ModelCard) -> str | None:
-    return (
-        f"{card.backbone.sha256[:16]}-{card.bank}" if card.seeks_unusual and card.backbone else None
     )
 
 

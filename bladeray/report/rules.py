@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
+from unicodedata import normalize
 
 from pydantic import AfterValidator, BaseModel, Field, PrivateAttr, ValidationError
 
@@ -22,13 +23,14 @@ _LARGEST_FILE_BYTES = 200_000
 @lru_cache(maxsize=1024)
 def plain_label(label: str) -> str:
     """`Pin hole` and `pin_hole` are one class."""
-    return re.sub(r"[\s_-]+", "_", label.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", normalize("NFC", label).strip().casefold())
 
 
 Severity = Annotated[int, Field(ge=1, le=5, strict=True)]
 Label = Annotated[str, AfterValidator(plain_label)]
 Side = Annotated[str, AfterValidator(standard_side)]
 Amount = Annotated[float | None, Field(ge=0, strict=True, allow_inf_nan=False)]
+Action = Annotated[str, Field(min_length=1)]
 Share = Annotated[Amount, Field(le=1)]
 
 
@@ -98,7 +100,7 @@ class Rules(BaseModel, frozen=True, extra="forbid"):
     not_ranked: tuple[Label, ...]
     blades: int = Field(ge=1, le=12)
     sides: tuple[Side, ...]
-    actions: dict[Literal["1", "2", "3", "4", "5"], str] = Field(min_length=5)
+    actions: dict[Literal["1", "2", "3", "4", "5"], Action] = Field(min_length=5)
     _text: str = PrivateAttr("")
 
     @property
@@ -161,6 +163,7 @@ def parse_rules(content: bytes, origin: str) -> Rules:
 _CAUSES = {
     "extra_forbidden": "there is no such setting",
     "tuple_type": "it should be a list, in square brackets",
+    "string_too_short": "say what to do at this severity",
     "too_short": "give an action for each severity from 1 to 5",
 }
 

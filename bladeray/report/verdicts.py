@@ -12,13 +12,12 @@ import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, model_validator
+from pydantic import AwareDatetime, BaseModel, ValidationError, model_validator
 
 from bladeray.archive.store import Store
 from bladeray.errors import BladerayError
@@ -67,9 +66,16 @@ class Verdict(BaseModel, frozen=True, ser_json_bytes="base64", val_json_bytes="b
         return spot_id(self.digest, self.finding)
 
 
-class _Action(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
+class _Versioned(BaseModel):
     format_version: int
+
+
+class _Action(_Versioned):
     verdicts: tuple[Verdict, ...]
+
+
+_Content = tuple[Verdict, ...] | str
+"""A file's verdicts, or what is wrong with it."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +83,8 @@ class Review:
     """The verdicts that stand at one moment."""
 
     by_spot: Mapping[str, Verdict] = field(default_factory=dict)
-    damaged_keys: Sequence[str] = ()
+    damaged: Mapping[str, str] = field(default_factory=dict)
+    """The files that count for nothing, and why."""
 
     @cached_property
     def by_photo(self) -> Mapping[str, Sequence[Verdict]]:
@@ -93,7 +100,8 @@ class VerdictLog:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._actions: dict[str, tuple[Verdict, ...] | None] = {}
+        self._actions: dict[str, _Content] = {}
+        self._latest = datetime.fromtimestamp(0, UTC)
         self._lock = threading.Lock()
         self.review = Review()
         self.sync()
@@ -103,15 +111,14 @@ class VerdictLog:
         keys = {file.key for file in self._store.list(REVIEW_FOLDER)}
         keys = set(filter(_ACTION_KEY.fullmatch, keys))
         # A file that seemed damaged may only have been on its way in from another machine.
-        unread = [key for key in keys if known.get(key) is None]
+        unread = [key for key in keys if not isinstance(known.get(key), tuple)]
         with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
             added = dict(zip(unread, pool.map(self._read, unread), strict=True))
         self._change(added, removed=[*known.keys() - keys])
 
     def now(self) -> datetime:
         """Later than every verdict seen, so a reviewer whose clock is slow can still overrule."""
-        times = [each[0].reviewed_at for each in [*self._actions.values()] if each]
-        return max([datetime.now(UTC), *(time + timedelta(microseconds=1) for time in times)])
+        return max(datetime.now(UTC), self._latest + timedelta(microseconds=1))
 
     def add(self, verdicts: Sequence[Verdict]) -> str:
         """Returns once they are durable, with the key that undoes them."""
@@ -127,24 +134,23 @@ class VerdictLog:
             self._store.delete(key)
             self._change({}, removed=[key])
 
-    def _change(
-        self, added: Mapping[str, tuple[Verdict, ...] | None], removed: Sequence[str] = ()
-    ) -> None:
+    def _change(self, added: Mapping[str, _Content], removed: Sequence[str] = ()) -> None:
         with self._lock:
             actions = self._actions | dict(added)
             for key in removed:
                 actions.pop(key, None)
             if actions == self._actions:
                 return
+            damaged = {key: each for key, each in sorted(actions.items()) if isinstance(each, str)}
             # The keys begin with the time, so the last word on each spot stands.
-            last = {each.spot_id: each for key in sorted(actions) for each in actions[key] or ()}
+            ordered = (each for _, each in sorted(actions.items()) if isinstance(each, tuple))
+            last = {verdict.spot_id: verdict for each in ordered for verdict in each}
             self._actions = actions
-            self.review = Review(
-                {spot: each for spot, each in last.items() if each.decision != "open"},
-                sorted(key for key, verdicts in actions.items() if verdicts is None),
-            )
+            self._latest = max([self._latest, *(each.reviewed_at for each in last.values())])
+            standing = {spot: each for spot, each in last.items() if each.decision != "open"}
+            self.review = Review(standing, damaged)
 
-    def _read(self, key: str) -> tuple[Verdict, ...] | None:
+    def _read(self, key: str) -> _Content:
         try:
             content = self._store.read(key)
         except FileNotFoundError:  # Undone since it was listed.
@@ -153,12 +159,17 @@ class VerdictLog:
             raise BladerayError(
                 f"Cannot read {self._store.location}/{key}: {error.strerror}"
             ) from None
-        with suppress(ValueError, TypeError, KeyError):
+        try:
             fields = json.loads(content)
-            if fields["format_version"] > FORMAT_VERSION:
+            version = _Versioned.model_validate(fields).format_version
+            if version > FORMAT_VERSION:
                 raise BladerayError(
-                    f"{self._store.location}/{key} has format version {fields['format_version']}, "
+                    f"{self._store.location}/{key} has format version {version}, "
                     f"and this bladeray reads version {FORMAT_VERSION}: upgrade bladeray"
                 )
-            return _Action.model_validate_json(json.dumps(fields)).verdicts
-        return None
+            return _Action.model_validate(fields).verdicts
+        except ValidationError as error:
+            first = error.errors()[0]
+            return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        except ValueError as error:
+            return f"it is not valid JSON: {error}"

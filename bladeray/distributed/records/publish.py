@@ -155,10 +155,11 @@ def _counts(statuses: Counter[str], turbines: Sequence[TurbineSummary]) -> dict[
 
 
 def review_warnings(store: Store, review: Review, applied: int) -> Iterator[str]:
-    if damaged := review.damaged_keys:
+    if review.damaged:
+        key, cause = min(review.damaged.items())
         yield (
-            f"{len(damaged):,} of the review's files, such as {store.location}/{damaged[0]}, "
-            "cannot be understood, so the verdicts in them do not count"
+            f"The verdicts in {len(review.damaged):,} of the review's files cannot be read, and "
+            f"do not count. One is {store.location}/{key} ({cause})"
         )
     if apart := len(review.by_spot) - applied:
         yield (
@@ -186,7 +187,7 @@ def _stamp(rules: Rules, verdicts: Iterable[Verdict], *more: str) -> str:
 
 
 def _farm_stamp(rules: Rules, review: Review) -> str:
-    return _stamp(rules, review.by_spot.values(), *review.damaged_keys)
+    return _stamp(rules, review.by_spot.values(), *review.damaged)
 
 
 def _read_stamps(store: Store) -> Stamps | None:

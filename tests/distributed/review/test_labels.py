@@ -1,0 +1,124 @@
+import csv
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bladeray.archive.location import open_store
+from bladeray.cli.main import main
+from bladeray.datasets.formats.coco import read_coco
+from bladeray.datasets.labelled import read_dataset
+from bladeray.distributed.review.labels import export_labels
+from bladeray.errors import BladerayError, UsageError
+from bladeray.training.plan import plan_training
+from bladeray.training.settings import TrainSettings
+from tests.distributed.review.scripted import BOX, ELSEWHERE, Mark, plain_photo
+
+COCO = "annotations/instances_train.json"
+
+
+def resaved(kind, turned=False):
+    def draw(width_px):
+        image, file, exif = (
+            Image.open(io.BytesIO(plain_photo(width_px))),
+            io.BytesIO(),
+            Image.Exif(),
+        )
+        if turned:
+            image, exif[0x0112] = image.transpose(Image.Transpose.ROTATE_90), 6
+        image.save(file, kind, exif=exif)
+        return file.getvalue()
+
+    return draw
+
+
+def test_each_verdict_means_the_right_thing_to_a_trainer(farm, tmp_path, capsys):
+    farm.put("01/DJI_1.JPG", Mark(), Mark("dirt", ELSEWHERE))
+    farm.put("1/DJI_1.JPG", Mark())
+    farm.put("1/unreviewed.jpg", Mark("oil_leakage"))
+    farm.put("1/in doubt.jpg", Mark(), Mark("dirt", ELSEWHERE))
+    farm.put("1/nothing found.jpg")
+    farm.survey()
+    farm.judge("01/DJI_1.JPG", "confirmed", "unusual", label="Riß: no")
+    farm.judge("1/DJI_1.JPG", "rejected")
+    out = tmp_path / "labels"
+    with pytest.raises(SystemExit, match="0"):
+        main(["export", "labels", str(farm.out), "--out", str(out)])
+    assert "unusual spots are reviewed: 1 photo" in capsys.readouterr().out
+
+    for dataset in (read_dataset(out), read_coco(out, [out / COCO])):
+        assert dataset.classes == ("dirt", "oil_leakage", "pin_hole", "riß:_no")
+        boxes = {p.path.name.rpartition("_")[0]: [x.name for x in p.labels] for p in dataset.photos}
+        assert boxes == {
+            "01_DJI_1": ["riß:_no", "dirt"],
+            "1_DJI_1": [],
+            "1_unreviewed": ["oil_leakage"],
+        }
+        assert np.allclose(dataset.photos[0].boxes_px(320, 240), [BOX, ELSEWHERE], atol=0.01)
+    origins = ["confirmed", "model-labelled", "model-labelled"]
+    annotations = json.loads((out / COCO).read_text())["annotations"]
+    assert [each["attributes"]["origin"] for each in annotations] == origins
+    with (out / "boxes.csv").open(encoding="utf-8-sig") as file:
+        assert [row["origin"] for row in csv.DictReader(file)] == origins
+    assert [p.group for p in read_dataset(out).photos] == ["turbine 01", "turbine 1", "turbine 1"]
+    settings = TrainSettings(kind="yolo", data=(str(out),), out=str(tmp_path / "m"), hold_out=0)
+    assert len(plan_training(settings).learnt) == 3
+
+    with pytest.raises(UsageError, match="--overwrite"):
+        export_labels(farm.out, out)
+    export_labels(farm.out, out, reviewed_only=True, overwrite=True)
+    assert len(read_dataset(out).photos) == len([*(out / "labels/train").iterdir()]) == 2
+
+
+def test_boxes_land_on_their_marks_whatever_the_file_was(farm, tmp_path):
+    oil = Mark("oil_leakage")
+    plain = farm.put("T1/Blade A/DJI_1.JPG", oil).read_bytes()
+    farm.put("T1/Blade B/DJI_1.JPG", oil, draw=resaved("JPEG", turned=True))
+    farm.put("T1/Blade B/DJI_1.tif", oil, draw=resaved("TIFF"))
+    farm.put("Süd #2/지단.jpg", oil)
+    shutil.make_archive(farm.source / "T2", "zip", farm.source / "Süd #2")
+    shutil.rmtree(farm.source / "Süd #2")
+    farm.survey()
+    export_labels(farm.out, tmp_path / "labels")
+
+    photos = read_dataset(tmp_path / "labels").photos
+    assert len(photos) == 4 and plain in [photo.path.read_bytes() for photo in photos]
+    for photo in photos:
+        image = Image.open(photo.path)
+        ((x0, y0, x1, y1),) = photo.boxes_px(*image.size)
+        red, green, _ = image.getpixel(((x0 + x1) // 2, (y0 + y1) // 2))
+        assert red > green + 100 and image.getexif().get(0x0112, 1) == 1
+        assert photo.path.name.isascii()
+
+
+def test_photos_that_have_changed_or_moved_are_noticed(farm, tmp_path):
+    for name in "ab":
+        farm.put(f"T1/{name}.jpg", Mark("dirt"))
+    farm.survey()
+    farm.put("T1/b.jpg")
+    moved = farm.source.rename(tmp_path / "moved")
+    with pytest.raises(BladerayError, match="--source"):
+        export_labels(farm.out, tmp_path / "labels")
+    counts = export_labels(farm.out, tmp_path / "labels", source=moved)
+    assert (counts["photos"], counts["left_out_gone"]) == (1, 1)
+
+
+def test_no_other_files_are_touched(farm):
+    farm.put("T1/a.jpg", Mark("dirt"))
+    farm.survey()
+    for out in (farm.out, farm.source / "labels"):
+        with pytest.raises(UsageError, match="--out"):
+            export_labels(farm.out, out, overwrite=True)
+
+
+def test_from_a_bucket_to_a_bucket(farm, s3_bucket):
+    photo = farm.put("T1/a.jpg", Mark("dirt")).read_bytes()
+    farm.source, farm.out = f"{s3_bucket}/photos", f"{s3_bucket}/report"
+    open_store(farm.source).write("T1/a.jpg", photo)
+    farm.survey()
+    export_labels(farm.out, f"{s3_bucket}/labels")
+    store = open_store(f"{s3_bucket}/labels")
+    assert [store.read(file.key) for file in store.list("images")] == [photo]
