@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
+from bladeray.datasets.groups import GROUPS_FILE
 from bladeray.datasets.labelled import read_any
 from bladeray.datasets.labels import Dataset, LabelledPhoto
 from bladeray.datasets.leaks import leaks
@@ -46,6 +48,9 @@ def check_dataset(
             photos.append(photo)
             prints.append(each)
     problems += _class_faults(dataset)
+    unlisted = [photo.path for photo in dataset.photos if not photo.group_is_listed]
+    if unlisted and (dataset.root / GROUPS_FILE).exists():
+        problems.append(f"{GROUPS_FILE}: no group for {len(unlisted)} photo(s), as {unlisted[0]}")
 
     links = find_links(photos, prints, progress)
     leaking = [(photos[a], photos[b], why) for a, (b, why) in leaks(photos, links).items()]
@@ -116,18 +121,18 @@ def _box_sizes(photos: Sequence[LabelledPhoto], prints: Sequence[Fingerprint]) -
 
 def _faults(photo: LabelledPhoto, found: Fingerprint) -> Iterator[str]:
     width_px, height_px = found.size_px
-    if stated := photo.stated_size_px:
-        # Labels scale with a resized photo, but do not turn with it.
-        if (stated[0] - stated[1]) * (width_px - height_px) < 0:
-            yield (
-                f"{photo.path}: labels are for {stated[0]:g}x{stated[1]:g} pixels, "
-                f"but the upright photo has {width_px}x{height_px}"
-            )
+    across, down = photo.stated_size_px or found.size_px
+    # Labels scale with a resized photo, but do not turn with it.
+    if (across - down) * (width_px - height_px) < 0:
+        yield (
+            f"{photo.path}: labels are for {across:g}x{down:g} pixels, "
+            f"but the upright photo has {width_px}x{height_px}"
+        )
     boxes = photo.boxes_px(width_px, height_px)
     for row, (label, box) in enumerate(zip(photo.labels, boxes, strict=True)):
         if not label.origin:
             continue
-        if (box[2:] - box[:2]).min() < _THINNEST_BOX_PX:
+        if (box[2:] - box[:2]).min().round(2) < _THINNEST_BOX_PX:
             yield f"{label.origin}: the box is under {_THINNEST_BOX_PX} px across"
         overlaps = ious(box[None], boxes[: min(row, _MOST_BOXES_COMPARED)])[0]
         for earlier in np.flatnonzero(overlaps >= _SAME_BOX_IOU):
@@ -142,6 +147,6 @@ def _class_faults(dataset: Dataset) -> Iterator[str]:
     for name in dataset.classes:
         if name not in learnt and "train" in dataset.splits:
             yield f"class {name!r} has no label in train"
-        plain = "".join(filter(str.isalnum, name.casefold()))
+        plain = "".join(filter(str.isalnum, normalize("NFKC", name).casefold()))
         if spellings.setdefault(plain, name) != name:
             yield f"classes {spellings[plain]!r} and {name!r} differ only in spelling"

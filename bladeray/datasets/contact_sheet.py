@@ -40,12 +40,15 @@ def contact_sheet(check: Check) -> Image.Image:
 
 
 def _class_rows(check: Check, colours: dict[str, str]) -> Iterator[_Row]:
-    shuffled = random.Random(0).sample(check.readable, len(check.readable))
+    def row(name: str, colour: str, photos: list[LabelledPhoto]) -> _Row:
+        shown = random.Random(name).sample(photos, min(_COLUMNS, len(photos)))
+        return f"{name}: {len(photos)} photo(s)", colour, shown
+
     for name in check.classes[:_MOST_CLASS_ROWS]:
-        if photos := [photo for photo in shuffled if any(x.name == name for x in photo.labels)]:
-            yield f"{name}: {len(photos)} photo(s)", colours[name], photos[:_COLUMNS]
-    if photos := [photo for photo in shuffled if not photo.labels]:
-        yield f"No label: {len(photos)} photo(s)", "white", photos[:_COLUMNS]
+        if photos := [x for x in check.readable if any(label.name == name for label in x.labels)]:
+            yield row(name, colours[name], photos)
+    if photos := [photo for photo in check.readable if not photo.labels]:
+        yield row("No label", "white", photos)
 
 
 def _leak_rows(check: Check) -> list[_Row]:

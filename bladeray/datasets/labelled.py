@@ -53,7 +53,7 @@ def read_any(data: str | os.PathLike[str], *, skip_bad_labels: bool = False) -> 
     if not dataset.photos:
         raise BladerayError(f"{data} holds no labelled photos")
     checked = frozenset(dataset.classes)
-    dataset.root = path if path.is_dir() else path.parent
+    dataset.root = _root_of(path)
     photos = with_groups(dataset.photos, dataset.root)
     dataset.photos = [replace(photo, checked_classes=checked) for photo in photos]
     return dataset
@@ -89,13 +89,21 @@ def local_copy(data: str | os.PathLike[str]) -> Path:
     return folder
 
 
+def _root_of(path: Path) -> Path:
+    """COCO's own layout keeps annotations/ beside the photos' folders."""
+    if path.is_dir():
+        return path
+    apart = path.suffix == ".json" and path.parent.name.lower() == "annotations"
+    return path.parents[1] if apart else path.parent
+
+
 def _read_any_format(path: Path) -> Dataset:
     if path.is_file():
-        return read_coco(path.parent, [path]) if path.suffix == ".json" else read_yolo(path)
+        return read_coco(_root_of(path), [path]) if path.suffix == ".json" else read_yolo(path)
     configs = [each for each in sorted(path.glob("[!.]*.y*ml")) if b"names" in each.read_bytes()]
     if len(configs) > 1:
         raise BladerayError(f"{path} holds several datasets: name one, such as {configs[0]}")
-    if configs:
+    if configs := configs or [*path.glob("data.yaml")]:
         return read_yolo(configs[0])
     if (path / "images").is_dir() and (path / "masks").is_dir():
         return read_masks(path)

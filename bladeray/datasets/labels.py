@@ -1,5 +1,6 @@
 """Labelled photos, whichever format they came in."""
 
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -39,6 +40,8 @@ class Label:
     ) -> "Label":
         """From a box's two corners or a polygon, flattened. Raises ValueError with the fault."""
         outline = np.array(points, np.float32).reshape(-1, 2)
+        if not np.isfinite(outline).all():
+            raise ValueError("the box has a value that is not a number")
         if len(outline) == 2:
             (x0, y0), (x1, y1) = outline
             if x1 < x0 or y1 < y0:
@@ -113,6 +116,14 @@ class Dataset:
 
         classes = tuple(dict.fromkeys(names[name] for name in self.classes if name in names))
         return replace(self, classes=classes, photos=[relabel(photo) for photo in self.photos])
+
+
+def class_name(written: object) -> str:
+    """Names that look the same are the same, whatever spaces and accents they were typed with."""
+    text = " ".join(str(written).split()) if isinstance(written, str | int) else ""
+    if not text or any(unicodedata.category(each) in ("Cc", "Cs") for each in text):
+        raise ValueError(f"{written!r} is not a name for a class")
+    return unicodedata.normalize("NFC", text)
 
 
 def open_file(path: Path) -> Photo:

@@ -45,24 +45,28 @@ def merged(
 
     Frames of a video pass for copies of one another, so even copies' chains have a limit.
     """
-    sets = DisjointSet(range(len(photos)))
     first: dict[tuple[str, str], int] = {}
-    for row, photo in enumerate(photos):
-        # train/1.jpg and val/1.jpg share only a name.
-        plain = not photo.group_is_listed and source_name(photo.path) == photo.path.stem
-        sets.merge(first.setdefault((photo.group, photo.split * plain), row), row)
-    limits = dict.fromkeys(SHARED_BY_ALL, len(photos) - 1)
-    limits["copy"] = max(longest_chain, min(_MOST_COPIES, (len(photos) + 1) // 2))
+    given = [first.setdefault(_identity(photo), row) for row, photo in enumerate(photos)]
+    sets, sizes = DisjointSet(first.values()), Counter(given)
+    most_copies = min(_MOST_COPIES, (len(first) + 1) // 2)
     for link in links:
-        size = sets.subset_size(link.first) + sets.subset_size(link.second)
-        if size <= limits.get(link.reason, longest_chain):
-            sets.merge(link.first, link.second)
+        one, other = sets[given[link.first]], sets[given[link.second]]
+        size = sizes[one] + sizes[other]
+        few = sets.subset_size(one) + sets.subset_size(other) <= most_copies
+        sure = link.reason in SHARED_BY_ALL or (link.reason == "copy" and few)
+        if (size <= longest_chain or (sure and size < len(photos))) and sets.merge(one, other):
+            sizes[sets[one]] = size
 
     names: dict[int, str] = {}
     uses: Counter[str] = Counter()
-    for row, photo in enumerate(photos):
+    for row in first.values():
         if sets[row] not in names:
-            uses[photo.group] += 1
-            repeat = f"/{uses[photo.group]}" * (uses[photo.group] > 1)
-            names[sets[row]] = photo.group + repeat
-    return [replace(photo, group=names[sets[row]]) for row, photo in enumerate(photos)]
+            uses[name := photos[row].group] += 1
+            names[sets[row]] = name if uses[name] == 1 else f"{name}/{uses[name]}"
+    return [replace(x, group=names[sets[row]]) for x, row in zip(photos, given, strict=True)]
+
+
+def _identity(photo: LabelledPhoto) -> tuple[str, str]:
+    """train/1.jpg and val/1.jpg share only a name."""
+    plain = not photo.group_is_listed and source_name(photo.path) == photo.path.stem
+    return photo.group, photo.split if plain else ""

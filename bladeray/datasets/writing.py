@@ -29,7 +29,7 @@ def write_dataset(dataset: Dataset, store: Store, progress: Progress) -> None:
             store.write(f"labels/{beside}.txt", yolo_rows(dataset.classes, photo.labels).encode())
         elif dataset.format == "voc":
             store.write(f"{beside}.xml", voc_xml(*_described(entry)[:4]).encode())
-        elif photo.mask_path:
+        elif dataset.format == "masks" and photo.mask_path:
             store.write(f"masks/{beside}.png", photo.mask_path.read_bytes())
 
     # First, so that a run that breaks off leaves no photo without its group.

@@ -76,4 +76,4 @@ def weak_boxes(by_photo: Sequence[NDArray[np.float64]]) -> list[NDArray[np.bool_
     pooled = np.concatenate(by_photo)
     pooled = pooled[~np.isnan(pooled[:, 1])]
     limits = np.percentile(pooled, _WEAKEST_PERCENT, axis=0) if len(pooled) else np.zeros(2)
-    return [(each <= limits).all(axis=1) for each in by_photo]
+    return [(each[:, 0] <= limits[0]) & (each[:, 1] <= limits[1]) for each in by_photo]

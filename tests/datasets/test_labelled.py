@@ -92,6 +92,23 @@ def test_polygons_and_untidy_rows(tmp_path, rows):
     assert_one_crack(yolo(tmp_path, rows))
 
 
+def test_class_names_that_look_alike_are_one(tmp_path):
+    config = "train: train/images\nnames: [bord usé, 'bord\xa0use\u0301 ']"
+    assert read_dataset(yolo(tmp_path, config=config)).classes == ("bord usé",)
+
+
+def test_one_coco_file_finds_the_photos_beside_its_folder(tmp_path):
+    (coco(tmp_path) / "annotations").mkdir()
+    written = tmp_path / "train/_annotations.coco.json"
+    assert_one_crack(written.rename(tmp_path / "annotations/instances_train.json"))
+
+
+def test_an_emptied_coco_file_is_not_a_missing_split(tmp_path):
+    write(coco(tmp_path) / "valid/_annotations.coco.json", "")
+    with pytest.raises(BladerayError, match="not valid JSON"):
+        read_dataset(tmp_path)
+
+
 def test_empty_and_absent_label_files_mean_nothing_there(tmp_path):
     photo_at(yolo(tmp_path, rows="") / "train/images/b.png")
     write(tmp_path / "train/images/._a.JPG", "litter")
@@ -110,7 +127,7 @@ def test_a_box_just_over_the_edge_is_clipped(tmp_path, edge):
         ("3 .5 .5 .1 .1", "class 3"),
         ("0 .5 .5 .1", "4 values"),
         ("0 50 25 10 10", "outside"),
-        ("0 nan .5 .1 .1", "outside"),
+        ("0 nan .5 .1 .1", "not a number"),
         ("0 .5 .5 0 .1", "no area"),
         ("0 .5 .5 -.1 .1", "negative"),
         ("0 0,5 0,5 0,1 0,1", "expected numbers"),
@@ -134,6 +151,9 @@ def test_a_bad_row_is_named_by_file_and_line(tmp_path, row, cause):
         (voc, {"width": 50}, "upright photo has 100x50"),
         (yolo, {"config": "train: gone\nnames: [a]"}, "cannot find train: gone"),
         (yolo, {"config": "names: ["}, "not valid YAML"),
+        (yolo, {"config": ""}, "must list the classes"),
+        (yolo, {"config": "names: [a, '']"}, "'' is not a name"),
+        (coco, {"bbox": [1, None, 3, 4]}, "must be four numbers"),
     ],
 )
 def test_other_faults_are_named(tmp_path, make, fault, message):

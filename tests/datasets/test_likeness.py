@@ -120,13 +120,20 @@ def test_merging_keeps_given_groups_whole_and_leaves_two(links):
     assert len({*groups}) > 1
 
 
+def test_a_copy_joins_even_a_large_group():
+    photos = plain_photos(["train"] * 200)
+    photos[:150] = [replace(photo, group="big") for photo in photos[:150]]
+    links = [Link(0, 198, "overlapping view"), Link(0, 199, "copy")]
+    assert [photo.group for photo in merged(photos, links, 50)[-2:]] == ["198", "big"]
+
+
 def test_a_name_shared_across_splits_is_not_a_group():
     photos = [replace(photo, group="1") for photo in plain_photos(["train", "val"])]
     assert len({photo.group for photo in merged(photos, [], 2)}) == 2
 
 
 def test_training_groups_renamed_copies_and_embeds_each_photo_once(tmp_path, monkeypatch):
-    for name, image in dict(a=scene(0), b=scene(1), c=scene(2), d=scene(0).rotate(180)).items():
+    for name, image in zip("abcd", [*map(scene, range(3)), scene(0).rotate(180)], strict=True):
         save(image, tmp_path / f"crack/{name}.jpg")
     assert [photo.group for photo in regrouped(read_any(tmp_path).photos)] == [*"abca"]
     monkeypatch.delattr(fingerprints, "CropEmbedder")

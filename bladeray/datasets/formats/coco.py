@@ -6,7 +6,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
-from bladeray.datasets.labels import Dataset, Label, LabelledPhoto, files_below, split_named_in
+from bladeray.datasets.labels import (
+    Dataset,
+    Label,
+    LabelledPhoto,
+    class_name,
+    files_below,
+    split_named_in,
+)
 from bladeray.errors import BladerayError
 
 
@@ -45,7 +52,13 @@ def coco_json(classes: Sequence[str], images: Iterable[CocoImage]) -> str:
 
 
 def coco_files(root: Path) -> list[Path]:
-    return [path for path in files_below(root, {"json"}) if b'"annotations"' in path.read_bytes()]
+    """A file with a usual name counts even if it is empty, so that no split goes missing."""
+    return [
+        path
+        for path in files_below(root, {"json"})
+        if path.name.startswith(("_annotations.coco", "instances_"))
+        or b'"annotations"' in path.read_bytes()
+    ]
 
 
 def read_coco(root: Path, paths: list[Path]) -> Dataset:
@@ -58,8 +71,10 @@ def read_coco(root: Path, paths: list[Path]) -> Dataset:
         try:
             content = json.loads(path.read_bytes())
             _add(dataset, path, content, split_named_in(words) or "train", photos_by_name)
-        except ValueError as error:
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
             raise BladerayError(f"{path} is not valid JSON: {error}") from None
+        except ValueError as error:
+            raise BladerayError(f"{path}: {error}") from None
         except (AttributeError, KeyError, TypeError) as error:
             raise BladerayError(f"{path} is not a COCO file: missing or wrong {error}") from None
     return dataset
@@ -68,7 +83,7 @@ def read_coco(root: Path, paths: list[Path]) -> Dataset:
 def _add(
     dataset: Dataset, path: Path, content: Any, split: str, photos_by_name: dict[str, list[Path]]
 ) -> None:
-    names = {category["id"]: str(category["name"]) for category in content["categories"]}
+    names = {category["id"]: class_name(category["name"]) for category in content["categories"]}
     images = {image["id"]: image for image in content["images"]}
     labels = defaultdict(list)
     for index, annotation in enumerate(content["annotations"]):
@@ -99,7 +114,10 @@ def _label(annotation: Any, images: dict[Any, Any], names: dict[Any, str], origi
     if annotation["category_id"] not in names:
         raise ValueError(f"category {annotation['category_id']} is not listed")
     image = images[annotation["image_id"]]
-    x, y, width, height = map(float, annotation["bbox"])
+    try:
+        x, y, width, height = map(float, annotation["bbox"])
+    except (TypeError, ValueError):
+        raise ValueError(f"bbox must be four numbers, not {annotation['bbox']}") from None
     across, down = float(image["width"]), float(image["height"])
     corners = [x / across, y / down, (x + width) / across, (y + height) / down]
     return Label.checked(names[annotation["category_id"]], corners, origin)

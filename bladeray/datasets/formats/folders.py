@@ -2,7 +2,14 @@
 
 from pathlib import Path
 
-from bladeray.datasets.labels import Dataset, Label, LabelledPhoto, files_below, split_named_in
+from bladeray.datasets.labels import (
+    Dataset,
+    Label,
+    LabelledPhoto,
+    class_name,
+    files_below,
+    split_named_in,
+)
 from bladeray.errors import BladerayError
 from bladeray.models.scn import NO_DEFECT
 
@@ -21,8 +28,13 @@ def read_class_folders(root: Path) -> Dataset:
         if not (folders := folders[1:] if split else folders):
             dataset.problems.append(f"{path} is in no class folder, and {root} has no label files")
             continue
-        sound = folders[0].lower() in _NAMES_FOR_NO_DEFECT
-        labels = () if sound else (Label.checked(folders[0], _WHOLE_PHOTO),)
+        try:
+            name = class_name(folders[0])
+        except ValueError as error:
+            raise BladerayError(f"{root}: {error}") from None
+        labels = (
+            () if name.lower() in _NAMES_FOR_NO_DEFECT else (Label.checked(name, _WHOLE_PHOTO),)
+        )
         dataset.photos.append(LabelledPhoto(path, labels, split or "train"))
     dataset.classes = tuple(sorted({x.name for photo in dataset.photos for x in photo.labels}))
     return dataset

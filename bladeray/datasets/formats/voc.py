@@ -11,6 +11,7 @@ from bladeray.datasets.labels import (
     Dataset,
     Label,
     LabelledPhoto,
+    class_name,
     files_below,
     open_file,
     split_named_in,
@@ -87,7 +88,7 @@ def _read_labels(path: Path, photo_path: Path, problems: list[str]) -> tuple[Lab
         try:
             corners = [float(_text(element, f"bndbox/{side}")) for side in _SIDES]
             fractions = [value / extent for value, extent in zip(corners, size * 2, strict=True)]
-            labels.append(Label.checked(_text(element, "name"), fractions, origin))
+            labels.append(Label.checked(class_name(_text(element, "name")), fractions, origin))
         except ValueError as error:
             problems.append(f"{origin}: {error}")
     return tuple(labels)

@@ -8,7 +8,14 @@ import yaml
 
 from bladeray.archive.kinds import PHOTO_SUFFIXES, suffix_of
 from bladeray.datasets.groups import GROUPS_FILE, groups_csv
-from bladeray.datasets.labels import Dataset, Label, LabelledPhoto, files_below, split_named_in
+from bladeray.datasets.labels import (
+    Dataset,
+    Label,
+    LabelledPhoto,
+    class_name,
+    files_below,
+    split_named_in,
+)
 from bladeray.datasets.text import read_text
 from bladeray.errors import BladerayError
 
@@ -20,6 +27,8 @@ def read_yolo(config_path: Path) -> Dataset:
         raise BladerayError(f"{config_path} is not valid YAML: {error}") from None
     names = _class_names(config, config_path)
     dataset = Dataset(tuple(dict.fromkeys(names.values())))
+    if config.get("nc", str(len(names))) != str(len(names)):
+        dataset.doubts.append(f"{config_path}: nc is {config['nc']}, but has {len(names)} name(s)")
     if "test" not in config:  # some exports hold a test split that they do not name
         config["test"] = "test/images" if (config_path.parent / "test/images").is_dir() else ""
     for key, entries in config.items():
@@ -84,11 +93,14 @@ def _unpaired_files(photos: Sequence[LabelledPhoto]) -> Iterator[str]:
 
 def _class_names(config: Any, config_path: Path) -> dict[int, str]:
     names = config.get("names") if isinstance(config, dict) else None
-    if isinstance(names, list) and names:
-        return dict(enumerate(names))
-    if isinstance(names, dict) and names and all(key.isdecimal() for key in names):
-        return dict(sorted((int(key), name) for key, name in names.items()))
-    raise BladerayError(f"{config_path}: `names` must list the classes")
+    if isinstance(names, list):
+        names = {str(number): name for number, name in enumerate(names)}
+    if not (isinstance(names, dict) and names and all(key.isdecimal() for key in names)):
+        raise BladerayError(f"{config_path}: `names` must list the classes")
+    try:
+        return dict(sorted((int(key), class_name(name)) for key, name in names.items()))
+    except ValueError as error:
+        raise BladerayError(f"{config_path}: {error}") from None
 
 
 def _locate(entry: str, folder: Path, declared_root: str = "") -> Path | None:

@@ -33,7 +33,9 @@ _FORMAT_VERSION = 1
 _VIEW_PX = 112
 # Rotating a photo fills its corners with black, which DINOv2 would notice before anything else.
 _MARGIN_PX = SIDE_PX // 10
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, slots=True)
