@@ -1,0 +1,1 @@
+"""The SCN paper's comparison of classifiers and features."""
