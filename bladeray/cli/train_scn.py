@@ -1,6 +1,8 @@
 """`bladeray train scn`."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -10,7 +12,11 @@ from bladeray.cli.options import Device, ModelOut, Overwrite, SkipBadLabels
 
 def train_scn(
     data: Annotated[
-        str, typer.Argument(help="A folder per class (`none` for sound blades), or labelled boxes.")
+        str,
+        typer.Argument(
+            help="A reviewed survey; or a folder per class (`none` for sound blades), "
+            "or labelled boxes."
+        ),
     ],
     out: ModelOut,
     localizer: Annotated[
@@ -38,21 +44,37 @@ def train_scn(
     overwrite: Overwrite = False,
     seed: Annotated[int, typer.Option(min=0, help="For the folds and the random nodes.")] = 0,
 ) -> None:
-    """Train a classifier of whole blades: DINOv2 embeddings and an SCN. Minutes on a CPU."""
+    """Train an SCN on DINOv2 embeddings: of a survey's reviewed spots, or of labelled blades.
+
+    From a survey it takes seconds, and gives the survey's detector with a classifier added, which
+    names or dismisses what it finds. From labelled photos it gives a classifier of whole blades.
+    """
+    from bladeray.distributed.records.reviewed import is_survey
+    from bladeray.errors import UsageError
+    from bladeray.models.folder import check_vacant
+
+    if not overwrite:
+        check_vacant(out)
+    if not Path(data).is_file() and is_survey(data):
+        if classes or localize is not None or localizer != "scn":
+            raise UsageError(
+                "--class, --photos, --crops and --localizer are for labelled photos, "
+                f"and {data} is a survey"
+            )
+        _learn_from_review(data, out, credit or (), seed)
+        return
+
     from functools import partial
-    from pathlib import PurePath
 
     from rich.console import Console
     from rich.progress import track
 
     from bladeray.inspection.runtime import describe_runtime, resolve_device
-    from bladeray.models.folder import check_vacant, read_model
+    from bladeray.models.folder import read_model
     from bladeray.models.scn import NO_DEFECT
     from bladeray.training import scn_training
     from bladeray.training.scn_examples import read_examples
 
-    if not overwrite:
-        check_vacant(out)
     examples = read_examples(data, skip_bad_labels=skip_bad_labels)
     for problem in examples.dataset.problems:
         typer.echo(f"Left out: {problem}", err=True)
@@ -62,7 +84,7 @@ def train_scn(
     saved = scn_training.train_scn(
         examples,
         read_model(localizer),
-        name=PurePath(out).name or "scn",
+        name=Path(out).name or "scn",
         localize=localize,
         credit=credit or (),
         device=device,
@@ -87,3 +109,45 @@ def train_scn(
             err=True,
         )
     typer.echo(f"Saved {out}")
+
+
+def _learn_from_review(dest: str, out: str, credit: Sequence[str], seed: int) -> None:
+    from bladeray.distributed.records.reviewed import reviewed_spots, survey_model
+    from bladeray.models.scn import NO_DEFECT
+    from bladeray.training.spot_training import JudgedSpot, train_on_spots
+
+    surveyor, reviewed = survey_model(dest), reviewed_spots(dest)
+    spots = [
+        JudgedSpot(each.embedding, each.label or NO_DEFECT, each.found_as, each.turbine, each.path)
+        for each in reviewed
+        if each.embedding is not None
+    ]
+    if left_out := len(reviewed) - len(spots):
+        typer.echo(f"Left out {left_out} verdict(s) on another model's findings", err=True)
+    saved = train_on_spots(surveyor, spots, name=Path(out).name or "scn", credit=credit, seed=seed)
+    saved.write(out)
+
+    training = saved.card.training["review"]
+    counts = {
+        "rejected" if label == NO_DEFECT else label: count
+        for label, count in training["spots"].items()
+    }
+    listed = ", ".join(f"{count} {label}" for label, count in counts.items())
+    earlier = training["from_earlier_reviews"]
+    typer.echo(f"Learnt from {listed}" + f" ({earlier} from earlier reviews)" * bool(earlier))
+    _print_review_scores(saved.card.scores["review"])
+    typer.echo(f"Saved {out}. Use it with: bladeray survey SOURCE --out DEST --model {out}")
+
+
+def _print_review_scores(scores: dict[str, Any]) -> None:
+    typer.echo("On {groups} {set_aside_by}s, each set aside in turn:".format(**scores))
+    if len(scores["classes"]) > 1:
+        typer.echo("  accuracy {accuracy:.3f}, balanced {balanced_accuracy:.3f}".format(**scores))
+    else:
+        typer.echo("  no accuracy, as every verdict is the same: it acts on close look-alikes only")
+    typer.echo(
+        "  named {named} ({named_wrongly} wrongly), dismissed {dismissed} "
+        "({dismissed_wrongly} wrongly), left {left_as_found} as found".format(**scores)
+    )
+    if scores["set_aside_by"] == "photo":
+        typer.echo("All verdicts are on one turbine, so expect less on others.", err=True)

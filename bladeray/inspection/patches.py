@@ -49,8 +49,8 @@ class Patches:
         view_px = np.array([0, 0, *turbine.size_px] if tile_px is None else tile_px, np.float32)
         width_px, height_px = size_px = view_px[2:] - view_px[:2]
         patches = np.array(fitted_size(width_px, height_px, view)) * len(scores) / view.input_px
-        patch_px = (size_px / patches).astype(np.float32)
         columns, rows = patches.round().clip(min=1).astype(int)
+        patch_px = (size_px / (columns, rows)).astype(np.float32)
         scores, features = scores[:rows, :columns], features[:rows, :columns]
         x_px = view_px[0] + (np.arange(columns) + 0.5) * patch_px[0]
         y_px = view_px[1] + (np.arange(rows) + 0.5) * patch_px[1]

@@ -22,6 +22,7 @@ _LEAST_SHARE_OF_PHOTO = 0.0005
 _LEAST_SHARE_OF_LARGEST = 0.03
 """A region much smaller than the largest is a turbine in the distance, or a stray patch."""
 _BITE_SHARE = 0.06
+_CLOSE_UP_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,13 @@ class TurbineMap:
 
     @cached_property
     def _mended_blade(self) -> Region:
-        """The mask takes a bite out of an edge for background."""
+        """The mask takes a bite out of an edge for background, and so too parts of a close-up."""
+        blade = self.blade.astype(np.uint8)
+        if blade.mean() > _CLOSE_UP_SHARE:
+            cv2.fillConvexPoly(blade, cv2.convexHull(cv2.findNonZero(blade)), (1,))
         reach = max(1, round(_BITE_SHARE * len(self.blade)))
         disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
-        closed = cv2.morphologyEx(self.blade.astype(np.uint8), cv2.MORPH_CLOSE, disc)
+        closed = cv2.morphologyEx(blade, cv2.MORPH_CLOSE, disc)
         return cv2.dilate(closed, np.ones((3, 3), np.uint8)) > 0
 
     def blade_boxes_px(self) -> Boxes:

@@ -1,6 +1,6 @@
 """From patch scores to `unusual` findings, and every finding's signature."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -31,10 +31,11 @@ _JOINING_DIP = 0.7
 _CORE_SHARE = 0.3
 """A token sees its neighbours, so a strong spot has a halo. Its box holds only the core."""
 _HALO_PATCHES = 1.5
-_ACCOUNTED_SHARE = 0.6
-_LARGEST_ACCOUNTING_RATIO = 25
-"""A box this many times a spot's area is about something else, as dirt along a whole blade is."""
-_NEVER_ACCOUNTS = "dirt"
+_COVERED_SHARE = 0.6
+_LARGEST_COVERING_RATIO = 25
+"""A box this many times a spot's area is about something else."""
+_WHOLE_BLADE_CLASS = "dirt"
+_BOLD, _DOUBTFUL = 0.9, 0.5
 
 
 class SpotFinder:
@@ -54,37 +55,37 @@ class SpotFinder:
 
     def completed(self, inspection: Inspection, views: Sequence[Patches]) -> Inspection:
         """`views` are the whole frame's and then each tile's."""
-        spots = _merged_spots(views, self._threshold)
-        boxed = [each.box_px for each in inspection.findings if each.label != _NEVER_ACCOUNTS]
-        boxes_px = np.array(boxed, np.float32).reshape(-1, 4)
-        candidates = [
-            Finding(UNUSUAL, confidence, x0, y0, x1, y1, self._card.name)
-            for confidence, (x0, y0, x1, y1) in zip(
-                spots.confidences.tolist(), spots.boxes_px.tolist(), strict=True
-            )
-            if not _is_accounted_for(np.array([x0, y0, x1, y1], np.float32), boxes_px, views)
-        ]
-        findings: list[Finding] = []
-        signatures = []
-        for found in [*inspection.findings, *candidates[:_MOST_CANDIDATES]]:
-            box_px = np.array(found.box_px, np.float32)
-            signature = Signature.of(closest_view(views, box_px).pooled(box_px))
-            finding = self._judged(found, signature)
-            full = sum(each.label == UNUSUAL for each in findings) >= MOST_SPOTS
-            if finding.label == NO_DEFECT or (finding.label == UNUSUAL and full):
-                continue
-            findings.append(finding)
-            heat = heat_around(views, box_px) if found.label == UNUSUAL else None
-            signatures.append(replace(signature, heat=heat))
-        return replace(inspection, findings=tuple(findings), signatures=tuple(signatures))
+        boxed = [(each, _signature(each, views)) for each in inspection.findings]
+        kept = [each for each in (self._judged(*pair) for pair in boxed) if each]
+        for spot in self._unexplained_spots(inspection.findings, views):
+            judged = self._judged(spot, _signature(spot, views))
+            full = sum(finding.label == UNUSUAL for finding, _ in kept) >= MOST_SPOTS
+            if judged and not (full and judged[0].label == UNUSUAL):
+                kept = [each for each in kept if not _replaces(spot, each[0], views)]
+                kept.append(judged)
+        findings, signatures = zip(*kept, strict=True) if kept else ((), ())
+        return replace(inspection, findings=findings, signatures=signatures)
 
-    def _judged(self, finding: Finding, signature: Signature) -> Finding:
+    def _unexplained_spots(
+        self, boxed: Sequence[Finding], views: Sequence[Patches]
+    ) -> Iterator[Finding]:
+        spots = _merged_spots(views, self._threshold)[:_MOST_CANDIDATES]
+        for confidence, box in zip(spots.confidences.tolist(), spots.boxes_px, strict=True):
+            x0, y0, x1, y1 = box.tolist()
+            spot = Finding(UNUSUAL, confidence, x0, y0, x1, y1, self._card.name)
+            if all(_outweighs(spot, each) or not _covers(each, spot, views) for each in boxed):
+                yield spot
+
+    def _judged(self, finding: Finding, signature: Signature) -> tuple[Finding, Signature] | None:
+        """As the classifier names it, if there is one. None if it is dismissed."""
         classifier = self._classifier
         if classifier and finding.label in (UNUSUAL, *classifier.card.overruled_classes):
             label, chance = classifier.decide(signature.embedding)
-            if label not in (None, finding.label):
-                return replace(finding, label=label or "", confidence=chance)
-        return finding
+            if label == NO_DEFECT:
+                return None
+            if label and label != finding.label:
+                finding = replace(finding, label=label, confidence=chance)
+        return finding, signature
 
 
 def spots_in(view: Patches, threshold: float = THRESHOLD) -> Detections:
@@ -112,10 +113,31 @@ def _merged_spots(views: Sequence[Patches], threshold: float) -> Detections:
     return spots[np.argsort(-spots.confidences, kind="stable")]
 
 
-def _is_accounted_for(spot_px: Boxes, boxes_px: Boxes, views: Sequence[Patches]) -> bool:
-    """Whether one of the detector's boxes already reports this spot."""
-    halo_px = _HALO_PATCHES * closest_view(views, spot_px).patch_px
-    shared = intersections(spot_px[None], boxes_px + np.hstack([-halo_px, halo_px]))[0]
-    with_halo = areas(spot_px + np.hstack([-halo_px, halo_px]))
-    comparable = areas(boxes_px) <= _LARGEST_ACCOUNTING_RATIO * with_halo
-    return bool((comparable & (shared >= _ACCOUNTED_SHARE * areas(spot_px))).any())
+def _signature(finding: Finding, views: Sequence[Patches]) -> Signature:
+    box_px = _box(finding)
+    heat = heat_around(views, box_px) if finding.label == UNUSUAL else None
+    return Signature.of(closest_view(views, box_px).pooled(box_px), heat)
+
+
+def _covers(first: Finding, second: Finding, views: Sequence[Patches]) -> bool:
+    """Whether the second is no more than a part of the first."""
+    if first.label == _WHOLE_BLADE_CLASS:
+        return False
+    outer_px, inner_px = _box(first), _box(second)
+    halo_px = _HALO_PATCHES * np.tile(closest_view(views, inner_px).patch_px, 2) * [-1, -1, 1, 1]
+    shared = intersections(inner_px[None], (outer_px + halo_px)[None]).item()
+    comparable = areas(outer_px) <= _LARGEST_COVERING_RATIO * areas(inner_px + halo_px)
+    return bool(comparable and shared >= _COVERED_SHARE * areas(inner_px))
+
+
+def _outweighs(spot: Finding, boxed: Finding) -> bool:
+    """A detector gives damage that it never learnt the nearest name it has, with doubt."""
+    return spot.confidence >= _BOLD and boxed.confidence < _DOUBTFUL
+
+
+def _replaces(spot: Finding, boxed: Finding, views: Sequence[Patches]) -> bool:
+    return _outweighs(spot, boxed) and _covers(boxed, spot, views) and _covers(spot, boxed, views)
+
+
+def _box(finding: Finding) -> Boxes:
+    return np.array(finding.box_px, np.float32)

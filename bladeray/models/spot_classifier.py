@@ -1,7 +1,7 @@
 """What a review taught: an SCN over findings' embeddings, which acts only on familiar spots."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ class SpotClassifier:
     examples: NDArray[np.float32]
     """The embeddings that it learnt from."""
     class_ids: NDArray[np.int64]
+    groups: NDArray[np.int64]
+    """Stands for each example's turbine, so that training again can set it aside."""
 
     def decide(self, embedding: NDArray[np.float32]) -> tuple[str | None, float]:
         """A class or "none", with its probability. None leaves the finding as it was."""
@@ -38,8 +40,11 @@ class SpotClassifier:
         return label if agreed and sure else None
 
     def added_to(self, detector: SavedModel) -> SavedModel:
-        arrays = {name: np.array(x, np.float32, order="C") for name, x in vars(self.scn).items()}
-        arrays |= {"examples": self.examples.astype(np.float16), "class_ids": self.class_ids}
+        arrays: dict[str, NDArray[Any]] = {
+            name: np.array(x, np.float32, order="C") for name, x in vars(self.scn).items()
+        }
+        arrays |= {"class_ids": self.class_ids, "groups": self.groups}
+        arrays["examples"] = self.examples.astype(np.float16)
         card = detector.card.model_copy(update={"classifier": self.card})
         return replace(detector, card=card, classifier=save(arrays))
 
@@ -54,10 +59,10 @@ class SpotClassifier:
             )
         try:
             arrays = load(saved.classifier)
-            examples, class_ids = arrays.pop("examples"), arrays.pop("class_ids")
+            examples, class_ids, groups = map(arrays.pop, ("examples", "class_ids", "groups"))
             scn = Scn(**{key: each.astype(float) for key, each in arrays.items()})  # type: ignore[arg-type]
             if scn.output_weights.shape[1] != len(card.outputs):
                 raise ValueError("it is for another number of classes")
         except (SafetensorError, KeyError, TypeError, ValueError) as error:
             raise BladerayError(f"{CLASSIFIER_FILE} of {name} is damaged: {error}") from None
-        return cls(card, scn, examples.astype(np.float32), class_ids)
+        return cls(card, scn, examples.astype(np.float32), class_ids, groups)

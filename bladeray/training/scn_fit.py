@@ -19,6 +19,7 @@ MEMBERS = 4
 """Networks that are grown from different seeds and averaged, to cancel the luck of the draw."""
 # Held-out crops that are all right would drive the temperature to zero.
 _TEMPERATURES = (0.03, 3.0)
+_USUAL_TEMPERATURE = 0.2
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class FittedScn:
     ridge: float
     held_out_probabilities: Matrix
     """For each crop, from the network of the fold that left its group out."""
+    folds: NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -44,20 +46,26 @@ def fit_scn(
     groups: Sequence[str],
     class_count: int,
     seed: int = 0,
+    sizes: Sequence[int] = (),
+    ridges: Sequence[float] = RIDGES,
 ) -> FittedScn:
     """Choose the settings with the least log loss across grouped folds, then refit on all crops."""
+    sizes = sizes or SIZES
     fold_count = min(FOLDS, len(set(groups)))
     folds = np.array(assign_folds(groups, fold_count, seed))
     targets = np.eye(class_count)[class_ids]
     trials = []
-    for ridge in RIDGES:
-        scores = np.zeros((len(SIZES), *targets.shape))
+    # A class that lies in one fold cannot be right when set aside, and would only sow doubt.
+    folds_with_class = (targets.T @ np.eye(fold_count)[folds] > 0).sum(axis=1)
+    fair = folds_with_class[class_ids] > 1
+    for ridge in ridges:
+        scores = np.zeros((len(sizes), *targets.shape))
         for fold in range(fold_count):
             aside = folds == fold
-            networks = _networks(features[~aside], targets[~aside], SIZES, ridge, seed)
+            networks = _networks(features[~aside], targets[~aside], sizes, ridge, seed)
             scores[:, aside] = [each.scores(features[aside]) for each in networks]
-        for nodes, held_out in zip(SIZES, scores, strict=True):
-            temperature, loss = _calibrate(held_out, targets)
+        for nodes, held_out in zip(sizes, scores, strict=True):
+            temperature, loss = _calibrate(held_out[fair], targets[fair])
             trials.append(_Trial(loss, nodes, ridge, temperature, held_out))
     best = min(trials, key=lambda trial: trial.loss)
     members = [
@@ -70,7 +78,7 @@ def fit_scn(
         np.vstack([each.output_weights for each in members]) / MEMBERS,
         best.temperature,
     )
-    return FittedScn(scn, best.ridge, scn.probabilities(best.scores))
+    return FittedScn(scn, best.ridge, scn.probabilities(best.scores), folds)
 
 
 def _networks(
@@ -102,6 +110,8 @@ def _networks(
 
 def _calibrate(scores: Matrix, targets: Matrix) -> tuple[float, float]:
     """The temperature with the least log loss, and that loss."""
+    if not len(scores):
+        return _USUAL_TEMPERATURE, 0.0
 
     def log_loss(temperature: float) -> float:
         return -float((log_softmax(scores / temperature, axis=1) * targets).sum(axis=1).mean())

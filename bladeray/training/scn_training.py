@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bladeray.datasets.labels import LabelledPhoto
+from bladeray.datasets.related import regrouped
 from bladeray.errors import BladerayError, UsageError
 from bladeray.inspection.blade_crops import (
     FRAME_PX,
@@ -73,9 +74,10 @@ def train_scn(
         fewest_classes=1 if examples.boxed else 2,
     )
     localize = examples.boxed or (_are_whole_photos(photos) if localize is None else localize)
+    learnt = replace(examples.dataset, photos=regrouped(photos, device))
     chosen, backbone = resolve_device(device), reference_to(DINOV2)
     crops = embed_crops(
-        examples,
+        replace(examples, dataset=learnt),
         Localizer(localizer, chosen, None) if localize else None,
         CropEmbedder(backbone, crop_px, chosen, None),
         track,
