@@ -94,15 +94,15 @@ def measure(dest: str) -> None:
     for item in desk.docket.items[-VERDICTS + KEY_PRESSES + 1 :]:
         desk.judge([item.spot.id], "confirmed")
     api = build_api(desk, Keeper(desk), "secret")
-    with TestClient(api, "http://localhost", headers={"Authorization": "Bearer secret"}) as page:
-        with timed("From a verdict to the next finding's pictures", KEY_PRESSES):
-            for _ in range(KEY_PRESSES):
-                page.get("/api/progress").raise_for_status()
-                spot = page.get("/api/next").json()["spots"][0]
-                page.get(f"/api/spots/{spot}").raise_for_status()
-                page.get(f"/api/spots/{spot}/pictures").raise_for_status()
-                said = {"spots": {spot: None}, "decision": "confirmed"}
-                page.post("/api/verdicts", json=said).raise_for_status()
+    page = TestClient(api, "http://localhost", headers={"Authorization": "Bearer secret"})
+    with page, timed("From a verdict to the next finding's pictures", KEY_PRESSES):
+        for _ in range(KEY_PRESSES):
+            page.get("/api/progress").raise_for_status()
+            spot = page.get("/api/next").json()["spots"][0]
+            page.get(f"/api/spots/{spot}").raise_for_status()
+            page.get(f"/api/spots/{spot}/pictures").raise_for_status()
+            said = {"spots": {spot: None}, "decision": "confirmed"}
+            page.post("/api/verdicts", json=said).raise_for_status()
     with timed(f"Reading {VERDICTS} verdicts for training"):
         assert len(reviewed_spots(dest)) == VERDICTS
 

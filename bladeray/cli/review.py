@@ -41,6 +41,7 @@ def review(
     for warning in desk.warnings:
         typer.echo(f"Warning: {warning}", err=True)
     serve_review(desk, port, announce)
+    print("\nBringing the report up to date.", flush=True)
     try:
         desk.keep_up()
     except BladerayError as error:
@@ -48,5 +49,5 @@ def review(
             f"Every verdict is saved, and the report shows them after `bladeray report`. {error}"
         ) from error
     counts = Counter(verdict.decision for verdict in desk.log.review.by_spot.values())
-    print(f"\n{counts['confirmed']:,} confirmed and {counts['rejected']:,} rejected in all.")
+    print(f"{counts['confirmed']:,} confirmed and {counts['rejected']:,} rejected in all.")
     print(f"Report: {desk.store.location}/{INDEX_FILE}")

@@ -66,8 +66,7 @@ def print_summary(summary: SurveySummary) -> None:
     turbines = pq.read_table(pa.BufferReader(store.read(TURBINES_FILE)))
     shown = turbines.slice(0, _WORST_SHOWN).to_pylist()
     columns = dict(_WORST_COLUMNS)
-    if not summary.model.seeks_unusual:
-        del columns["unusual"]
+    del columns["findings" if summary.model.seeks_unusual else "unusual"]  # To fit 80 columns.
     table = Table(*columns.values(), box=box.SIMPLE_HEAD, pad_edge=False, padding=0)
     table.columns[0].overflow = "fold"
     for row in shown:

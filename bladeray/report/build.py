@@ -125,6 +125,7 @@ def write_farm(
         "model": context.card.name,
         "classes": context.card.named_classes,
         "flown": [time.isoformat() for time in times[:1] + times[-1:]],
+        "review": context.review.stamp,
     }
     tables.write_table(store, paths.TURBINES_FILE, [each.row for each in ranked], tables.TURBINES)
     tables.write_csv(store, "defects.csv", _DEFECT_COLUMNS, [each.defects_csv for each in ranked])

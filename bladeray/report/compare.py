@@ -16,6 +16,7 @@ from bladeray.report.pages.render import render
 from bladeray.report.pages.wording import counted, period, words
 from bladeray.report.rules import rules_for
 from bladeray.report.tables import Row
+from bladeray.report.verdicts import VerdictLog
 
 Location = str | os.PathLike[str]
 
@@ -46,6 +47,12 @@ class _Survey:
             rows = tables.read_table(store, paths.TURBINES_FILE)
             flown = [datetime.fromisoformat(time) for time in about["flown"]]
             turbines = {row["turbine"]: row for row in rows}
+            review = VerdictLog(store).review
+            if review.by_spot and review.stamp != about["review"]:
+                raise BladerayError(
+                    f"{location} has verdicts that its tables do not show yet: "
+                    f"run `bladeray report {location}`"
+                )
             return cls(store, about["title"], about["model"], about["classes"], flown, turbines)
         except (FileNotFoundError, NotADirectoryError):
             raise UsageError(

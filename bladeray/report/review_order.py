@@ -9,7 +9,7 @@ from bladeray.report.appearance import PATCH_PX
 Looks = NDArray[np.float32]
 """One unit vector for each spot, or zeros where it has none."""
 
-ALIKE_EMBEDDINGS, ALIKE_SKETCHES = 0.8, 0.85
+ALIKE_EMBEDDINGS, ALIKE_SKETCHES = 0.45, 0.75
 
 _SKETCH_PX = 8
 _NEIGHBOURS = 3

@@ -10,7 +10,7 @@ import re
 import secrets
 import threading
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -37,6 +37,12 @@ _READS_AT_ONCE = 16
 def spot_id(digest: str, finding: Finding) -> str:
     origin = (digest, finding.label, *map(round, finding.box_px))
     return hashlib.sha256(repr(origin).encode()).hexdigest()[:20]
+
+
+def stamp_of(verdicts: Iterable["Verdict"]) -> str:
+    """Tells whether a report shows just these verdicts."""
+    said = sorted((e.spot_id, e.reviewed_at.timestamp(), e.label, e.severity) for e in verdicts)
+    return hashlib.sha256(repr(said).encode()).hexdigest()[:16]
 
 
 class Verdict(BaseModel, frozen=True, ser_json_bytes="base64", val_json_bytes="base64"):
@@ -85,6 +91,10 @@ class Review:
     by_spot: Mapping[str, Verdict] = field(default_factory=dict)
     damaged: Mapping[str, str] = field(default_factory=dict)
     """The files that count for nothing, and why."""
+
+    @cached_property
+    def stamp(self) -> str:
+        return stamp_of(self.by_spot.values())
 
     @cached_property
     def by_photo(self) -> Mapping[str, Sequence[Verdict]]:

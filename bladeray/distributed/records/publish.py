@@ -5,7 +5,7 @@ import logging
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import get_args
 
@@ -32,7 +32,7 @@ from bladeray.report.build import ReportContext, TurbineReport, TurbineSummary, 
 from bladeray.report.paths import file_stem
 from bladeray.report.record import PhotoRecord, PhotoStatus
 from bladeray.report.rules import Rules, rules_for
-from bladeray.report.verdicts import Review, Verdict, VerdictLog
+from bladeray.report.verdicts import Review, VerdictLog, stamp_of
 
 Summaries = dict[tuple[str | None, str], TurbineSummary]
 """By turbine and stamp."""
@@ -83,7 +83,7 @@ def publish(
     for turbine, run in by_turbine(rows):
         statuses.update(row.status for row in run)
         verdicts = [each for row in run for each in review.by_photo.get(row.digest, ())]
-        stamps[turbine] = _stamp(rules, verdicts)
+        stamps[turbine] = _stamp(rules, stamp_of(verdicts))
         applied += len(verdicts)
     for warning in review_warnings(store, review, applied):
         summary.warnings.append(warning)
@@ -181,13 +181,12 @@ def _summaries(
     return [*kept.values()]
 
 
-def _stamp(rules: Rules, verdicts: Iterable[Verdict], *more: str) -> str:
-    said = sorted((e.spot_id, e.reviewed_at.timestamp(), e.label, e.severity) for e in verdicts)
-    return hashlib.sha256(repr((__version__, rules.text, said, more)).encode()).hexdigest()[:16]
+def _stamp(rules: Rules, *parts: str) -> str:
+    return hashlib.sha256(repr((__version__, rules.text, parts)).encode()).hexdigest()[:16]
 
 
 def _farm_stamp(rules: Rules, review: Review) -> str:
-    return _stamp(rules, review.by_spot.values(), *review.damaged)
+    return _stamp(rules, review.stamp, *review.damaged)
 
 
 def _read_stamps(store: Store) -> Stamps | None:

@@ -163,7 +163,7 @@ def _write_photo(
     name = f"{stem}.{file.suffix}"
     store.write(f"{_IMAGES}/{name}", file.content)
     store.write(f"{_LABELS}/{stem}.txt", yolo_rows(classes, labels).encode())
-    extras = [_provenance(spot) for spot in spots]
+    extras = [_provenance(spot) | {"segmentation": []} for spot in spots]
     return _Written(photo, CocoImage(name, file.width_px, file.height_px, labels, extras))
 
 

@@ -11,7 +11,7 @@ from bladeray.report.paths import INDEX_FILE
 
 View = dict[str, Any]
 
-_MOST_OTHER_VIEWS, _MOST_COMPANIONS = 6, 12
+_MOST_OTHER_VIEWS, _MOST_COMPANIONS = 6, 10
 
 
 def survey_view(desk: Desk) -> View:

@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 from datetime import UTC, datetime
 
 import pytest
@@ -243,6 +242,13 @@ def test_a_model_without_embeddings_can_be_reviewed(farm, kind):
     assert reviewed_spots(farm.out)[0].embedding.shape == (64,)
 
 
+def test_a_survey_with_no_findings_has_nothing_to_review(farm):
+    farm.put("T1/a.jpg")
+    farm.survey()
+    desk = farm.desk()
+    assert desk.docket.following(desk.log.review, Selection(), None, 1) == []
+
+
 def test_class_names_are_checked(farm):
     farm.put("T1/a.jpg", Mark())
     farm.survey()
@@ -264,8 +270,11 @@ def test_a_comparison_keeps_what_a_person_said(farm, tmp_path):
     fly(later := ScriptedFarm(tmp_path / "later"))
     farm.judge("T1/Blade A/LE/a.jpg", "confirmed", label="crack", severity=2)
     farm.judge("T2/Blade A/LE/a.jpg", "confirmed", label="pin hole")
-    later.judge("T3/Blade A/LE/a.jpg", "confirmed", severity=5)
-    shutil.rmtree(later.source)
+    killed = later.desk()
+    killed.judge(ids(killed, "T3/Blade A/LE/a.jpg"), "confirmed", severity=5)
+    with pytest.raises(BladerayError, match="run `bladeray report"):
+        compare(farm.out, later.out, tmp_path / "changes")
+    republish(later.out, rules=default_rules())
 
     cautions = compare(farm.out, later.out, tmp_path / "changes").cautions
     rows = {

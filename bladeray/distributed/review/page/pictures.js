@@ -62,6 +62,6 @@ export function draw(canvas, pictures, { photo, zoom = 1, heat, box = true, mark
   if (marked) outline(marked, "#ffffffb0", -1);
   // It stands a little off the finding, so that it hides none of it.
   if (box) outline(box_px, "#ff2d75", 3);
-  const inView = [x, y, x + width / scale, y + height / scale];
+  const inView = [x, y, x + width / scale, y + height / scale].map((edge, at) => Math.min(Math.max(edge, 0), frame_px[2 + (at % 2)]));
   return { inView, zoom: scale / usual };
 }
