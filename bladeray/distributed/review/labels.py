@@ -163,17 +163,16 @@ def _write_photo(
     name = f"{stem}.{file.suffix}"
     store.write(f"{_IMAGES}/{name}", file.content)
     store.write(f"{_LABELS}/{stem}.txt", yolo_rows(classes, labels).encode())
-    extras = [_provenance(spot) | {"segmentation": []} for spot in spots]
+    extras = [_extras(spot) for spot in spots]
     return _Written(photo, CocoImage(name, file.width_px, file.height_px, labels, extras))
 
 
-def _provenance(spot: Spot) -> tables.Row:
+def _extras(spot: Spot) -> tables.Row:
+    score, attributes = round(spot.finding.confidence, 3), {"origin": "model-labelled"}
     if spot.verdict:
-        return {
-            "score": 1.0,
-            "attributes": {"origin": "confirmed", "reviewer": spot.verdict.reviewer},
-        }
-    return {"score": round(spot.finding.confidence, 3), "attributes": {"origin": "model-labelled"}}
+        score, attributes = 1.0, {"origin": "confirmed", "reviewer": spot.verdict.reviewer}
+    # CVAT's importer refuses an annotation that lacks a segmentation.
+    return {"score": score, "attributes": attributes, "segmentation": []}
 
 
 def _box_rows(written: Sequence[_Written]) -> Iterator[tables.Row]:

@@ -9,7 +9,6 @@ from PIL import Image
 
 from bladeray.archive.location import open_store
 from bladeray.cli.main import main
-from bladeray.datasets.formats.coco import read_coco
 from bladeray.datasets.labelled import read_dataset
 from bladeray.distributed.review.labels import export_labels
 from bladeray.errors import BladerayError, UsageError
@@ -49,7 +48,7 @@ def test_each_verdict_means_the_right_thing_to_a_trainer(farm, tmp_path, capsys)
         main(["export", "labels", str(farm.out), "--out", str(out)])
     assert "unusual spots are reviewed: 1 photo" in capsys.readouterr().out
 
-    for dataset in (read_dataset(out), read_coco(out, [out / COCO])):
+    for dataset in (read_dataset(out), read_dataset(out / COCO)):
         assert dataset.classes == ("dirt", "oil_leakage", "pin_hole", "riß:_no")
         boxes = {p.path.name.rpartition("_")[0]: [x.name for x in p.labels] for p in dataset.photos}
         assert boxes == {
@@ -61,6 +60,7 @@ def test_each_verdict_means_the_right_thing_to_a_trainer(farm, tmp_path, capsys)
     origins = ["confirmed", "model-labelled", "model-labelled"]
     annotations = json.loads((out / COCO).read_text())["annotations"]
     assert [each["attributes"]["origin"] for each in annotations] == origins
+    assert all(each["segmentation"] == [] for each in annotations)  # CVAT needs the field.
     with (out / "boxes.csv").open(encoding="utf-8-sig") as file:
         assert [row["origin"] for row in csv.DictReader(file)] == origins
     assert [p.group for p in read_dataset(out).photos] == ["turbine 01", "turbine 1", "turbine 1"]

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 from datetime import UTC, datetime
 
 import pytest
@@ -145,6 +146,16 @@ def test_a_verdict_follows_a_moved_photo_and_not_a_replaced_one(farm, capsys):
     print_summary(summary)
     assert "1 that the last run had" in capsys.readouterr().out
     assert "gone" not in farm.survey().counts
+
+
+def test_verdicts_can_be_copied_to_another_survey(farm, tmp_path):
+    farm.put("T1/a.jpg", Mark())
+    farm.survey()
+    farm.judge("T1/a.jpg", "confirmed", label="crack")
+    shutil.copytree(farm.out / "review", tmp_path / "other/review")
+    farm.out = tmp_path / "other"
+    farm.survey()
+    assert farm.rows("defects", *GRADE) == [("crack", 4, True)]
 
 
 def test_a_torn_file_is_named_and_spoils_no_other_verdict(farm):
