@@ -10,7 +10,7 @@ import torch
 from numpy.random import Generator
 
 from bladeray.datasets.formats.masks import BLADE_VALUE, read_mask
-from bladeray.datasets.groups import set_aside, source_name
+from bladeray.datasets.groups import source_name
 from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import LabelledPhoto
 from bladeray.models.backbone import load_backbone
@@ -45,8 +45,6 @@ class TokenView:
     taps: np.ndarray
     drawn: np.ndarray | None = None
     """For each patch, how much drawn damage it holds."""
-    chances: np.ndarray | None = None
-    """The blade mask's, for a real view."""
 
 
 def by_patch(plane: np.ndarray) -> np.ndarray:
@@ -64,27 +62,23 @@ class ViewMaker:
         self._cache = TapCache(vit, detector.backbone)
         self._mask_head = load_blade_mask(read_model(DEFAULT_MASK)).head
 
-    def fleet(self, folder: Path) -> tuple[list[TokenView], list[TokenView]]:
-        """Augmented frames and close-ups of the train split, and plain frames of other turbines."""
-        photos = _one_copy_of_dirt(read_dataset(folder).split("train"))
-        aside = set_aside([photo.group for photo in photos], 0.12)
+    def augmented(self, photos: Sequence[LabelledPhoto]) -> list[TokenView]:
+        """A frame of each photo, and close-ups of some."""
         augmentation = Augmentation(most_zoom=4.0, quarter_turn_share=0.15)
-        learnt, held_out = (
-            FreshViews(
-                [x for x, side in zip(photos, aside, strict=True) if side == wanted],
-                self._card,
-                augmentation,
-            )
-            for wanted in (False, True)
-        )
-        cached = CachedViews(learnt, self._cache, 1, lambda *_: None)
+        fresh = FreshViews(photos, self._card, augmentation)
+        cached = CachedViews(fresh, self._cache, 1, lambda *_: None)
         return [
             self._real(stored.load(), photo.group)
-            for index, photo in enumerate(learnt.photos)
+            for index, photo in enumerate(photos)
             for stored in cached.frames[index] + cached.close_ups[index]
-        ], [
-            self._real(self._cache.store(held_out.plain_frame(index)).load(), photo.group)
-            for index, photo in enumerate(held_out.photos)
+        ]
+
+    def plain(self, photos: Sequence[LabelledPhoto]) -> list[TokenView]:
+        """Each photo as a survey sees it."""
+        fresh = FreshViews(photos, self._card, Augmentation.none())
+        return [
+            self._real(self._cache.store(fresh.plain_frame(index)).load(), photo.group)
+            for index, photo in enumerate(photos)
         ]
 
     def drawn(self, scenes: Sequence[Scene]) -> Iterator[TokenView]:
@@ -110,11 +104,7 @@ class ViewMaker:
         for box, class_id in zip(sample.boxes_px.astype(int), sample.class_ids, strict=True):
             if self._card.classes[class_id] != "dirt":
                 labelled[box[1] : box[3], box[0] : box[2]] = True
-        return TokenView(
-            Scene(group, sample.pixels, blade, labelled),
-            sample.taps,
-            chances=chances[:, ::2, ::2].copy(),
-        )
+        return TokenView(Scene(group, sample.pixels, blade, labelled), sample.taps)
 
 
 def canvases(views: Sequence[TokenView], masks_folder: Path) -> list[Scene]:
@@ -127,7 +117,8 @@ def canvases(views: Sequence[TokenView], masks_folder: Path) -> list[Scene]:
     return [x for x in scenes if (x.blade & ~x.labelled).mean() > 0.04 and not _is_speckled(x)]
 
 
-def _one_copy_of_dirt(photos: Sequence[LabelledPhoto]) -> list[LabelledPhoto]:
+def distinct(photos: Sequence[LabelledPhoto]) -> list[LabelledPhoto]:
+    """Each photo comes in three augmented copies. Where it shows only dirt, one is enough."""
     kept = {}
     for photo in photos:
         only_dirt = all(label.name == "dirt" for label in photo.labels)

@@ -4,6 +4,7 @@ python -m recipes.blade_bank DATA bladeray/starters/blade-bank
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,23 +14,24 @@ import typer
 from scipy import ndimage
 from torch import Tensor, nn
 
-from bladeray.datasets.groups import set_aside
-from bladeray.inspection.network_io import PADDING_GREY
+from bladeray.datasets.groups import set_aside, source_name
+from bladeray.datasets.labelled import read_dataset
+from bladeray.inspection.blade_finder import BladeFinder
+from bladeray.inspection.network_io import fit_to_input
 from bladeray.inspection.patches import Patches, score_of
 from bladeray.inspection.result import UNUSUAL
 from bladeray.inspection.turbine_map import TurbineMap
 from bladeray.inspection.unusual import MOST_SPOTS, spots_in
 from bladeray.models.bank import Bank
-from bladeray.models.card import DEFAULT_BANK, ModelCard, View
+from bladeray.models.card import DEFAULT_BANK, DEFAULT_MASK, ModelCard, View
 from bladeray.models.folder import DEFAULT_MODEL, SavedModel, read_model
-from recipes.bank_views import TokenView, ViewMaker, by_patch, canvases
+from recipes.bank_views import TokenView, ViewMaker, by_patch, canvases, distinct
 from recipes.credit import FLEET, MASKS
 
 _FEATURES, _ENTRIES = 256, 1024
 _RAW_NODES, _WHITE_NODES = 64, 128
 _DISTANCE_WEIGHT = 5.0
 _STRAY_SPOTS_PER_PHOTO = 0.15
-_ASIDE_SHARE = 0.25
 _ORDINARY_PER_VIEW, _DAMAGED_PER_VIEW = 120, 30
 _STEPS = 1000
 
@@ -37,14 +39,15 @@ _STEPS = 1000
 def main(data: Path, out: Path) -> None:
     detector = read_model(DEFAULT_MODEL).card
     maker = ViewMaker(detector)
-    real, plain = maker.fleet(data / "fleet")
+    photos = distinct(read_dataset(data / "fleet").split("train"))
+    # The turbines that the detector set aside, and a quarter of the others, choose the threshold.
+    unseen = _groups_aside([photo.group for photo in photos], 0.12)
+    real = maker.augmented([photo for photo in photos if photo.group not in unseen])
     views = [*real, *maker.drawn(canvases(real, data / "masks"))]
-    groups = [view.scene.group for view in real]
-    aside = {x for x, side in zip(groups, set_aside(groups, _ASIDE_SHARE), strict=True) if side}
+    aside = unseen | _groups_aside([view.scene.group for view in real], 0.25)
     learnt = [view for view in views if view.scene.group not in aside]
-    frames = plain + [
-        x for x in real if x.scene.group in aside and len(x.taps) == len(plain[0].taps)
-    ]
+    one_copy = {source_name(photo.path): photo for photo in photos if photo.group in aside}
+    frames = maker.plain([*one_copy.values()])
 
     torch.manual_seed(0)
     ordinary, damaged = _tokens(learnt)
@@ -77,6 +80,10 @@ def main(data: Path, out: Path) -> None:
         credit=(FLEET, MASKS),
     )
     SavedModel.from_tensors(card, bank.half().state_dict()).write(out)
+
+
+def _groups_aside(groups: Sequence[str], share: float) -> set[str]:
+    return set(compress(groups, set_aside(groups, share)))
 
 
 def _tokens(views: Sequence[TokenView]) -> tuple[Tensor, Tensor]:
@@ -155,11 +162,13 @@ def _centres(points: Tensor) -> Tensor:
 
 def _threshold(bank: Bank, frames: Sequence[TokenView], view: View) -> float:
     """The lowest score at which few enough spots lie outside the frames' labelled defects."""
-    views = []
+    mask, views = read_model(DEFAULT_MASK), []
+    finder = BladeFinder(mask, "cpu", torch.get_num_threads())
     for frame in frames:
+        pixels = frame.scene.pixels
         scores, features = (x.numpy() for x in bank(torch.tensor(frame.taps).float().flatten(2)))
-        turbine = TurbineMap.from_chances(frame.chances, frame.scene.blade.shape)
-        scores[by_patch((frame.scene.pixels == PADDING_GREY).all(axis=-1)) > 0.3] = scores.min()
+        chances = finder.chances([fit_to_input(pixels, mask.card.view)])[0]
+        turbine = TurbineMap.from_chances(chances, pixels.shape[1::-1])
         views.append(Patches.on_blade(scores, features, None, view, turbine))
 
     def strays(patches: Patches, frame: TokenView, threshold: float) -> int:

@@ -1,4 +1,4 @@
-"""Draw damage of many looks on real blades, and the harmless things that it must not be taken for."""
+"""Draw damage of many looks on real blades, and harmless things that resemble it."""
 
 from collections.abc import Callable
 
@@ -62,7 +62,7 @@ def damaged(image: np.ndarray, blade: np.ndarray, rng: Generator) -> Drawn:
 
 
 def photographed(image: np.ndarray, rng: Generator) -> np.ndarray:
-    """Blur, noise and compression over all of it, so that nothing drawn stands out by its finish."""
+    """Blur, noise and compression over all, so that nothing drawn stands out by its finish."""
     image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.3, 0.9))
     image = image + rng.normal(0, rng.uniform(0, 3), (*image.shape[:2], 1))
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 96))]
