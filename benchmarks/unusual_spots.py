@@ -15,18 +15,24 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import torch
 import typer
+from scipy import ndimage
 
 import bladeray
-from benchmarks.tiled_findings import hits
 from bladeray.datasets.groups import source_name
 from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import LabelledPhoto
 from bladeray.distributed.endpoint.drawing import drawn_jpeg
-from bladeray.inspection.result import UNUSUAL, Finding, Inspection
+from bladeray.inspection.patches import Patches
+from bladeray.inspection.result import UNUSUAL, Finding, Inspection, Signature
+from bladeray.inspection.turbine_map import TurbineMap
+from bladeray.models.bank import load_bank
+from bladeray.models.card import DEFAULT_BANK
 from bladeray.models.folder import DEFAULT_MODEL, read_model
 from bladeray.models.scn import NO_DEFECT
 from bladeray.training.spot_training import JudgedSpot, train_on_spots
+from recipes.bank_views import ViewMaker, by_patch
 
 _NOT_DAMAGE = "dirt"
 
@@ -90,19 +96,26 @@ def learn(data: str, spots: int = 500) -> None:
 
 
 def judged_by_labels(photos: Sequence[LabelledPhoto]) -> Iterator[JudgedSpot]:
-    """One copy of each photo, those with the most labels first."""
-    inspector = bladeray.load_model(threads=1)
+    """Each photo's labelled boxes, and its most unusual spot outside them as a rejected one.
+
+    The tokens are those of the recipes' training frames, which are cached.
+    """
+    card = read_model(DEFAULT_MODEL).card
+    maker, bank = ViewMaker(card), load_bank(read_model(DEFAULT_BANK)).requires_grad_(False)
     one_copy = {source_name(photo.path): photo for photo in photos}.values()
     for photo in sorted(one_copy, key=lambda each: -len(each.labels)):
-        seen = inspector.inspect(photo.path)
-        matched = hits(photo.boxes_px(seen.width_px, seen.height_px), seen.findings)
-        for finding, signature, rows in zip(seen.findings, seen.signatures, matched.T, strict=True):
-            names = [photo.labels[row].name for row in np.flatnonzero(rows)]
-            others = (name for name in names if name != _NOT_DAMAGE)
-            label = finding.label if finding.label in names else next(others, NO_DEFECT)
-            yield JudgedSpot(
-                signature.embedding, label, finding.label, photo.group, photo.path.name
-            )
+        frame = maker.augmented([photo])[0]
+        scores, features = (x.numpy() for x in bank(torch.tensor(frame.taps).float().flatten(2)))
+        blade, labelled = frame.scene.blade, frame.scene.labelled
+        turbine = TurbineMap(blade, blade, blade.shape[::-1])
+        patches = Patches.on_blade(scores, features, None, card.view, turbine)
+        near_label = ndimage.binary_dilation(by_patch(labelled) > 0, iterations=2)
+        others = np.where(near_label, -np.inf, patches.scores)
+        y, x = np.unravel_index(others.argmax(), others.shape)
+        rejected = patches.boxes_px(np.array([x - 1, y - 1, x + 2, y + 2]))
+        for label, box in [*frame.labels, (NO_DEFECT, rejected)]:
+            embedding = Signature.of(patches.pooled(box)).embedding
+            yield JudgedSpot(embedding, label, UNUSUAL, photo.group, photo.path.name)
 
 
 def _centred_in(photo: LabelledPhoto, seen: Inspection, findings: Sequence[Finding]) -> np.ndarray:

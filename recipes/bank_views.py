@@ -45,6 +45,8 @@ class TokenView:
     taps: np.ndarray
     drawn: np.ndarray | None = None
     """For each patch, how much drawn damage it holds."""
+    labels: Sequence[tuple[str, np.ndarray]] = ()
+    """The class and box of each real defect."""
 
 
 def by_patch(plane: np.ndarray) -> np.ndarray:
@@ -101,10 +103,11 @@ class ViewMaker:
         chances = self._mask_head(images, list(taps))[0].softmax(1)[0].numpy()
         blade = cv2.resize(chances[BLADE_VALUE], sample.pixels.shape[1::-1]) > 0.5
         labelled = np.zeros_like(blade)
-        for box, class_id in zip(sample.boxes_px.astype(int), sample.class_ids, strict=True):
-            if self._card.classes[class_id] != "dirt":
-                labelled[box[1] : box[3], box[0] : box[2]] = True
-        return TokenView(Scene(group, sample.pixels, blade, labelled), sample.taps)
+        names = [self._card.classes[class_id] for class_id in sample.class_ids]
+        labels = [*zip(names, sample.boxes_px, strict=True)]
+        for x0, y0, x1, y1 in (box.astype(int) for name, box in labels if name != "dirt"):
+            labelled[y0:y1, x0:x1] = True
+        return TokenView(Scene(group, sample.pixels, blade, labelled), sample.taps, labels=labels)
 
 
 def canvases(views: Sequence[TokenView], masks_folder: Path) -> list[Scene]:
