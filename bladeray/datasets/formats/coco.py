@@ -43,7 +43,7 @@ def coco_json(classes: Sequence[str], images: Iterable[CocoImage]) -> str:
                     "bbox": [round(value, 2) for value in (x0, y0, x1 - x0, y1 - y0)],
                     "area": round((x1 - x0) * (y1 - y0), 2),
                     "iscrowd": 0,
-                    **({} if label.is_box else {"segmentation": [polygon]}),
+                    "segmentation": [] if label.is_box else [polygon],  # CVAT needs the key
                     **extra,
                 }
             )

@@ -1,5 +1,6 @@
 """The classifiers that are compared. Each learns from features, class ids and groups."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.cluster import KMeans
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import RidgeClassifierCV
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.neighbors import KNeighborsClassifier
@@ -51,7 +53,9 @@ def _tuned_svm(features: Array, class_ids: Array, groups: list[str], seed: int) 
     """Its penalty is chosen on the same inner folds as the SCN's settings."""
     folds = PredefinedSplit(assign_folds(groups, FOLDS, seed))
     search = GridSearchCV(LinearSVC(random_state=seed), {"C": np.logspace(-4, 0, 5)}, cv=folds)
-    return search.fit(features, class_ids).predict
+    # The weakest penalty may stop short of its optimum. It is then scored as it stands.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return search.fit(features, class_ids).predict
 
 
 def _forest(features: Array, class_ids: Array, groups: list[str], seed: int) -> Predictor:
