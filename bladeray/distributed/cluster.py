@@ -32,10 +32,13 @@ class Cluster:
 
 
 @contextmanager
-def ray_cluster(*, num_cpus: int | None = None, num_gpus: int | None = None) -> Iterator[Cluster]:
+def ray_cluster(
+    *, num_cpus: int | None = None, num_gpus: int | None = None, worker_logs: bool = True
+) -> Iterator[Cluster]:
     """Connect to Ray and disconnect afterwards. A connection that the caller made is left alone.
 
-    A private cluster declares the machine's cores, or `num_cpus` if that is more.
+    A private cluster declares the machine's cores, or `num_cpus` if that is more. Without
+    `worker_logs`, what Ray's processes print stays in their log files.
     """
     if ray.is_initialized():
         yield Cluster(private=False)
@@ -45,10 +48,10 @@ def ray_cluster(*, num_cpus: int | None = None, num_gpus: int | None = None) -> 
         if address is None:
             cleanup.enter_context(private_settings())
             cleanup.callback(ray.shutdown)
-            _start_private(max(int(get_num_cpus()), num_cpus or 0), num_gpus)
+            _start_private(max(int(get_num_cpus()), num_cpus or 0), num_gpus, worker_logs)
         else:
             cleanup.callback(ray.shutdown)
-            _join(address)
+            _join(address, worker_logs)
         yield Cluster(private=address is None)
 
 
@@ -75,12 +78,14 @@ def _private_environment() -> dict[str, str]:
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_DISABLE_DOCKER_CPU_WARNING": "1",
         "RAY_enable_output_error_log_if_still_retry": "0",
+        # One more process for each training run, and this machine is never taken away.
+        "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
         # Under `uv run`, Ray would upload the working directory and install it again.
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     }
 
 
-def _start_private(num_cpus: int, num_gpus: int | None) -> None:
+def _start_private(num_cpus: int, num_gpus: int | None, worker_logs: bool) -> None:
     # With the dashboard off, the API server still starts, for the usage module alone. That
     # module asks the cloud metadata address where it is, even with usage statistics off, and no
     # setting stops it. So the server is not started; nor is the autoscaler, which has no work.
@@ -91,16 +96,17 @@ def _start_private(num_cpus: int, num_gpus: int | None) -> None:
             num_gpus=num_gpus,
             object_store_memory=_OBJECT_STORE_BYTES,
             include_dashboard=False,
+            log_to_driver=worker_logs,
         )
 
 
-def _join(address: str) -> None:
+def _join(address: str, worker_logs: bool) -> None:
     # Ray refuses a variable that the submitted job's runtime environment also sets.
     job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}"))
     taken = (job.get("runtime_env") or {}).get("env_vars") or {}
     switches = {name: value for name, value in offline.ENVIRONMENT.items() if name not in taken}
     try:
-        _init(address, runtime_env={"env_vars": switches})
+        _init(address, runtime_env={"env_vars": switches}, log_to_driver=worker_logs)
     except (ConnectionError, RuntimeError) as error:
         raise BladerayError(f"Cannot join the Ray cluster at {address}: {error}") from error
 

@@ -85,7 +85,7 @@ def _finished(store: Store) -> set[str]:
 def _run_all(
     runs: Sequence[Run], settings: SweepSettings, report: Report, after_each: Callable[[], object]
 ) -> None:
-    with ray_cluster() as cluster:
+    with ray_cluster(worker_logs=False) as cluster:
         use_gpu = wait_for_device(cluster, settings.device)
         at_once = min(
             settings.parallel or min(_room_for_runs(use_gpu), _USUAL_MOST_RUNS), len(runs)
