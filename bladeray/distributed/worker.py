@@ -1,6 +1,5 @@
 """From file references to records, with fetching and decoding ahead of the model."""
 
-import os
 import re
 import threading
 import time
@@ -23,6 +22,7 @@ from bladeray.distributed.watchdog import Watchdog
 from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.result import Inspection
+from bladeray.inspection.runtime import usable_cores
 from bladeray.models.folder import SavedModel
 from bladeray.photo.decode import open_photo
 from bladeray.report import evidence
@@ -33,8 +33,7 @@ InspectorLoader = Callable[..., Inspector[Any]]
 CALLS_AT_ONCE = 2
 """While one call's last photos are in the model, the next call's first are on their way."""
 _FETCHES_AHEAD = 6
-_CPU_BATCH, _GPU_BATCH = 4, 8
-_GPU_DECODERS = 8
+_CPU_BATCH = 4
 _OUT_OF_MEMORY_WAITS_S = (0.5, 2.0)
 _OUT_OF_MEMORY = re.compile("out of memory|Failed to allocate memory|bad_alloc")
 """PyTorch's wording, then ONNX Runtime's."""
@@ -71,9 +70,10 @@ class Worker:
             order.model, device=order.device, threads=order.threads, tile_px=order.tile_px
         )
         on_cpu = order.device == "cpu"
-        self._batch_size = _CPU_BATCH if on_cpu else _GPU_BATCH
-        self._decodes_ahead = 2 if on_cpu else _GPU_BATCH
-        decoders = order.threads if on_cpu else min(os.cpu_count() or 1, _GPU_DECODERS)
+        self._batch_size = _CPU_BATCH if on_cpu else self.inspector.batch_size
+        # With more photos under way than cores, a GPU decodes the others.
+        self._decodes_ahead = 2 if on_cpu else max(self._batch_size, 2 * usable_cores())
+        decoders = order.threads if on_cpu else self._decodes_ahead
         self._decoders = ThreadPoolExecutor(decoders, "decode")
         self._fetchers = ThreadPoolExecutor(_FETCHES_AHEAD * CALLS_AT_ONCE, "fetch")
         self._model_in_use = threading.Lock()

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from bladeray.inspection.boxes import Boxes, areas, intersections
 from bladeray.inspection.inspector import Prepared
-from bladeray.inspection.network_io import boxes_in_photo, decode_predictions, fit_to_input
-from bladeray.inspection.runtime import Device, compile_network
+from bladeray.inspection.network import Square
+from bladeray.inspection.network_io import boxes_in_photo
+from bladeray.inspection.runtime import Device, compile_network, imaging_for
+from bladeray.inspection.square_network import compile_saved
 from bladeray.models.card import DEFAULT_THRESHOLD, BackboneReference
 from bladeray.models.folder import SavedModel
 from bladeray.photo.decode import Photo, Pixels
@@ -30,38 +31,33 @@ _FAINTEST_EDGE = 32
 """As a Sobel gradient: a step of eight grey levels."""
 _NESTED_SHARE = 0.8
 # Stains gather at the tip, which is where a box is most often a little short.
-_MARGIN = 0.1
+CROP_MARGIN = 0.1
 
 
 @dataclass(slots=True)
 class Frame(Prepared):
-    localizer_input: Pixels
+    localizer_input: Square
 
 
 class Localizer:
     def __init__(self, saved: SavedModel, device: Device, threads: int | None) -> None:
-        def build() -> "nn.Module":
-            from bladeray.models.detector import load_detector
-            from bladeray.models.embedder import FromPixels
-
-            return FromPixels(load_detector(saved))
-
-        self._view = saved.card.view
+        self._view, self._imaging = saved.card.view, imaging_for(device)
         self._confidence = min(saved.card.thresholds.values(), default=DEFAULT_THRESHOLD)
-        self._network = compile_network(
-            build, [_blank(self._view.input_px)], device, threads, f"blades {saved.fingerprint}"
-        )
+        self._lowest = FIRST_BLADE_LENIENCY * self._confidence
+        self._network = compile_saved(saved, device, threads, self._lowest)
+        self.batch_size = self._network.batch_size
 
     def prepare(self, photo: Photo) -> Frame:
-        return Frame(photo, fit_to_input(photo.pixels(FRAME_PX), self._view))
+        return Frame(photo, self._imaging.fitted(self._imaging.image(photo, FRAME_PX), self._view))
 
     def locate(self, frames: Sequence[Frame]) -> list[Boxes]:
         """Each frame's blades in the photo's own pixels, most confident first."""
-        (predictions,) = self._network(np.stack([frame.localizer_input for frame in frames]))
+        squares = self._imaging.arrays([frame.localizer_input for frame in frames])
+        lowest = np.full((len(frames), 1), self._lowest, np.float32)
+        detections, _ = self._network.detect(squares, lowest)
         located = []
-        for frame, prediction in zip(frames, predictions, strict=True):
-            found = decode_predictions(prediction, FIRST_BLADE_LENIENCY * self._confidence)
-            found = found[_hold_an_edge(frame.localizer_input, found.boxes_px)]
+        for frame, square, found in zip(frames, squares, detections, strict=True):
+            found = found[_hold_an_edge(square, found.boxes_px)]
             boxes = found.boxes_px[: max(1, (found.confidences >= self._confidence).sum())]
             size_px = frame.photo.width_px, frame.photo.height_px
             located.append(distinct_blades(boxes_in_photo(boxes, *size_px, self._view)))
@@ -83,23 +79,25 @@ class CropEmbedder:
 
             return FromPixels(Embedder(backbone, crop_px))
 
-        self._crop_px = crop_px
-        self._network = compile_network(
-            build, [_blank(crop_px)], device, threads, f"embedder {backbone.sha256}", int8=int8
-        )
+        self._crop_px, self._imaging = crop_px, imaging_for(device)
+        key = f"embedder {backbone.sha256}"
+        self._network = compile_network(build, crop_px, device, threads, key, int8=int8)
 
-    def crops(self, photo: Photo, blades_px: Boxes) -> list[Pixels]:
+    def squares(self, photo: Photo, blades_px: Boxes) -> list[Square]:
         """Each blade with its margin, stretched to the embedder's square."""
-        image = Image.fromarray(photo.pixels(FRAME_PX))
-        size = np.array([photo.width_px, photo.height_px] * 2)
-        windows = crop_windows(blades_px, photo.width_px, photo.height_px) / size
-        return [
-            np.asarray(image.resize((self._crop_px,) * 2, Image.Resampling.BICUBIC, tuple(window)))
-            for window in (windows * (image.size * 2)).tolist()
-        ]
+        image, size_px = self._imaging.image(photo, FRAME_PX), (photo.width_px, photo.height_px)
+        windows = (
+            crop_windows(blades_px, *size_px) / (size_px * 2) * np.tile(image.shape[:2][::-1], 2)
+        )
+        return [self._imaging.crop(image, window, self._crop_px) for window in windows.tolist()]
 
-    def embed(self, crops: Sequence[Pixels]) -> NDArray[np.float32]:
-        return self._network(np.stack(crops))[0]
+    def crops(self, photo: Photo, blades_px: Boxes) -> Sequence[Pixels]:
+        """The same as arrays, whatever the device."""
+        squares = self.squares(photo, blades_px)
+        return self._imaging.arrays(squares) if squares else []
+
+    def embed(self, squares: Sequence[Square]) -> NDArray[np.float32]:
+        return self._network(squares)[0]
 
 
 def distinct_blades(boxes: Boxes) -> Boxes:
@@ -110,7 +108,7 @@ def distinct_blades(boxes: Boxes) -> Boxes:
 
 
 def crop_windows(blades_px: Boxes, width_px: int, height_px: int) -> Boxes:
-    margins = _MARGIN * (blades_px[:, 2:] - blades_px[:, :2])
+    margins = CROP_MARGIN * (blades_px[:, 2:] - blades_px[:, :2])
     size = np.array([width_px, height_px] * 2, np.float32)
     return (blades_px + np.hstack([-margins, margins])).clip(0, size)
 
@@ -125,7 +123,3 @@ def _hold_an_edge(square: Pixels, boxes: Boxes) -> NDArray[np.bool_]:
     edges = cv2.Canny(square, _FAINTEST_EDGE, _FAINTEST_EDGE)
     windows = crop_windows(boxes, len(square), len(square)).round().astype(int)
     return np.array([edges[y0:y1, x0:x1].any() for x0, y0, x1, y1 in windows], bool)
-
-
-def _blank(side_px: int) -> Pixels:
-    return np.zeros((1, side_px, side_px, 3), np.uint8)

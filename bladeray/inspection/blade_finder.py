@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bladeray.errors import UsageError
-from bladeray.inspection.network_io import fit_to_input
-from bladeray.inspection.runtime import Device
+from bladeray.inspection.network import Square
+from bladeray.inspection.runtime import Device, imaging_for
 from bladeray.inspection.square_network import compile_saved
 from bladeray.models.folder import SavedModel
-from bladeray.photo.decode import Photo, Pixels
+from bladeray.photo.decode import Photo
 
 _DECODE_PX = 640
 """What most detectors ask for too, so that one decode serves both."""
@@ -20,12 +20,12 @@ class BladeFinder:
     def __init__(self, saved: SavedModel, device: Device, threads: int | None) -> None:
         if saved.card.kind != "blade-mask":
             raise UsageError(f"{saved.card.name} is a {saved.card.kind} model, not a blade mask")
-        self._view = saved.card.view
+        self._view, self._imaging = saved.card.view, imaging_for(device)
         self._network = compile_saved(saved, device, threads)
 
-    def prepare(self, photo: Photo) -> Pixels:
-        return fit_to_input(photo.pixels(_DECODE_PX), self._view)
+    def prepare(self, photo: Photo) -> Square:
+        return self._imaging.fitted(self._imaging.image(photo, _DECODE_PX), self._view)
 
-    def chances(self, prepared: Sequence[Pixels]) -> NDArray[np.float32]:
+    def chances(self, prepared: Sequence[Square]) -> NDArray[np.float32]:
         """Photos x (background, blade, tower) x rows x columns."""
-        return self._network(np.stack(prepared))[0]
+        return self._network(prepared)[0]

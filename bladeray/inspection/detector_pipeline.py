@@ -9,39 +9,38 @@ from numpy.typing import NDArray
 from bladeray.errors import UsageError
 from bladeray.inspection.blade_finder import BladeFinder
 from bladeray.inspection.boxes import Boxes, Detections, areas
+from bladeray.inspection.imaging import Image
 from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.merging import merge_frame, merge_tiles, without_renamed
-from bladeray.inspection.network_io import boxes_in_photo, decode_predictions, fit_to_input
+from bladeray.inspection.network import Square
+from bladeray.inspection.network_io import boxes_in_photo
 from bladeray.inspection.patches import Patches
 from bladeray.inspection.result import Box, Finding, Inspection
-from bladeray.inspection.runtime import (
-    describe_runtime,
-    resolve_device,
-)
-from bladeray.inspection.square_network import compile_saved
+from bladeray.inspection.runtime import describe_runtime, imaging_for, resolve_device
+from bladeray.inspection.square_network import compile_saved, stays_in_pytorch
 from bladeray.inspection.tiling import SMALLEST_TILE_PX, Tiles, place_tiles, tile_side_px
 from bladeray.inspection.turbine_map import TurbineMap
 from bladeray.inspection.unusual import SpotFinder
 from bladeray.models.card import DEFAULT_THRESHOLD, View
 from bladeray.models.folder import SavedModel, read_model
-from bladeray.photo.decode import Photo, Pixels
+from bladeray.photo.decode import Photo
 
 _FAINT_SHARE = 0.5
 """A tile's box at this share of the threshold is not reported alone, but can extend a finding."""
-_VIEWS_PER_BATCH = 16
+_USUAL_VIEWS_PER_PHOTO = 4
 _NO_TILES = np.empty((0, 4), np.int64)
 
 _Tile = NDArray[np.int64]
-_Outputs = tuple[NDArray[np.float32], ...]
-"""The network's, for one view."""
+_Seen = tuple[Detections, list[NDArray[np.float32]]]
+"""One view's boxes in the photo, and the network's other outputs."""
 
 
 @dataclass(slots=True)
 class Frame(Prepared):
-    detector_input: Pixels
-    mask_input: Pixels | None
+    detector_input: Square
+    mask_input: Square | None
     tile_px: int | None
-    close_up_pixels: Pixels | None
+    close_up_image: Image | None
     """The decode that tiles are cut from, which is no finer than they need."""
 
     @property
@@ -66,6 +65,8 @@ class DetectorInspector(Inspector[Frame]):
         chosen = resolve_device(device)
         self.card = card = saved.card
         self.runtime = describe_runtime(chosen, threads)
+        if chosen == "cpu" and stays_in_pytorch(card):
+            self.runtime += ", the detector in PyTorch with the Numba scan"
         mask = card.view.mask
         if card.kind == "localizer":  # Its findings are the blades, each of them whole.
             tile_px, mask = 0, None
@@ -74,21 +75,24 @@ class DetectorInspector(Inspector[Frame]):
         self._thresholds = np.array(
             [card.thresholds.get(name, DEFAULT_THRESHOLD) for name in card.classes], np.float32
         )
-        self._close_up = np.isin(card.classes, card.view.close_up_classes or card.classes)
+        close_up = np.isin(card.classes, card.view.close_up_classes or card.classes)
+        self._faintest = np.where(close_up, _FAINT_SHARE * self._thresholds, np.inf).clip(min=1e-6)
+        self._imaging = imaging_for(chosen)
         self._finder = BladeFinder(read_model(mask), chosen, threads) if mask else None
         self._spots = SpotFinder(saved) if card.seeks_unusual else None
-        bank = self._spots.bank if self._spots else None
-        self._detect = compile_saved(saved, chosen, threads, bank)
+        lowest = float(min(self._thresholds.min(), self._faintest.min()))
+        self._network = compile_saved(saved, chosen, threads, lowest)
+        self.batch_size = max(1, self._network.batch_size // _USUAL_VIEWS_PER_PHOTO)
 
     def prepare(self, photo: Photo) -> Frame:
-        view = self.card.view
+        view, imaging, close_up_image = self.card.view, self._imaging, None
         tile_px = tile_side_px((photo.width_px, photo.height_px), view, self._tile_px)
-        mask_input = self._finder.prepare(photo) if self._finder else None
-        whole, close_up_pixels = fit_to_input(photo.pixels(view.input_px), view), None
         if tile_px is not None:
             short_px = min(photo.width_px, photo.height_px)
-            close_up_pixels = photo.pixels(short_px * view.input_px // tile_px)
-        return Frame(photo, whole, mask_input, tile_px, close_up_pixels)
+            close_up_image = imaging.image(photo, short_px * view.input_px // tile_px)
+        whole = imaging.fitted(imaging.image(photo, view.input_px), view)
+        mask_input = self._finder.prepare(photo) if self._finder else None
+        return Frame(photo, whole, mask_input, tile_px, close_up_image)
 
     def inspect_batch(self, batch: Sequence[Frame]) -> list[Inspection]:
         maps = self._map_turbines(batch)
@@ -103,8 +107,8 @@ class DetectorInspector(Inspector[Frame]):
             if not turbine.blade.any():
                 inspections.append(Inspection("no_blade", *frame.size_px, frame.photo.camera))
                 continue
-            outputs = [(tile, next(seen)) for tile in (None, *own_tiles)]
-            found, *in_tiles = (self._decode(each[0], frame, tile) for tile, each in outputs)
+            outputs = [(tile, *next(seen)) for tile in (None, *own_tiles)]
+            found, *in_tiles = (boxes for _, boxes, _ in outputs)
             if frame.tile_px is not None:
                 close_up = merge_tiles(in_tiles, own_tiles)
                 found = merge_frame(found, self._confident(close_up), frame.tile_px)
@@ -112,7 +116,7 @@ class DetectorInspector(Inspector[Frame]):
             if self._spots:
                 patches = [
                     Patches.on_blade(scores, features, tile, self._view_of(tile), turbine)
-                    for tile, (_, scores, features) in outputs
+                    for tile, _, (scores, features) in outputs
                 ]
                 inspection = self._spots.completed(inspection, patches)
             inspections.append(inspection)
@@ -126,37 +130,31 @@ class DetectorInspector(Inspector[Frame]):
         chances = self._finder.chances(inputs)
         return list(map(TurbineMap.from_chances, chances, (frame.size_px for frame in batch)))
 
-    def _look(self, views: Sequence[tuple[Frame, _Tile | None]]) -> Iterator[_Outputs]:
+    def _look(self, views: Sequence[tuple[Frame, _Tile | None]]) -> Iterator[_Seen]:
         """Run each tile (or, for None, whole frame), in batches that span photos."""
-        for start in range(0, len(views), _VIEWS_PER_BATCH):
-            some = views[start : start + _VIEWS_PER_BATCH]
-            outputs = self._detect(np.stack([self._input(*view) for view in some]))
-            yield from zip(*outputs, strict=True)
+        for start in range(0, len(views), self._network.batch_size):
+            some = views[start : start + self._network.batch_size]
+            lowest = [self._thresholds if tile is None else self._faintest for _, tile in some]
+            squares = [self._square(*view) for view in some]
+            detections, others = self._network.detect(squares, np.array(lowest, np.float32))
+            for view, found, *outputs in zip(some, detections, *others, strict=True):
+                yield self._in_photo(found, *view), outputs
 
     def _view_of(self, tile_px: _Tile | None) -> View:
         return self.card.view if tile_px is None else self._tile_view
 
-    def _input(self, frame: Frame, tile_px: _Tile | None) -> Pixels:
-        pixels = frame.close_up_pixels
-        if tile_px is None or pixels is None:
+    def _square(self, frame: Frame, tile_px: _Tile | None) -> Square:
+        image = frame.close_up_image
+        if tile_px is None or image is None:
             return frame.detector_input
-        scale = np.tile(np.divide(pixels.shape[1::-1], frame.size_px), 2)
-        x0, y0, x1, y1 = (tile_px * scale).round().astype(int)
-        return fit_to_input(pixels[y0:y1, x0:x1], self._tile_view)
+        scale = np.tile(np.divide(image.shape[:2][::-1], frame.size_px), 2)
+        x0, y0, x1, y1 = (tile_px * scale).round().astype(int).tolist()
+        return self._imaging.fitted(image[y0:y1, x0:x1], self._tile_view)
 
-    def _decode(
-        self, prediction: NDArray[np.float32], frame: Frame, tile_px: _Tile | None
-    ) -> Detections:
-        if tile_px is None:
-            found = self._confident(decode_predictions(prediction, self._thresholds.min()))
-            boxes = boxes_in_photo(found.boxes_px, *frame.size_px, self.card.view)
-        else:
-            faintest = _FAINT_SHARE * self._thresholds
-            prediction[4:] *= self._close_up[:, None] & (prediction[4:] >= faintest[:, None])
-            found = decode_predictions(prediction, max(faintest.min(), 1e-6))
-            width_px, height_px = (tile_px[2:] - tile_px[:2]).tolist()
-            boxes = boxes_in_photo(found.boxes_px, width_px, height_px, self._tile_view)
-            boxes += np.tile(tile_px[:2], 2)
+    def _in_photo(self, found: Detections, frame: Frame, tile_px: _Tile | None) -> Detections:
+        x0, y0, x1, y1 = (0, 0, *frame.size_px) if tile_px is None else tile_px.tolist()
+        boxes = boxes_in_photo(found.boxes_px, x1 - x0, y1 - y0, self._view_of(tile_px))
+        boxes += np.array([x0, y0] * 2, np.float32)
         return replace(found, boxes_px=boxes)[areas(boxes) > 0]
 
     def _confident(self, found: Detections) -> Detections:

@@ -29,6 +29,8 @@ class Inspector(ABC, Generic[PreparedT]):
     card: ModelCard
     runtime: str
     """The device and kernels in use, in words."""
+    batch_size: int = 8
+    """How many photos keep a GPU busy, and fit in its memory."""
 
     @abstractmethod
     def prepare(self, photo: Photo) -> PreparedT:

@@ -9,7 +9,8 @@ from bladeray.models.card import View
 
 PADDING_GREY = 114
 MOST_DETECTIONS = 300
-_MOST_CANDIDATES = 3000
+MOST_CANDIDATES = 3000
+OVERLAP_IOU = 0.5
 
 
 def fitted_size(width_px: int, height_px: int, view: View) -> tuple[int, int]:
@@ -41,25 +42,25 @@ def boxes_in_photo(boxes: Boxes, width_px: int, height_px: int, view: View) -> B
 
 
 def decode_predictions(
-    prediction: NDArray[np.float32], lowest_confidence: float, overlap_iou: float = 0.5
+    prediction: NDArray[np.float32], lowest_confidence: float | NDArray[np.float32]
 ) -> Detections:
     """Boxes in input pixels from one image's (x, y, w, h, scores...) x anchors, best first.
 
     An anchor may propose several classes, and boxes suppress each other only within a class:
-    a stain and a hole can share a place.
+    a stain and a hole can share a place. The lowest confidence may be given for each class.
     """
-    class_ids, anchors = np.nonzero(prediction[4:] >= lowest_confidence)
+    class_ids, anchors = np.nonzero(prediction[4:] >= np.reshape(lowest_confidence, (-1, 1)))
     confidences = prediction[4 + class_ids, anchors].astype(np.float32)
     centres, sizes = prediction[:2, anchors].T, prediction[2:4, anchors].T
     boxes = np.hstack([centres - sizes / 2, centres + sizes / 2]).astype(np.float32)
     found = Detections(boxes, confidences, class_ids.astype(np.int64))
-    found = found[np.argsort(-confidences, kind="stable")[:_MOST_CANDIDATES]]
+    found = found[np.argsort(-confidences, kind="stable")[:MOST_CANDIDATES]]
     corners, far_corners = found.boxes_px[:, :2], found.boxes_px[:, 2:]
     kept = cv2.dnn.NMSBoxesBatched(
         np.hstack([corners, far_corners - corners]).tolist(),
         found.confidences.tolist(),
         found.class_ids.tolist(),
         0.0,
-        overlap_iou,
+        OVERLAP_IOU,
     )
     return found[np.asarray(kept, np.int64)[:MOST_DETECTIONS]]

@@ -8,12 +8,13 @@ import numpy as np
 from bladeray.inspection.blade_crops import CropEmbedder, Frame, Localizer
 from bladeray.inspection.boxes import Boxes
 from bladeray.inspection.inspector import Inspector
+from bladeray.inspection.network import Square
 from bladeray.inspection.result import Finding, Inspection
 from bladeray.inspection.runtime import describe_runtime, resolve_device
 from bladeray.models.folder import SavedModel
 from bladeray.models.scn import NO_DEFECT, Matrix
 from bladeray.models.scn_folder import ScnModel
-from bladeray.photo.decode import Photo, Pixels
+from bladeray.photo.decode import Photo
 
 SCREENING_MARGIN = 0.25
 """How far a defect's score must lie below a finding for the int8 embedder to clear the crop."""
@@ -31,6 +32,7 @@ class ScnInspector(Inspector[Frame]):
         self.runtime = describe_runtime(chosen, threads)
         self.model = ScnModel.unpacked(saved)
         self.localizer = Localizer(self.model.localizer, chosen, threads)
+        self.batch_size = self.localizer.batch_size
         embedder = partial(CropEmbedder, self.model.backbone, self.model.crop_px, chosen, threads)
         self.embedder = embedder()
         self.screen = None
@@ -50,15 +52,15 @@ class ScnInspector(Inspector[Frame]):
 
     def classify(self, photos: Sequence[Photo], blades_px: Sequence[Boxes]) -> list[Matrix]:
         """For each photo, its blades x the probabilities of the model's outputs."""
-        crops = [crop for each in map(self.embedder.crops, photos, blades_px) for crop in each]
+        crops = [crop for each in map(self.embedder.squares, photos, blades_px) for crop in each]
         probabilities = self.model.scn.probabilities(self._scores(crops))
         return np.split(probabilities, np.cumsum([len(each) for each in blades_px[:-1]], dtype=int))
 
-    def _scores(self, crops: Sequence[Pixels]) -> Matrix:
+    def _scores(self, crops: Sequence[Square]) -> Matrix:
         scn, outputs = self.model.scn, self.model.outputs
         scores, doubtful = np.zeros((len(crops), len(outputs))), np.arange(len(crops))
         if crops and self.screen:
-            scores = scn.scores(self.screen.embed(crops))
+            scores = np.array([*map(scn.scores, self.screen.embed(crops))])
             at_worst = scores - SCREENING_MARGIN * (np.array(outputs) == NO_DEFECT)
             labels = decide(scn.probabilities(at_worst), outputs, self.card.thresholds)
             doubtful = doubtful[[label != NO_DEFECT for label in labels]]

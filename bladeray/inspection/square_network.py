@@ -1,34 +1,63 @@
 """A saved detector or blade mask, compiled to run on batches of square uint8 images."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from bladeray.inspection.runtime import Device, Network, compile_network
-from bladeray.models.folder import SavedModel
+from bladeray.inspection.network import Network
+from bladeray.inspection.runtime import Device, compile_network, usable_cores
+from bladeray.models.card import ModelCard
+from bladeray.models.folder import SavedModel, read_model
 
 if TYPE_CHECKING:
     from torch import nn
 
 
 def compile_saved(
-    saved: SavedModel, device: Device, threads: int | None, bank: SavedModel | None = None
+    saved: SavedModel, device: Device, threads: int | None, lowest_score: float | None = None
 ) -> Network:
-    """With a bank, a detector's predictions are followed by its patches' scores and features."""
-    side_px = saved.card.view.input_px
+    """A detector need not give right boxes for scores below `lowest_score`."""
+    as_graph = device == "cpu" and not stays_in_pytorch(saved.card)
+    lowest_score = lowest_score if as_graph else None
 
     def build() -> "nn.Module":
-        from bladeray.models.bank import ScoringDetector, load_bank
-        from bladeray.models.blade_mask import load_blade_mask
-        from bladeray.models.bladeyolo.taps import fix_input_size
-        from bladeray.models.detector import load_detector
         from bladeray.models.embedder import FromPixels
 
-        network = (load_blade_mask if saved.card.kind == "blade-mask" else load_detector)(saved)
-        if hasattr(network, "vit"):
-            fix_input_size(network.vit, side_px)
-        return FromPixels(ScoringDetector(network, load_bank(bank)) if bank else network)
+        return FromPixels(inference_network(saved, lowest_score))
 
-    blank = np.zeros((1, side_px, side_px, 3), np.uint8)
-    key = f"{saved.network_key} {bank and bank.network_key} network"
-    return compile_network(build, [blank], device, threads, key)
+    if device == "cpu" and not as_graph:
+        from bladeray.inspection.torch_network import TorchNetwork
+
+        return TorchNetwork(build(), threads or usable_cores())
+    key = f"{saved.network_key} {saved.embedding_space} {lowest_score}"
+    return compile_network(build, saved.card.view.input_px, device, threads, key)
+
+
+def stays_in_pytorch(card: ModelCard) -> bool:
+    return card.kind == "bladeyolo" and card.architecture.get("size") == "l"
+
+
+def trained_network(saved: SavedModel) -> "nn.Module":
+    """A detector that seeks unusual spots gives its patches' scores and features too."""
+    from bladeray.models.bank import ScoringDetector, load_bank
+    from bladeray.models.blade_mask import load_blade_mask
+    from bladeray.models.detector import load_detector
+
+    if saved.card.kind == "blade-mask":
+        return load_blade_mask(saved)
+    detector: Any = load_detector(saved)
+    if saved.card.bank and saved.card.seeks_unusual:
+        return ScoringDetector(detector, load_bank(read_model(saved.card.bank))).eval()
+    return detector
+
+
+def inference_network(saved: SavedModel, lowest_score: float | None = None) -> "nn.Module":
+    """The same network, fixed to its input's size."""
+    from bladeray.models.bladeyolo.taps import fix_input_size
+    from bladeray.models.inference_head import InferenceHead
+
+    network, side_px = trained_network(saved), saved.card.view.input_px
+    inner: Any = getattr(network, "detector", network)
+    if hasattr(inner, "vit"):
+        fix_input_size(inner.vit, side_px)
+    if saved.card.kind != "blade-mask":
+        inner.head = InferenceHead(inner.head, side_px, lowest_score)
+    return network.eval()

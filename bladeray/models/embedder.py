@@ -1,4 +1,4 @@
-"""From a crop to the class token of a frozen DINOv2."""
+"""From a crop to the class token of a frozen DINOv2, and on to an SCN's answer."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from bladeray.models.backbone import IMAGENET_MEAN, IMAGENET_STD, load_backbone
 from bladeray.models.card import BackboneReference
+from bladeray.models.scn import Scn
 
 
 class FromPixels(nn.Module):
@@ -39,6 +40,24 @@ class Embedder(nn.Module):
         for block in blocks:
             tokens = block(tokens)
         return self.vit.norm(_class_token_after(last, tokens))
+
+
+class ScnLayers(nn.Module):
+    """An SCN as layers, to be exported behind its embedder. Gives probabilities."""
+
+    def __init__(self, scn: Scn) -> None:
+        super().__init__()
+        self.hidden, self.biases, self.output = (
+            nn.Parameter(torch.tensor(each, dtype=torch.float32))
+            for each in (
+                scn.hidden_weights,
+                scn.hidden_biases,
+                scn.output_weights / scn.temperature,
+            )
+        )
+
+    def forward(self, embeddings: Tensor) -> Tensor:
+        return ((embeddings @ self.hidden + self.biases).sigmoid() @ self.output).softmax(1)
 
 
 def _class_token_after(block: Any, tokens: Tensor) -> Tensor:

@@ -1,6 +1,8 @@
 """A stochastic configuration network: one hidden layer of sigmoids over an embedding."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +26,10 @@ class Scn:
 
     def scores(self, features: NDArray[np.floating]) -> Matrix:
         """Least-squares estimates of the one-hot class: near 1 for it, near 0 for the others."""
-        return sigmoid(features @ self.hidden_weights + self.hidden_biases) @ self.output_weights
+        # For one embedding, BLAS would wake threads that then spin on the networks' cores.
+        times: Any = partial(np.einsum, "i,ij->j") if features.ndim == 1 else np.matmul
+        hidden = sigmoid(times(features, self.hidden_weights) + self.hidden_biases)
+        return times(hidden, self.output_weights)
 
     def probabilities(self, scores: Matrix) -> Matrix:
         shares = np.exp((scores - scores.max(axis=-1, keepdims=True)) / self.temperature)

@@ -56,7 +56,7 @@ class Photo:
         The array is shared between callers: copy it before drawing on it.
         Raises UnreadablePhotoError where the file is truncated or damaged.
         """
-        reduction = self._reduction(at_least_px)
+        reduction = self.reduction(at_least_px)
         if reduction not in self._decoded:
             with _as_unreadable():
                 stored = self._file.decode(reduction)
@@ -67,7 +67,18 @@ class Photo:
         """The largest decode made so far, or the full size if there has been none."""
         return self._decoded[min(self._decoded)] if self._decoded else self.pixels()
 
-    def _reduction(self, at_least_px: int | None) -> int:
+    def plain_jpeg(self) -> bytes | None:
+        """The file, if a decoder that neither turns a photo nor notices damage may be given it."""
+        if isinstance(self._file, Jpeg) and self._orientation == 1:
+            return self._file.if_plainly_whole()
+        return None
+
+    def adopt(self, reduction: int, pixels: Pixels) -> None:
+        """Keep what such a decoder made of it."""
+        self._decoded[reduction] = pixels
+
+    def reduction(self, at_least_px: int | None) -> int:
+        """How many times `pixels` divides each side."""
         if at_least_px is None or not isinstance(self._file, Jpeg):
             return 1
         short_px = min(self.width_px, self.height_px)

@@ -16,6 +16,7 @@ _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL_MARKERS = (0xC0, 0xC1)
 _START_OF_SCAN, _APP0, _APP1, _APP3, _ADOBE = 0xDA, 0xE0, 0xE1, 0xE3, 0xEE
 _START, _END = b"\xff\xd8", b"\xff\xd9"
+_GAP = bytes(512)  # The least that a failed copy leaves unwritten.
 _MAX_SEGMENTS = 10_000
 _MAX_SCANS = 200  # Encoders write about ten, and each costs a pass over the whole frame.
 _MAX_SPARE_BYTES = 128  # Some encoders leave a few. Many mean that the decoder lost its place.
@@ -35,6 +36,7 @@ class Jpeg:
     app3_bytes: int = 0
     """DJI keeps a thermal sensor's readings here."""
     _sequential: bool = False
+    _components: int = 0
     _coding_segments: list[bytes] = field(default_factory=list)
     _scan_start: int = 0
 
@@ -59,6 +61,7 @@ class Jpeg:
         if marker in _FRAME_MARKERS and not self.width_px:
             self.height_px, self.width_px = map(int.from_bytes, (payload[1:3], payload[3:5]))
             self._sequential = marker in _SEQUENTIAL_MARKERS
+            self._components = int.from_bytes(payload[5:6])
         elif marker == _APP3:
             self.app3_bytes += len(payload)
         elif marker == _APP1 and payload.startswith(b"Exif\0"):
@@ -89,6 +92,13 @@ class Jpeg:
         if "premature end" in message.lower():
             raise UnreadablePhotoError(_TRUNCATED)
         raise UnreadablePhotoError(f"the JPEG is damaged ({message})")
+
+    def if_plainly_whole(self) -> bytes | None:
+        """A sequential colour frame that reaches its end marker with no gap of zeros."""
+        end = self.data.find(_END, self._scan_start)
+        if not self._sequential or self._components != 3 or end < 0:
+            return None
+        return None if self.data.find(_GAP, self._scan_start, end) >= 0 else self._tidied()
 
     def _count_scans(self) -> int:
         end = self.data.find(_END, self._scan_start)

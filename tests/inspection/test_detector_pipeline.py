@@ -8,6 +8,7 @@ import pytest
 from bladeray.errors import UsageError
 from bladeray.inspection import blade_finder, detector_pipeline
 from bladeray.inspection.detector_pipeline import DetectorInspector
+from bladeray.inspection.network import Network
 from bladeray.models.card import ModelCard, View
 from bladeray.models.folder import SavedModel
 from bladeray.photo.decode import open_photo
@@ -33,10 +34,20 @@ def detect(batch):
     return [predictions]
 
 
+class ByColour(Network):
+    batch_size = 16
+
+    def __init__(self, answer):
+        self.answer = answer
+
+    def __call__(self, squares):
+        return self.answer(np.stack(squares))
+
+
 @pytest.fixture(autouse=True)
 def networks_by_colour(monkeypatch):
-    monkeypatch.setattr(blade_finder, "compile_saved", lambda *_: segment)
-    monkeypatch.setattr(detector_pipeline, "compile_saved", lambda *_: detect)
+    monkeypatch.setattr(blade_finder, "compile_saved", lambda *_: ByColour(segment))
+    monkeypatch.setattr(detector_pipeline, "compile_saved", lambda *_: ByColour(detect))
 
 
 def inspector(tile=None, thresholds=(), **view):

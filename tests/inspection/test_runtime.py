@@ -5,47 +5,62 @@ import pytest
 import torch
 from torch import nn
 
+from benchmarks.untrained import PAPER_SIZE, untrained
 from bladeray.errors import BladerayError, UsageError
-from bladeray.inspection import runtime
-from bladeray.inspection.runtime import compile_network, resolve_device, torch_network
+from bladeray.inspection import onnx_network, runtime
+from bladeray.inspection.runtime import compile_network, resolve_device
+from bladeray.inspection.square_network import compile_saved
+from bladeray.models.detector import load_detector
+from bladeray.models.embedder import FromPixels
+from bladeray.models.inference_head import InferenceHead
+from bladeray.models.stock import StockYolo
 
-ROWS = np.random.default_rng(0).normal(size=(5, 8)).astype(np.float32)
+SQUARES = np.random.default_rng(0).integers(0, 256, (5, 8, 8, 3), np.uint8)
 
 
 class TwoWays(nn.Module):
     def __init__(self):
         super().__init__()
-        self.weight = nn.Parameter(torch.linspace(-1, 1, 24).reshape(8, 3))
+        self.weight = nn.Parameter(torch.linspace(-1, 1, 12).reshape(3, 4))
 
-    def forward(self, first, second):
-        return first @ self.weight, (first + second).relu()
+    def forward(self, pixels):
+        return pixels / 255 @ self.weight, pixels.float().mean(1)
 
 
 @pytest.fixture(autouse=True)
 def graphs(tmp_path, monkeypatch):
-    monkeypatch.setattr(runtime, "user_cache_path", lambda name: tmp_path)
+    monkeypatch.setattr(onnx_network, "user_cache_path", lambda name: tmp_path)
     return tmp_path / "graphs"
 
 
-def compiled(build=TwoWays, key="two-ways"):
-    return compile_network(build, [ROWS[:1], ROWS[:1]], "cpu", 1, key)
+def compiled(build=TwoWays, key="two-ways", threads=1):
+    return compile_network(build, 8, "cpu", threads, key)
 
 
-@pytest.mark.parametrize(
-    ("make", "tolerance"),
-    [(compiled, 1e-5), (lambda: torch_network(TwoWays(), "cpu", "float16"), 1e-2)],
-    ids=["graph", "half precision"],
-)
-def test_agrees_with_pytorch(make, tolerance):
-    expected = TwoWays()(torch.from_numpy(ROWS), torch.from_numpy(ROWS * 2))
-    for found, wanted in zip(make()(ROWS, ROWS * 2), expected, strict=True):
+@pytest.mark.parametrize("threads", [1, 2, 3])
+def test_agrees_with_pytorch(threads):
+    expected = TwoWays()(torch.from_numpy(SQUARES))
+    for found, wanted in zip(compiled(threads=threads)(SQUARES), expected, strict=True):
         assert found.dtype == np.float32
-        np.testing.assert_allclose(found, wanted.detach(), atol=tolerance)
+        np.testing.assert_allclose(found, wanted.detach(), atol=1e-5)
 
 
 def test_an_answer_is_the_same_in_any_batch():
-    network = compiled()
-    assert np.array_equal(network(ROWS, ROWS)[0][3:4], network(ROWS[3:4], ROWS[3:4])[0])
+    network = compiled(threads=2)
+    assert np.array_equal(network(SQUARES)[0][3:4], network(SQUARES[3:4])[0])
+
+
+def test_boxes_are_left_out_only_where_no_score_reaches_the_lowest():
+    torch.manual_seed(0)
+    detector = StockYolo("yolov8n", 2).eval()
+    pixels = torch.randint(256, (1, 64, 64, 3), dtype=torch.uint8)
+    wanted = FromPixels(detector)(pixels).detach().numpy()
+    # A new head's scores rise fourfold from level to level, and the last level has four cells.
+    detector.head = InferenceHead(detector.head, 64, float(wanted[0, 4:, -4:].min()) * 0.9)
+    (found,) = compile_network(lambda: FromPixels(detector), 64, "cpu", 1, "yolo")(pixels.numpy())
+    np.testing.assert_allclose(found[:, 4:], wanted[:, 4:], atol=1e-6)
+    np.testing.assert_allclose(found[:, :4, -4:], wanted[:, :4, -4:], atol=1e-3)
+    assert not found[:, :4, :-4].any()
 
 
 def test_workers_that_start_together_build_once():
@@ -65,7 +80,7 @@ def test_workers_that_start_together_build_once():
 def test_the_cache_is_bounded(graphs, monkeypatch):
     compiled(key="first")
     (first,) = graphs.glob("*.onnx")
-    monkeypatch.setattr(runtime, "_CACHE_LIMIT_BYTES", first.stat().st_size)
+    monkeypatch.setattr(onnx_network, "_CACHE_LIMIT_BYTES", first.stat().st_size)
     compiled(key="second")
     assert len(list(graphs.glob("*.onnx"))) == 1
     assert not first.exists()
@@ -86,3 +101,12 @@ def test_devices(monkeypatch):
         resolve_device("cuda")
     with pytest.raises(UsageError, match="'gpu'"):
         resolve_device("gpu")
+
+
+def test_the_largest_bladeyolo_runs_as_it_was_trained(graphs):
+    saved = untrained("bladeyolo", PAPER_SIZE, input_px=64)
+    squares = np.random.default_rng(0).integers(0, 256, (2, 64, 64, 3), np.uint8)
+    wanted = FromPixels(load_detector(saved))(torch.from_numpy(squares)).detach()
+    (found,) = compile_saved(saved, "cpu", torch.get_num_threads(), 0.25)(squares)
+    np.testing.assert_allclose(found, wanted, atol=1e-3)
+    assert not graphs.exists()

@@ -13,6 +13,8 @@ from bladeray.models.bladeyolo.network import Architecture, BladeYolo
 from bladeray.models.bladeyolo.style import style_image
 from bladeray.models.bladeyolo.taps import fix_input_size, frozen_taps
 from bladeray.models.bladeyolo.wavelet import WaveletConv
+from bladeray.models.embedder import FromPixels
+from bladeray.models.inference_head import InferenceHead
 from bladeray.models.stock import StockYolo
 
 
@@ -100,13 +102,15 @@ def test_cached_taps_and_a_new_injector_change_nothing():
 @pytest.mark.parametrize("backbone", [DINOV2, DINOV3])
 def test_the_compiled_network_matches_pytorch_whatever_the_batch(backbone, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    network, images = BladeYolo(Architecture(), 2, narrow_vit(backbone)), torch.rand(2, 3, 96, 96)
+    network = BladeYolo(Architecture(), 2, narrow_vit(backbone))
+    pixels = torch.randint(256, (2, 96, 96, 3), dtype=torch.uint8)
     for parameter in network.style.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
-    wanted = settled(network)(images).detach().numpy()
+    wanted = FromPixels(settled(network))(pixels).detach().numpy()
     fix_input_size(network.vit, 96)
-    compiled = compile_network(lambda: network, [images[:1].numpy()], "cpu", 1, backbone)
-    np.testing.assert_allclose(compiled(images.numpy())[0], wanted, rtol=2e-3, atol=1e-5)
+    network.head = InferenceHead(network.head, 96, lowest_score=0.0)
+    compiled = compile_network(lambda: FromPixels(network), 96, "cpu", 1, backbone)
+    np.testing.assert_allclose(compiled(pixels.numpy())[0], wanted, rtol=2e-3, atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore")

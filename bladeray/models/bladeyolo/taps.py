@@ -19,9 +19,10 @@ def vit_taps(vit: Any, images: Tensor, blocks: Sequence[int] = TAPPED_BLOCKS) ->
     if patch_px != TAP_STRIDE_PX:
         size = [side // TAP_STRIDE_PX * patch_px for side in images.shape[2:]]
         images = F.interpolate(images, size, mode="bilinear")
-    mean, std = (images.new_tensor(each)[:, None, None] for each in (IMAGENET_MEAN, IMAGENET_STD))
+    # With plain numbers, because a tensor made here would be a copy that no CUDA graph can hold.
+    channels = zip(images.split(1, dim=1), IMAGENET_MEAN, IMAGENET_STD, strict=True)
     return vit.forward_intermediates(
-        (images - mean) / std,
+        torch.cat([(channel - mean) / std for channel, mean, std in channels], dim=1),
         indices=list(blocks),
         norm=True,
         stop_early=True,

@@ -72,14 +72,14 @@ def _extractor(name: str, embedder: CropEmbedder, device: Device) -> Callable[[P
     reference = reference_to(f"{name}.a1_in1k")
 
     def build() -> "nn.Module":
+        from torch import nn
+        from torchvision.transforms import Normalize
+
         from bladeray.models.backbone import load_backbone
+        from bladeray.models.embedder import FromPixels
 
-        return load_backbone(reference, num_classes=0)
+        resnet = load_backbone(reference, num_classes=0)
+        return FromPixels(nn.Sequential(Normalize(IMAGENET_MEAN, IMAGENET_STD), resnet))
 
-    def standardised(crop: Pixels) -> Features:
-        colours = (crop / 255 - IMAGENET_MEAN) / IMAGENET_STD
-        return np.ascontiguousarray(colours.transpose(2, 0, 1)[None], np.float32)
-
-    example = standardised(np.zeros((CROP_PX, CROP_PX, 3), np.uint8))
-    network = compile_network(build, [example], device, None, f"pooled {reference.sha256}")
-    return lambda crop: network(standardised(crop))[0][0]
+    network = compile_network(build, CROP_PX, device, None, f"pooled {reference.sha256}")
+    return lambda crop: network([crop])[0][0]

@@ -1,0 +1,227 @@
+"""The GPU path against the CPU's: on a GPU where there is one, and always on a stand-in."""
+
+import io
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import partial
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from bladeray import load_model
+from bladeray.datasets.labelled import read_dataset
+from bladeray.errors import UnreadablePhotoError
+from bladeray.inspection import runtime
+from bladeray.inspection.gpu.device import Gpu
+from bladeray.inspection.gpu.imaging import GpuImaging
+from bladeray.inspection.gpu.network import GpuNetwork, decode_batch
+from bladeray.inspection.imaging import Imaging
+from bladeray.inspection.network_io import decode_predictions
+from bladeray.inspection.square_network import inference_network
+from bladeray.models.card import View
+from bladeray.models.embedder import FromPixels
+from bladeray.models.folder import read_model
+from bladeray.photo.decode import open_photo
+
+
+class StandIn(Gpu):
+    """PyTorch's CPU device. Like a graph, a compiled step gives its outputs in the same memory."""
+
+    def __init__(self, room=4):
+        self.device, self.half, self.description = torch.device("cpu"), torch.float32, "stand-in"
+        self.room, self.batches = room, []
+
+    def beside_the_networks(self):
+        return nullcontext()
+
+    def upload(self, tensor):
+        return tensor.clone()
+
+    def decode_jpegs(self, files):
+        self.batches.append(len(files))
+        lenient = (cv2.imdecode(file.numpy(), cv2.IMREAD_COLOR_RGB) for file in files)
+        return [torch.from_numpy(each).permute(2, 0, 1) for each in lenient]
+
+    def free_bytes(self):
+        return 7 * self.room
+
+    def peak_bytes(self, work):
+        return 2
+
+    def compile(self, step, inputs):
+        def replay(batch, outputs):
+            fresh = step(batch)
+            outputs[:] = [*map(torch.Tensor.copy_, outputs, fresh)] or fresh
+            return outputs
+
+        return [partial(replay, batch, []) for batch in inputs]
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:In CPU autocast")
+
+
+@pytest.fixture(scope="module", params=["stand-in", *["cuda"] * torch.cuda.is_available()])
+def gpu(request):
+    return Gpu() if request.param == "cuda" else StandIn()
+
+
+@pytest.fixture(scope="module")
+def imaging(gpu):
+    """With no core free, so that every plain JPEG goes to the device's decoder."""
+    return GpuImaging(gpu, cores=0)
+
+
+def scene(width, height):
+    coarse = np.random.default_rng(width).integers(30, 226, (height // 9 + 2, width // 9 + 2, 3))
+    return cv2.resize(coarse.astype(np.uint8), (width, height))
+
+
+def jpeg(pixels, **options):
+    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=95, **options)
+    return file.getvalue()
+
+
+def largest_gap(first, second):
+    return np.abs(np.int16(first) - np.int16(second)).max()
+
+
+@settings(max_examples=25)
+@given(
+    sizes=st.lists(
+        st.tuples(*[st.integers(64, 300)] * 2) | st.tuples(*[st.integers(5, 64)] * 2),
+        min_size=1,
+        max_size=3,
+    )
+)
+@pytest.mark.parametrize("resize", ["stretch", "letterbox"])
+def test_frames_are_fitted_as_on_a_cpu(gpu, imaging, resize, sizes):
+    view, images = View(input_px=64, resize=resize), [scene(*size) for size in sizes * 2]
+    cuts = [imaging.fitted(gpu.upload(torch.from_numpy(image)), view) for image in images]
+    for found, image in zip(imaging.arrays(cuts), images, strict=True):
+        assert largest_gap(found, Imaging().fitted(image, view)) <= 1
+
+
+@settings(max_examples=25)
+@given(
+    corner=st.tuples(st.floats(0, 150), st.floats(0, 90)), size=st.tuples(*[st.floats(2, 200)] * 2)
+)
+def test_crops_are_pillows_on_either_device(gpu, imaging, corner, size):
+    image = scene(200, 120)
+    window = (*corner, *np.minimum(np.add(corner, size), (200, 120)).tolist())
+    wanted = Image.fromarray(image).resize((32, 32), Image.Resampling.BICUBIC, window)
+    (found,) = imaging.arrays([imaging.crop(gpu.upload(torch.from_numpy(image)), window, 32)])
+    assert largest_gap(found, wanted) <= 2
+    assert largest_gap(Imaging().crop(image, window, 32), wanted) <= 1
+
+
+@pytest.mark.parametrize("at_least_px", [None, 60])
+def test_the_devices_decoder_gives_the_photo_its_pixels(imaging, at_least_px):
+    files = [jpeg(scene(403 + n, 301), subsampling=0) for n in range(8)]
+    photos = [*map(open_photo, files)]
+    with ThreadPoolExecutor(8) as pool:
+        images = list(pool.map(imaging.image, photos, [at_least_px] * 8))
+    for file, photo, image in zip(files, photos, images, strict=True):
+        wanted = open_photo(file).pixels(at_least_px)
+        assert np.abs(np.int16(image.cpu().numpy()) - wanted).mean() < 1
+        assert np.array_equal(photo.best_pixels(), image.cpu())
+
+
+def test_free_cores_decode_first():
+    GpuImaging(gpu := StandIn(), cores=1).image(open_photo(jpeg(scene(64, 64))), None)
+    GpuImaging(gpu, cores=0).image(open_photo(jpeg(scene(64, 64))), None)
+    assert gpu.batches == [1]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda file: file[:9000],
+        lambda file: file[:9000] + b"\xff\xd9",
+        lambda file: file[:9000] + bytes(len(file) - 9002) + file[-2:],
+    ],
+    ids=["cut", "cut and closed", "half copied"],
+)
+def test_a_damaged_jpeg_is_refused_as_on_a_cpu(imaging, damage):
+    with pytest.raises(UnreadablePhotoError):
+        imaging.image(open_photo(damage(jpeg(scene(400, 300)))), None)
+
+
+def test_a_sideways_photo_is_upright(imaging):
+    (exif := Image.Exif())[0x0112] = 6
+    assert imaging.image(open_photo(jpeg(scene(80, 40), exif=exif)), None).shape == (80, 40, 3)
+
+
+def test_batched_nms_keeps_what_the_cpus_keeps(gpu):
+    rng = np.random.default_rng(0)
+    predictions = (
+        rng.random((5, 7, 400), np.float32) * np.float32([600, 600, 200, 200, 1, 1, 1])[:, None]
+    )
+    lowest = rng.choice(np.float32([0.5, 0.9, np.inf]), (5, 3))
+    lowest[2] = np.inf
+    batch = decode_batch(*(gpu.upload(torch.from_numpy(each)) for each in (predictions, lowest)))
+    for found, wanted in zip(batch, map(decode_predictions, predictions, lowest), strict=True):
+        assert found.class_ids.tolist() == wanted.class_ids.tolist()
+        np.testing.assert_allclose(found.boxes_px, wanted.boxes_px, atol=1e-3)
+
+
+class Means(nn.Module):
+    def forward(self, pixels):
+        return pixels.float().mean((1, 2))
+
+
+@pytest.mark.parametrize(("room", "batch_size"), [(0, 1), (7, 4), (1000, 64)])
+def test_any_number_of_squares_goes_through_the_batches_that_fit(room, batch_size):
+    network = GpuNetwork(Means(), 8, StandIn(room))
+    assert network.batch_size == batch_size
+    squares = np.random.default_rng(0).integers(0, 256, (11, 8, 8, 3), np.uint8)
+    np.testing.assert_allclose(network(squares)[0], squares.mean((1, 2)), rtol=1e-5)
+
+
+def test_a_graph_that_ignores_its_input_is_not_used(caplog):
+    gpu = StandIn()
+    gpu.compile = lambda step, inputs: [partial(list, step(batch)) for batch in inputs]
+    assert not GpuNetwork(Means(), 8, gpu)(np.zeros((1, 8, 8, 3), np.uint8))[0].any()
+    assert "without CUDA graphs" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["bladeyolo", "blade-mask"])
+def test_networks_do_nothing_that_a_cuda_graph_cannot_hold(name):
+    """Such as reading a value on the host, or making a tensor from Python's numbers."""
+    saved, called = read_model(name), set()
+    view = saved.card.view.model_copy(update={"input_px": 64})
+    saved = type(saved)(saved.card.model_copy(update={"view": view}), saved.weights)
+    network = FromPixels(inference_network(saved))
+
+    class Listening(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, _, arguments, options=None):
+            called.add(operator.overloadpacket.__name__)
+            return operator(*arguments, **options or {})
+
+    with torch.no_grad(), Listening():
+        network(torch.zeros(1, 64, 64, 3, dtype=torch.uint8))
+    assert "convolution" in called
+    assert called.isdisjoint({"_local_scalar_dense", "nonzero", "lift_fresh", "is_nonzero"})
+
+
+@pytest.mark.parametrize("model", ["scn", "bladeyolo"])
+def test_a_real_photo_gets_the_cpus_findings(gpu, model, real_data, monkeypatch):
+    val, on_cpu = read_dataset(real_data / "fleet").split("val"), load_model(model, device="cpu")
+    oily = (each.path for each in val if any(x.name == "oil_leakage" for x in each.labels))
+    photo, wanted = next((x, seen) for x in oily if (seen := on_cpu.inspect(x)).findings)
+    monkeypatch.setattr(Gpu, "current", lambda: StandIn(1) if isinstance(gpu, StandIn) else gpu)
+    monkeypatch.setattr(runtime, "_has_cuda", lambda: True)
+    try:
+        found = load_model(model, device="cuda").inspect(photo)
+    finally:
+        runtime.imaging_for.cache_clear()
+    assert [each.label for each in found.findings] == [each.label for each in wanted.findings]
+    for each, truth in zip(found.findings, wanted.findings, strict=True):
+        assert each.confidence == pytest.approx(truth.confidence, abs=0.03)
+        assert each.box_px == pytest.approx(truth.box_px, abs=3)
