@@ -10,6 +10,7 @@ from bladeray.cli.demo import demo
 from bladeray.cli.evaluate import evaluate
 from bladeray.cli.experiments import classifiers, heatmap, size
 from bladeray.cli.export_labels import export_labels
+from bladeray.cli.export_model import export_model
 from bladeray.cli.report import compare, report
 from bladeray.cli.review import review
 from bladeray.cli.serve import serve
@@ -48,6 +49,7 @@ for command in (size, heatmap, classifiers):
 
 export = typer.Typer(help="Write a model or labels for other tools.", no_args_is_help=True)
 app.add_typer(export, name="export")
+export.command("model")(export_model)
 export.command("labels")(export_labels)
 
 
