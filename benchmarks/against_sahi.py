@@ -1,25 +1,38 @@
-"""Tiles along the blade beside SAHI's grid, with the same stock YOLO weights and threshold.
+"""Tiles along the blade beside SAHI's grid, with the same weights, tile size and threshold.
 
-pip install --no-deps sahi shapely fire termcolor
-python -m benchmarks.against_sahi MODEL DATASET [--keep sahi.json] [--every 1]
+python -m benchmarks.against_sahi MODEL DATASET [--every 1] [--sahi-photos N]
 """
 
-import json
-import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import cv2
 import numpy as np
+import torch
 import typer
+from sahi import AutoDetectionModel
+from sahi.models.base import DetectionModel
+from sahi.predict import get_sliced_prediction
+from sahi.prediction import ObjectPrediction
 
 import bladeray
+from benchmarks.floor import above_floor, decode_s, mask_gflops, seconds
+from benchmarks.ultralytics_model import as_ultralytics
 from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import LabelledPhoto
+from bladeray.distributed.cluster import ray_cluster
 from bladeray.inspection.boxes import ious
+from bladeray.inspection.network_io import boxes_in_photo, decode_predictions, fit_to_input
+from bladeray.inspection.runtime import usable_cores
+from bladeray.models.detector import load_detector
+from bladeray.models.embedder import FromPixels
 from bladeray.models.folder import SavedModel, read_model
+from bladeray.training.model_size import model_size
 
 TILE_PX = 640
 
@@ -27,19 +40,42 @@ Found = list[tuple[str, Sequence[float]]]
 Detect = Callable[[Path], Found]
 
 
+class _BladeYolo(DetectionModel):
+    """SAHI's plug for a model that it does not know. It runs in PyTorch, with the fused scan."""
+
+    def set_model(self, model: SavedModel, **_: Any) -> None:
+        self.card, self.model = model.card, FromPixels(load_detector(model))
+
+    def perform_inference(self, image: np.ndarray) -> None:
+        self._size_px = image.shape[1::-1]
+        with torch.inference_mode():
+            square = torch.from_numpy(fit_to_input(image, self.card.view))
+            self._original_predictions = self.model(square[None])[0].numpy()
+
+    def _create_object_prediction_list_from_original_predictions(
+        self, shift_amount_list: Any = None, full_shape_list: Any = None
+    ) -> None:
+        found = decode_predictions(self._original_predictions, self.confidence_threshold)
+        boxes = boxes_in_photo(found.boxes_px, *self._size_px, self.card.view).tolist()
+        rows = zip(boxes, found.class_ids.tolist(), found.confidences.tolist(), strict=True)
+        place = {"shift_amount": np.ravel(shift_amount_list).tolist()}
+        self._object_prediction_list_per_image = [
+            [ObjectPrediction(box, n, self.card.classes[n], score=x, **place) for box, n, x in rows]
+        ]
+
+
 def with_sahi(saved: SavedModel, confidence: float) -> Detect:
-    import torch
-    from sahi import AutoDetectionModel
-    from sahi.predict import get_sliced_prediction
-
-    from benchmarks.ultralytics_model import as_ultralytics
-
-    model = AutoDetectionModel.from_pretrained(
-        "ultralytics", model=as_ultralytics(saved), confidence_threshold=confidence, device="cpu"
-    )
+    options: dict[str, Any] = {"confidence_threshold": confidence, "device": "cpu"}
+    if saved.card.kind == "yolo":
+        model = AutoDetectionModel.from_pretrained(
+            "ultralytics", model=as_ultralytics(saved), **options
+        )
+    else:
+        model = _BladeYolo(model=saved, **options)
+    model.perform_inference(np.zeros((TILE_PX, TILE_PX, 3), np.uint8))
 
     def detect(path: Path) -> Found:
-        torch.set_num_threads(len(os.sched_getaffinity(0)))  # Ultralytics would leave a core idle.
+        torch.set_num_threads(usable_cores())  # Ultralytics would leave a core idle.
         result = get_sliced_prediction(str(path), model, TILE_PX, TILE_PX, verbose=0)
         return [
             (each.category.name, [float(side) for side in each.bbox.to_xyxy()])
@@ -49,20 +85,20 @@ def with_sahi(saved: SavedModel, confidence: float) -> Detect:
     return detect
 
 
-def with_bladeray(saved: SavedModel, confidence: float) -> Detect:
-    card = saved.card.model_copy(
-        update={"thresholds": dict.fromkeys(saved.card.classes, confidence)}
-    )
-    inspector = bladeray.load_model(replace(saved, card=card), device="cpu", tile_px=TILE_PX)
-    return lambda path: [(each.label, each.box_px) for each in inspector.inspect(path).findings]
-
-
-def run(detect: Detect, photos: Sequence[LabelledPhoto]) -> dict[str, Any]:
-    """From file to findings, one photo at a time, after one to warm up."""
-    detect(photos[0].path)
+def timed(work: Callable[[Path], Any], photos: Sequence[LabelledPhoto]) -> tuple[float, list[Any]]:
+    """Seconds a photo, from file to findings, and the results."""
     started_s = time.perf_counter()
-    found = [detect(photo.path) for photo in photos]
-    return {"seconds": (time.perf_counter() - started_s) / len(photos), "found": found}
+    results = [work(photo.path) for photo in photos]
+    return (time.perf_counter() - started_s) / len(photos), results
+
+
+def survey_s(saved: SavedModel, photos: Sequence[LabelledPhoto], copies: int) -> float:
+    """Seconds a photo on a running cluster, with the workers' start and the report."""
+    with TemporaryDirectory() as source, TemporaryDirectory() as out, ray_cluster():
+        for number, photo in enumerate([*photos] * copies):
+            Path(source, f"{number}.jpg").write_bytes(photo.path.read_bytes() + b"%d" % number)
+        survey = partial(bladeray.survey, model=saved, tile_px=TILE_PX, device="cpu")
+        return seconds(lambda: survey(source, out)) / len(photos) / copies
 
 
 def true_defects(photos: Sequence[LabelledPhoto], found: Sequence[Found], iou: float) -> np.ndarray:
@@ -74,31 +110,43 @@ def true_defects(photos: Sequence[LabelledPhoto], found: Sequence[Found], iou: f
         for label, box in zip(photo.labels, truth, strict=True):
             boxes = np.array([each for name, each in findings if name == label.name], np.float32)
             hit.append((ious(box[None], boxes.reshape(-1, 4)) >= iou).any())
-    return np.array(hit)
+    return np.array(hit, bool)
 
 
 def main(
-    model: str, data: str, keep: Path | None = None, every: int = 1, confidence: float = 0.25
+    model: str,
+    data: str,
+    every: int = 1,
+    sahi_photos: int = 14,
+    copies: int = 3,
+    confidence: float = 0.25,
 ) -> None:
-    """SAHI is slow: `keep` is a file that holds its results from one run to the next."""
+    """SAHI's work is the same for every photo of one size, so it gets an even sample of them."""
     saved, photos = read_model(model), read_dataset(data).photos[::every]
-    own = run(with_bladeray(saved, confidence), photos)
-    if keep and keep.exists():
-        sahi = json.loads(keep.read_text())
-    else:
-        sahi = run(with_sahi(saved, confidence), photos)
-        if keep:
-            keep.write_text(json.dumps(sahi))
-    for name, result in (("SAHI", sahi), ("bladeray", own)):
-        findings = sum(map(len, result["found"])) / len(photos)
-        print(f"{name}: {result['seconds']:.2f} s and {findings:.1f} findings a photo")
-    print(f"{sahi['seconds'] / own['seconds']:.1f} times SAHI's speed on {len(photos)} photos")
-    for iou in (0.5, 0.3, 0.1):
-        theirs, ours = (true_defects(photos, each["found"], iou) for each in (sahi, own))
+    thresholds = dict.fromkeys(saved.card.classes, confidence)
+    saved = replace(saved, card=saved.card.model_copy(update={"thresholds": thresholds}))
+    inspector = bladeray.load_model(saved, device="cpu", tile_px=TILE_PX)
+    inspector.inspect(cv2.imencode(".jpg", np.zeros((64, 64, 3), np.uint8))[1].tobytes())
+    own_s, inspections = timed(inspector.inspect, photos)
+    sample = slice(None, None, -(-len(photos) // sahi_photos))
+    sahi_s, theirs = timed(with_sahi(saved, confidence), photos[sample])
+    views = 1 + sum(len(each.tiles_px) for each in inspections) / len(photos)
+    gflops = views * model_size(saved.card).gflops_with_attention + mask_gflops()
+    decoding_s = decode_s([photo.path for photo in photos], None)
+    print(f"SAHI: {sahi_s:.2f} s a photo, on {len(theirs)}")
+    for name, each_s in ("Python API", own_s), ("Survey", survey_s(saved, photos, copies)):
         print(
-            f"At IoU {iou}, of {len(ours)} labelled boxes: SAHI finds {theirs.sum()}, "
-            f"bladeray {ours.sum()}, both {(theirs & ours).sum()}"
+            f"{name}: {each_s:.2f} s a photo, on {len(photos)} with {views - 1:.1f} tiles each: "
+            f"{sahi_s / each_s:.2f} times as fast, and {above_floor(each_s, gflops, decoding_s)}"
         )
+    ours = [[(x.label, x.box_px) for x in each.findings] for each in inspections[sample]]
+    for iou in (0.5, 0.3):
+        by_sahi, by_us = (true_defects(photos[sample], each, iou) for each in (theirs, ours))
+        print(
+            f"At IoU {iou}, of {len(by_us)} labelled boxes: SAHI finds {by_sahi.sum()}, "
+            f"bladeray {by_us.sum()}, both {(by_sahi & by_us).sum()}"
+        )
+    print(f"Findings in all: SAHI {sum(map(len, theirs))}, bladeray {sum(map(len, ours))}")
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ import psutil
 import pyarrow.parquet as pq
 
 import bladeray
+from benchmarks.surveys import distinct_photos, warm_rate, write_copies
 
 CLIENTS = 8
 NUMBERS = ("confidence", "x0_px", "y0_px", "x1_px", "y1_px")
@@ -125,9 +126,7 @@ def largest_gap(first: list[dict[str, Any]], second: list[dict[str, Any]]) -> fl
 
 
 def speed(files: list[Path], options: argparse.Namespace) -> None:
-    # A trailer makes each copy a different file, which a survey would otherwise skip.
-    contents = islice(cycle([each.read_bytes() for each in files]), options.count)
-    photos = [content + b"%d" % serial for serial, content in enumerate(contents)]
+    photos = [content for _, content in distinct_photos(options.photos, options.count)]
     inspector = bladeray.load_model(options.model)
     with serving(options.model) as endpoint:
         served_per_s = endpoint.photos_per_s(photos)
@@ -140,28 +139,13 @@ def speed(files: list[Path], options: argparse.Namespace) -> None:
             served_s.append(endpoint.post(photo).took_s)
     direct_ms, served_ms = (1000 * statistics.median(each) for each in (direct_s, served_s))
     print(f"One photo: Python {direct_ms:.0f} ms, endpoint {served_ms:.0f} ms (medians)")
-    batch_per_s = warm_survey_photos_per_s(photos, options.model)
+    with TemporaryDirectory() as source:
+        write_copies(options.photos, options.count, source)
+        batch_per_s = warm_rate(source, model=options.model)
     print(
         f"Photos per second: batch job once warm {batch_per_s:.2f}, "
         f"endpoint {served_per_s:.2f} ({served_per_s / batch_per_s:.0%})"
     )
-
-
-def warm_survey_photos_per_s(photos: list[bytes], model: str) -> float:
-    """The slope of its progress, so that starting Ray and writing the report are left out."""
-    times_s: list[float] = []
-    counts: list[int] = []
-
-    def note(done: int, total: int) -> None:
-        if done:
-            times_s.append(time.perf_counter())
-            counts.append(done)
-
-    with TemporaryDirectory() as source, TemporaryDirectory() as out:
-        for serial, photo in enumerate(photos):
-            Path(source, f"{serial}.jpg").write_bytes(photo)
-        bladeray.survey(source, out, model=model, on_progress=note)
-    return statistics.linear_regression(times_s, counts).slope
 
 
 def stress(files: list[Path], options: argparse.Namespace) -> None:
@@ -206,7 +190,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path, help="A folder of JPEGs.")
     parser.add_argument("--model", default="scn")
     parser.add_argument("--every", type=int, default=1, help="agreement: take every Nth photo.")
-    parser.add_argument("--count", type=int, default=168, help="speed: photos in each run.")
+    parser.add_argument("--count", type=int, default=140, help="speed: photos in each run.")
     parser.add_argument("--seconds", type=int, default=60, help="stress: length of the overload.")
     options = parser.parse_args()
     os.environ["RAY_ADDRESS"] = "local"

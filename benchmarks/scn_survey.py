@@ -10,7 +10,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from importlib.util import find_spec
-from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -20,22 +19,18 @@ import pyarrow.parquet as pq
 import typer
 
 import bladeray
+from benchmarks.floor import above_floor, decode_s, vit_small_gflops
 from benchmarks.scn_peers import Labels, with_daft, with_ray_data
+from benchmarks.surveys import write_copies
 from bladeray.datasets.labels import files_below
 from bladeray.distributed import cluster
+from bladeray.inspection.blade_crops import FRAME_PX
+from bladeray.models.folder import read_model
 from bladeray.models.scn import NO_DEFECT
+from bladeray.models.scn_folder import ScnModel
+from bladeray.training.model_size import model_size
 
 _ROOM_FOR_PIXELS_BYTES = 2 * 2**30
-
-
-def distinct_copies(photos: Path, folder: Path, count: int) -> list[Path]:
-    """Bytes after a JPEG's end change its checksum, and not its pixels."""
-    files = []
-    for number, original in enumerate(islice(cycle(files_below(photos)), count)):
-        files.append(folder / f"T{number // 70}" / f"{number:04}_{original.name}")
-        files[-1].parent.mkdir(parents=True, exist_ok=True)
-        files[-1].write_bytes(original.read_bytes() + str(number).encode())
-    return files
 
 
 def unscreened(*arguments: Any, **options: Any) -> Any:
@@ -94,12 +89,21 @@ def time_peer(name: str, rows: Iterator[Labels], rate: float, own: dict[str, lis
     )
 
 
+def floor(files: list[Path], model: str, rate: float, labels: dict[str, list[str]]) -> str:
+    parts = ScnModel.unpacked(read_model(model))
+    crops_each = sum(map(len, labels.values())) / len(labels)
+    gflops = crops_each * vit_small_gflops((parts.crop_px // 14) ** 2 + 1)
+    gflops += model_size(parts.localizer.card).gflops
+    return above_floor(1 / rate, gflops, decode_s(files[:28], FRAME_PX))
+
+
 def main(data: Path, photos: int = 252, model: str = "scn", screen: bool = True) -> None:
     cores = len(os.sched_getaffinity(0))
     os.environ |= {"PYTHONPATH": str(Path(__file__).parent.parent), "DO_NOT_TRACK": "1"}
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "photos")
-        files = distinct_copies(data, source, photos)
+        write_copies(data, photos, source)
+        files = files_below(source)
         with (
             patch.object(cluster, "_OBJECT_STORE_BYTES", _ROOM_FOR_PIXELS_BYTES),
             cluster.ray_cluster(num_cpus=2 * cores),
@@ -110,6 +114,7 @@ def main(data: Path, photos: int = 252, model: str = "scn", screen: bool = True)
             time_peer("Ray Data", with_ray_data(files, model, cores), *own)
         if find_spec("daft"):
             time_peer("Daft", with_daft(files, model, cores), *own)
+        print(f"bladeray takes {floor(files, model, *own)}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,137 @@
+"""Check a GPU's findings against the CPU's, and time it. Needs no Ray and no network.
+
+python -m benchmarks.gpu DATA [--seconds 10]
+
+Exits with 1 if the two devices disagree. `pytest tests/inspection/test_gpu.py
+tests/models/test_scan.py` checks the parts one by one.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import typer
+
+import bladeray
+from benchmarks.untrained import PAPER_SIZE, untrained
+from bladeray.archive.lookahead import map_ahead
+from bladeray.datasets.labelled import read_dataset
+from bladeray.datasets.labels import files_below
+from bladeray.inspection.boxes import ious
+from bladeray.inspection.gpu.device import Gpu
+from bladeray.inspection.inspector import Inspector
+from bladeray.inspection.result import Finding, Inspection
+from bladeray.inspection.runtime import usable_cores
+from bladeray.inspection.square_network import compile_saved
+from bladeray.models.detector import load_detector
+from bladeray.models.scan.operator import kernel_name
+from bladeray.photo.decode import open_photo
+from bladeray.training.loop import Trainer
+from bladeray.training.samples.batches import Batches
+from bladeray.training.samples.views import FreshViews
+from bladeray.training.settings import train_settings
+
+_CONFIDENCE_GAP = 0.05
+_SAME_BOX_IOU = 0.8
+_LEAST_AGREEMENT = 0.95
+
+
+def inspected(inspector: Inspector[Any], files: Iterable[bytes]) -> Iterator[list[Inspection]]:
+    """Batch by batch, with decoding ahead of the networks, as in a survey's worker."""
+    ahead = max(inspector.batch_size, 2 * usable_cores())
+    with ThreadPoolExecutor(ahead) as pool:
+        prepared = map_ahead(pool, lambda file: inspector.prepare(open_photo(file)), files, ahead)
+        while batch := list(islice(prepared, inspector.batch_size)):
+            yield inspector.inspect_batch(batch)
+
+
+def agrees(model: str, title: str, files: Sequence[Path]) -> bool:
+    contents = [file.read_bytes() for file in files]
+    on_cpu, on_gpu = (bladeray.load_model(model, device=each) for each in ("cpu", "cuda"))
+    found = (each for batch in inspected(on_gpu, contents) for each in batch)
+    matched, same_status = [], 0
+    for first, second in zip(map(on_cpu.inspect, contents), found, strict=True):
+        same_status += first.status == second.status
+        for ours, theirs in (first, second), (second, first):
+            # A finding at its threshold may fall on either side of it.
+            matched += [
+                any(_is_same(finding, other) for other in theirs.findings)
+                for finding in ours.findings
+                if finding.confidence
+                > on_cpu.card.thresholds.get(finding.label, 0.5) + _CONFIDENCE_GAP
+            ]
+    print(
+        f"{model} on {title}: {same_status} of {len(files)} statuses and {sum(matched)} of "
+        f"{len(matched)} findings are the same on both devices"
+    )
+    return same_status == len(files) and sum(matched) >= _LEAST_AGREEMENT * len(matched)
+
+
+def _is_same(first: Finding, second: Finding) -> bool:
+    overlap = ious(*(np.array([each.box_px], np.float32) for each in (first, second))).item()
+    near = abs(first.confidence - second.confidence) <= _CONFIDENCE_GAP
+    return first.label == second.label and near and overlap >= _SAME_BOX_IOU
+
+
+def per_second(step: Callable[[], int], duration_s: float) -> float:
+    """`step` returns how many items it has finished. The first call warms up."""
+    step()
+    count, started_s = 0, time.perf_counter()
+    while (taken_s := time.perf_counter() - started_s) < duration_s:
+        count += step()
+    return count / taken_s
+
+
+def time_scn(files: Sequence[Path], duration_s: float) -> None:
+    inspector, contents = bladeray.load_model("scn", device="cuda"), [*map(Path.read_bytes, files)]
+    frames = [inspector.prepare(open_photo(each)) for each in contents]
+    batch = list(islice(cycle(frames), inspector.batch_size))
+    rate = per_second(lambda: len(inspector.inspect_batch(batch)), duration_s)
+    print(f"scn on decoded photos: {rate:.0f} a second")
+    batches = inspected(inspector, cycle(contents))
+    print(f"scn from JPEG bytes: {per_second(lambda: len(next(batches)), duration_s):.0f} a second")
+
+
+def time_bladeyolo(data: Path, input_px: int, duration_s: float) -> None:
+    saved, gpu = untrained("bladeyolo", PAPER_SIZE, input_px), Gpu.current()
+    network = compile_saved(saved, "cuda", None)
+    shape = (network.batch_size, input_px, input_px, 3)
+    tiles = [*np.random.default_rng(0).integers(0, 256, shape, np.uint8)]
+    lowest = np.full((len(tiles), 3), 0.25, np.float32)
+    rate = per_second(lambda: len(network.detect(tiles, lowest)[0]), duration_s)
+    print(f"BladeYOLO-l, {kernel_name(gpu.device.type)} scan: {rate:.0f} tiles a second")
+
+    dataset = read_dataset(data)
+    settings = train_settings("bladeyolo", paper=True, data=[str(data)], out="", input_px=input_px)
+    card = saved.card.model_copy(update={"classes": dataset.classes[:3]})
+    views = FreshViews(dataset.split("train"), card, settings.augmentation)
+    batch = Batches(views, views, settings, 0, 1)[0]
+    detector = load_detector(saved).to(gpu.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    trainer = Trainer(detector.train(), settings)
+
+    def update() -> int:
+        if not trainer.step(batch, 1e-4).isfinite().all():
+            raise ArithmeticError("The loss is not finite")
+        return settings.batch
+
+    rate = per_second(update, duration_s)
+    print(f"BladeYOLO-l training, without loading: {rate:.0f} images a second")
+
+
+def main(data: Path, seconds: float = 10, every: int = 2, input_px: int = 640) -> None:
+    print(Gpu.current().description)
+    frames = files_below(data / "nordtank")
+    sets = {"fleet val": files_below(data / "fleet/images/val"), "nordtank": frames[::4]}
+    checks = [agrees(x, name, sets[name][::every]) for x in ("scn", "bladeyolo") for name in sets]
+    time_scn(frames, seconds)
+    time_bladeyolo(data / "fleet", input_px, seconds)
+    raise typer.Exit(not all(checks))
+
+
+if __name__ == "__main__":
+    typer.run(main)

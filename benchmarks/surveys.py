@@ -1,0 +1,41 @@
+"""What the benchmarks of surveys share."""
+
+import time
+from collections.abc import Iterator
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import linear_regression
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import bladeray
+from bladeray.archive.location import open_store
+from bladeray.datasets.labels import files_below
+
+_PHOTOS_PER_TURBINE = 70
+
+
+def distinct_photos(folder: Path, count: int) -> Iterator[tuple[str, bytes]]:
+    """Keys and contents. Bytes after a JPEG's end keep a copy from being skipped as one."""
+    for number, file in enumerate(islice(cycle(files_below(folder)), count)):
+        key = f"T{number // _PHOTOS_PER_TURBINE}/{number:04}_{file.name}"
+        yield key, file.read_bytes() + b"%d" % number
+
+
+def write_copies(folder: Path, count: int, location: str | Path) -> None:
+    store = open_store(location)
+    for key, content in distinct_photos(folder, count):
+        store.write(key, content)
+
+
+def warm_rate(source: str | Path, **options: Any) -> float:
+    """Photos a second: the slope of a survey's progress, which leaves out its start."""
+    marks: list[tuple[float, int]] = []
+
+    def note(done: int, _: int) -> None:
+        if done:
+            marks.append((time.perf_counter(), done))
+
+    with TemporaryDirectory() as out:
+        bladeray.survey(source, out, on_progress=note, **options)
+    return linear_regression(*zip(*marks, strict=True)).slope
