@@ -55,8 +55,8 @@ class ClassifierCard(BaseModel, frozen=True):
     """Embeddings from another bank would mean nothing to it."""
     overruled_classes: tuple[str, ...] = ()
     """The detector's classes that reviewers corrected. It judges these and unusual spots only."""
-    to_name: Evidence = Evidence(probability=0.7, likeness=0.55)
-    to_dismiss: Evidence = Evidence(probability=0.9, likeness=0.6)
+    to_name: Evidence = Evidence(probability=0.7, likeness=0.5)
+    to_dismiss: Evidence = Evidence(probability=0.8, likeness=0.5)
 
 
 class ModelCard(BaseModel, frozen=True):
