@@ -16,6 +16,7 @@ from torch import Tensor
 from bladeray.datasets.formats.masks import BLADE_VALUE, read_mask
 from bladeray.datasets.groups import assign_folds
 from bladeray.datasets.labels import LabelledPhoto
+from bladeray.datasets.related import regrouped
 from bladeray.errors import BladerayError
 from bladeray.models.backbone import DINOV2, load_backbone, reference_to
 from bladeray.models.blade_mask import CLASSES, INPUT_PX, MaskHead
@@ -61,6 +62,7 @@ def train_blade_mask(
     Heads fitted without one fold of groups each give the scores, and between them draw the masks
     of the boxed photos. The saved head is then fitted on everything.
     """
+    masked = regrouped(masked, "cpu")
     if len({photo.group for photo in masked}) < 2:
         raise BladerayError("Training a blade mask needs photos from at least two groups")
     reference = reference_to(settings.backbone)
