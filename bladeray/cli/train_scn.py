@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from bladeray.cli.evaluate import headline
-from bladeray.cli.options import Device, ModelOut, Overwrite, SkipBadLabels
+from bladeray.cli.options import Device, Localize, ModelOut, Overwrite, SkipBadLabels
 
 
 def train_scn(
@@ -28,14 +28,7 @@ def train_scn(
             "--class", help="Learn only this class; others count as none. Can be repeated."
         ),
     ] = None,
-    localize: Annotated[
-        bool | None,
-        typer.Option(
-            "--photos/--crops",
-            help="Whether class folders hold whole photos or crops. By default, told by size.",
-            show_default=False,
-        ),
-    ] = None,
+    localize: Localize = None,
     credit: Annotated[
         list[str] | None, typer.Option(help="Who made the data, for the model's card.")
     ] = None,

@@ -63,7 +63,7 @@ def train_scn(
     `localizer` is a localizer, or an scn model that holds one. `localize` says whether the files
     in class folders are whole photos; by default they are, unless most are small.
     """
-    localizer = _localizer_in(localizer)
+    localizer = localizer_in(localizer)
     photos = examples.dataset.split("train")
     _check_classes(
         [
@@ -73,7 +73,7 @@ def train_scn(
         ],
         fewest_classes=1 if examples.boxed else 2,
     )
-    localize = examples.boxed or (_are_whole_photos(photos) if localize is None else localize)
+    localize = examples.boxed or (are_whole_photos(photos) if localize is None else localize)
     learnt = replace(examples.dataset, photos=regrouped(photos, device))
     chosen, backbone = resolve_device(device), reference_to(DINOV2)
     crops = embed_crops(
@@ -175,7 +175,7 @@ def _choose_thresholds(
     return max(trials, key=lambda trial: trial[1]["macro_f1"])
 
 
-def _localizer_in(saved: SavedModel) -> SavedModel:
+def localizer_in(saved: SavedModel) -> SavedModel:
     if saved.card.kind == "scn":
         return ScnModel.unpacked(saved).localizer
     if saved.card.kind != "localizer":
@@ -183,7 +183,7 @@ def _localizer_in(saved: SavedModel) -> SavedModel:
     return saved
 
 
-def _are_whole_photos(examples: Sequence[LabelledPhoto]) -> bool:
+def are_whole_photos(examples: Sequence[LabelledPhoto]) -> bool:
     sample = (example.open() for example in examples[:: len(examples) // 50 + 1])
     return median(min(photo.width_px, photo.height_px) for photo in sample) >= 0.75 * FRAME_PX
 

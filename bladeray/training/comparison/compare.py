@@ -22,7 +22,7 @@ from bladeray.training.comparison.features import FEATURES, Features, extract, f
 from bladeray.training.scn_examples import Examples
 from bladeray.training.scn_fit import FOLDS
 from bladeray.training.scn_scores import label_scores
-from bladeray.training.scn_training import _are_whole_photos, _localizer_in
+from bladeray.training.scn_training import are_whole_photos, localizer_in
 
 FORMAT_VERSION = 1
 
@@ -59,8 +59,8 @@ def compare_classifiers(
             f"of {', '.join(classes)}, in {len({*groups})} group(s)"
         )
     chosen = resolve_device(device)
-    localize = examples.boxed or (_are_whole_photos(photos) if localize is None else localize)
-    finder = Localizer(_localizer_in(localizer), chosen, None) if localize else None
+    localize = examples.boxed or (are_whole_photos(photos) if localize is None else localize)
+    finder = Localizer(localizer_in(localizer), chosen, None) if localize else None
     extracted, without_blade = extract(progress(photos, "Embedding"), features, finder, chosen)
 
     predicted = {key: np.zeros_like(class_ids) for key in product(extracted, classifiers)}
