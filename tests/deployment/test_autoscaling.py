@@ -27,7 +27,7 @@ from ray.autoscaler._private.fake_multi_node.node_provider import (
 from benchmarks.s3_server import free_port
 from benchmarks.trivial_model import tiny_photo
 from bladeray import offline
-from tests.fixtures.labelled import draw_boxes
+from tests.fixtures.labelled import draw_boxes, list_groups
 
 pytestmark = pytest.mark.cluster
 PROGRAMS = Path(sys.executable).parent
@@ -166,10 +166,11 @@ def test_the_survey_job_brings_up_a_gpu_worker(cluster, manifests, tmp_path):
     assert (tmp_path / "report/survey.json").exists() or "finds no CUDA GPU" in logs, logs
 
 
-def test_the_training_job_brings_up_a_gpu_worker(cluster, manifests, tmp_path):
-    draw_boxes(tmp_path / "labelled")
+@pytest.mark.parametrize("name", ["train", "sweep"])
+def test_a_training_job_brings_up_a_gpu_worker(cluster, manifests, tmp_path, name):
+    list_groups(draw_boxes(tmp_path / "labelled"))
 
-    job = submit(cluster, manifests["train"], tmp_path)
+    job = submit(cluster, manifests[name], tmp_path)
 
     assert gpu_count(cluster) == 1, cluster.api.get(f"{job}/logs").text
     cluster.api.post(f"{job}/stop").raise_for_status()
