@@ -16,7 +16,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from http.client import HTTPConnection
 from itertools import cycle, islice
 from operator import itemgetter
@@ -104,15 +104,11 @@ def agreement(files: list[Path], options: argparse.Namespace) -> None:
     surveyed = [[r for r in rows if r["path"] == f"{serial}.jpg"] for serial in range(len(files))]
     with serving(options.model) as endpoint:
         replies = endpoint.post_all([each.read_bytes() for each in files])
-    inspector = bladeray.load_model(options.model)
-    others = {
-        "Endpoint": [json.loads(each.body)["findings"] for each in replies],
-        "Python": [asdict(inspector.inspect(each))["findings"] for each in files],
-    }
-    print(f"The survey has {len(rows)} findings in {len(files)} photos")
-    for name, answers in others.items():
-        gap = max(map(largest_gap, surveyed, answers))
-        print(f"{name}: confidences and coordinates differ from it by at most {gap:.2g}")
+    served = [json.loads(each.body)["findings"] for each in replies]
+    print(
+        f"The survey has {len(rows)} findings in {len(files)} photos. The endpoint's confidences "
+        f"and coordinates differ from them by at most {max(map(largest_gap, surveyed, served)):.2g}"
+    )
 
 
 def largest_gap(first: list[dict[str, Any]], second: list[dict[str, Any]]) -> float:

@@ -6,6 +6,7 @@ python -m benchmarks.tiled_findings DATASET [--model bladeyolo] [--every 1]
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import typer
@@ -14,6 +15,7 @@ import bladeray
 from bladeray.datasets.labelled import read_dataset
 from bladeray.inspection.boxes import Boxes, areas, intersections
 from bladeray.inspection.result import Finding
+from bladeray.models.folder import read_model
 
 LEAST_SHARE = 0.3
 MOST_AREA_RATIO = 20
@@ -29,9 +31,10 @@ def hits(labelled: Boxes, findings: Sequence[Finding]) -> np.ndarray:
 
 
 def main(data: str, model: str = "bladeyolo", every: int = 1) -> None:
-    photos = read_dataset(data).photos[::every]
+    photos, saved = read_dataset(data).photos[::every], read_model(model)
+    without_unusual_spots = replace(saved, card=saved.card.model_copy(update={"bank": None}))
     for title, tile_px in (("tiled", None), ("whole frame", 0)):
-        inspector = bladeray.load_model(model, tile_px=tile_px)
+        inspector = bladeray.load_model(without_unusual_spots, tile_px=tile_px)
         found, labelled, tiles, others = 0, 0, 0, Counter[str]()
         started_s = time.process_time()
         for photo in photos:
