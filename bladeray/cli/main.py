@@ -39,13 +39,14 @@ train.command("scn")(train_scn)
 
 dataset = typer.Typer(help="Check and split labelled photos.", no_args_is_help=True)
 app.add_typer(dataset, name="dataset")
-for command in (check, split):
-    dataset.command()(command)
+dataset.command()(check)
+dataset.command()(split)
 
 experiment = typer.Typer(help="The papers' measurements and pictures.", no_args_is_help=True)
 app.add_typer(experiment, name="experiment")
-for command in (size, heatmap, classifiers):
-    experiment.command()(command)
+experiment.command()(size)
+experiment.command()(heatmap)
+experiment.command()(classifiers)
 
 export = typer.Typer(help="Write a model or labels for other tools.", no_args_is_help=True)
 app.add_typer(export, name="export")

@@ -51,7 +51,8 @@ class Decoder:
         """None for any doubtful file: only the CPU's decoder can say what is wrong with one."""
         if (file := photo.plain_jpeg()) is None:
             return None
-        self._waiting.put((file, decoded := Future()))
+        decoded: Future[Tensor | None] = Future()
+        self._waiting.put((file, decoded))
         if (full := decoded.result()) is None:
             return None
         reduction = photo.reduction(at_least_px)

@@ -19,7 +19,8 @@ def budget_png(families: Sequence[Family]) -> bytes:
                 axes.errorbar(budgets, means, deviations, fmt="o-", capsize=3, label=model)
             ticks = [f"{budget:g}%\n{family.photos(budget)}" for budget in family.budgets]
             axes.set_xticks(family.budgets, ticks)
-            axes.set(xlabel="Budget, and its photos", ylabel=f"{title} (%)", ylim=(0, None))
+            highest = 1.1 * axes.get_ylim()[1]
+            axes.set(xlabel="Budget, and its photos", ylabel=f"{title} (%)", ylim=(0, highest))
             axes.grid(alpha=0.3)
         row[0].legend()
     return encoded(figure, "png")
