@@ -98,7 +98,7 @@ def survey_s(saved: SavedModel, photos: Sequence[LabelledPhoto], copies: int) ->
         for number, photo in enumerate([*photos] * copies):
             Path(source, f"{number}.jpg").write_bytes(photo.path.read_bytes() + b"%d" % number)
         survey = partial(bladeray.survey, model=saved, tile_px=TILE_PX, device="cpu")
-        return seconds(lambda: survey(source, out)) / len(photos) / copies
+        return seconds(lambda: survey(source, out, workers=usable_cores())) / len(photos) / copies
 
 
 def true_defects(photos: Sequence[LabelledPhoto], found: Sequence[Found], iou: float) -> np.ndarray:
