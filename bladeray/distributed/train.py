@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 import ray
+import torch
 from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
 from ray.train.torch import TorchTrainer, get_device
 
@@ -16,6 +17,7 @@ from bladeray.archive.store import Store, StoreError
 from bladeray.distributed.capacity import present, wait_for_resources
 from bladeray.distributed.cluster import Cluster, ray_cluster
 from bladeray.errors import BladerayError
+from bladeray.inspection.runtime import usable_cores
 from bladeray.models.folder import SavedModel, read_model, starter_names
 from bladeray.training.plan import Selection, begin_training, plan_training
 from bladeray.training.progress import is_finished, read_status, write_status
@@ -73,10 +75,19 @@ def run_workers(work: Callable[[], None], workers: int, cpus: int, *, use_gpu: b
             worker_runtime_env={"env_vars": _KEEP_FREED_MEMORY},
         )
         try:
-            TorchTrainer(work, scaling_config=scaling, run_config=run).fit()
+            threaded = partial(_on_its_cores, work, cpus)
+            TorchTrainer(threaded, scaling_config=scaling, run_config=run).fit()
         except TrainingFailedError as error:
             cause = str(error).strip().rpartition("\n")[2].rpartition("Error: ")[2]
             raise BladerayError(f"Training failed {_RESTARTS + 1} times: {cause}") from error
+
+
+def _on_its_cores(work: Callable[[], None], cpus: int) -> None:
+    """Importing ultralytics sets OMP_NUM_THREADS to 1, which workers then inherit."""
+    here = ray.get_runtime_context().get_node_id()
+    declared = next(node["Resources"]["CPU"] for node in ray.nodes() if node["NodeID"] == here)
+    torch.set_num_threads(max(1, int(cpus * min(1, usable_cores() / declared))))
+    work()
 
 
 def _work(settings: TrainSettings, selection: Selection) -> None:
