@@ -25,6 +25,7 @@ from benchmarks.surveys import write_copies
 from bladeray.datasets.labels import files_below
 from bladeray.distributed import cluster
 from bladeray.inspection.blade_crops import FRAME_PX
+from bladeray.inspection.runtime import usable_cores
 from bladeray.models.folder import read_model
 from bladeray.models.scn import NO_DEFECT
 from bladeray.models.scn_folder import ScnModel
@@ -98,7 +99,7 @@ def floor(files: list[Path], model: str, rate: float, labels: dict[str, list[str
 
 
 def main(data: Path, photos: int = 252, model: str = "scn", screen: bool = True) -> None:
-    cores = len(os.sched_getaffinity(0))
+    cores = usable_cores()
     os.environ |= {"PYTHONPATH": str(Path(__file__).parent.parent), "DO_NOT_TRACK": "1"}
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "photos")

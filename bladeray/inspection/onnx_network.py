@@ -35,8 +35,8 @@ _ATTENTION = "aten::scaled_dot_product_attention"
 class OnnxNetwork(Network):
     """Squares run singly, which is as fast on a CPU and makes an answer the same in any batch.
 
-    Each gets a core of its own while there are enough of them: that does a fifth more work than
-    cores that share a square. Those left over get all the cores in turn.
+    Each gets a core of its own while there are enough of them: that does more work than cores
+    that share a square. Those left over get all the cores in turn.
     """
 
     def __init__(self, graph: Path, threads: int) -> None:

@@ -16,7 +16,7 @@ from bladeray.inspection.result import Inspection
 from bladeray.models.folder import SavedModel
 from bladeray.training import metrics
 from bladeray.training.metrics import Outcome
-from bladeray.training.plan import training_data
+from bladeray.training.plan import local_device, training_data
 from bladeray.training.saliency import weak_scores
 from bladeray.training.settings import TrainSettings
 
@@ -45,10 +45,7 @@ def score_on_val(saved: SavedModel, settings: TrainSettings) -> dict[str, Any] |
     dataset = training_data(settings)
     if not dataset.split("val"):
         return None
-    # The GPUs that trained it may be on other machines.
-    scores = evaluate_dataset(
-        saved, dataset, "val", device="cpu" if settings.device == "cpu" else "auto"
-    )
+    scores = evaluate_dataset(saved, dataset, "val", device=local_device(settings.device))
     card = saved.card.model_copy(update={"scores": saved.card.scores | {"val": scores}})
     SavedModel(card, saved.weights).write(settings.out)
     return scores
