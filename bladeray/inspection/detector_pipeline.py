@@ -17,7 +17,7 @@ from bladeray.inspection.network_io import boxes_in_photo
 from bladeray.inspection.patches import Patches
 from bladeray.inspection.result import Box, Finding, Inspection
 from bladeray.inspection.runtime import describe_runtime, imaging_for, resolve_device
-from bladeray.inspection.square_network import compile_saved, stays_in_pytorch
+from bladeray.inspection.square_network import compile_saved
 from bladeray.inspection.tiling import SMALLEST_TILE_PX, Tiles, place_tiles, tile_side_px
 from bladeray.inspection.turbine_map import TurbineMap
 from bladeray.inspection.unusual import SpotFinder
@@ -65,8 +65,8 @@ class DetectorInspector(Inspector[Frame]):
         chosen = resolve_device(device)
         self.card = card = saved.card
         self.runtime = describe_runtime(chosen, threads)
-        if chosen == "cpu" and stays_in_pytorch(card):
-            self.runtime += ", the detector in PyTorch with the Numba scan"
+        if chosen == "cpu" and card.architecture.get("cross_mamba", card.kind == "bladeyolo"):
+            self.runtime += ", with the Numba scan"
         mask = card.view.mask
         if card.kind == "localizer":  # Its findings are the blades, each of them whole.
             tile_px, mask = 0, None

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from bladeray.archive.store import Store
 from bladeray.errors import BladerayError, UsageError
 from bladeray.inspection.blade_crops import CROP_MARGIN
+from bladeray.inspection.cpu.compiling import export_graph
 from bladeray.inspection.network_io import OVERLAP_IOU, fit_to_input
-from bladeray.inspection.onnx_network import export_graph
 from bladeray.inspection.square_network import inference_network, trained_network
 from bladeray.models.card import View
 from bladeray.models.embedder import Embedder, ScnLayers

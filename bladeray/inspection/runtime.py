@@ -7,9 +7,9 @@ from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 from bladeray.errors import BladerayError, UsageError
+from bladeray.inspection.cpu.cache import cached_network
 from bladeray.inspection.imaging import Imaging
 from bladeray.inspection.network import Network
-from bladeray.inspection.onnx_network import cached_network
 
 if TYPE_CHECKING:
     from torch import nn

@@ -3,8 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from bladeray.inspection.network import Network
-from bladeray.inspection.runtime import Device, compile_network, usable_cores
-from bladeray.models.card import ModelCard
+from bladeray.inspection.runtime import Device, compile_network
 from bladeray.models.folder import SavedModel, read_model
 
 if TYPE_CHECKING:
@@ -15,24 +14,15 @@ def compile_saved(
     saved: SavedModel, device: Device, threads: int | None, lowest_score: float | None = None
 ) -> Network:
     """A detector need not give right boxes for scores below `lowest_score`."""
-    as_graph = device == "cpu" and not stays_in_pytorch(saved.card)
-    lowest_score = lowest_score if as_graph else None
+    lowest_score = lowest_score if device == "cpu" else None
 
     def build() -> "nn.Module":
         from bladeray.models.embedder import FromPixels
 
         return FromPixels(inference_network(saved, lowest_score))
 
-    if device == "cpu" and not as_graph:
-        from bladeray.inspection.torch_network import TorchNetwork
-
-        return TorchNetwork(build(), threads or usable_cores())
     key = f"{saved.network_key} {saved.embedding_space} {lowest_score}"
     return compile_network(build, saved.card.view.input_px, device, threads, key)
-
-
-def stays_in_pytorch(card: ModelCard) -> bool:
-    return card.kind == "bladeyolo" and card.architecture.get("size") == "l"
 
 
 def trained_network(saved: SavedModel) -> "nn.Module":

@@ -7,9 +7,12 @@ from torch import nn
 
 from benchmarks.untrained import PAPER_SIZE, untrained
 from bladeray.errors import BladerayError, UsageError
-from bladeray.inspection import onnx_network, runtime
+from bladeray.inspection import runtime
+from bladeray.inspection.cpu import cache
 from bladeray.inspection.runtime import compile_network, resolve_device
 from bladeray.inspection.square_network import compile_saved
+from bladeray.models.bladeyolo.cross_mamba import CrossSS2D
+from bladeray.models.bladeyolo.style import style_image
 from bladeray.models.detector import load_detector
 from bladeray.models.embedder import FromPixels
 from bladeray.models.inference_head import InferenceHead
@@ -29,7 +32,7 @@ class TwoWays(nn.Module):
 
 @pytest.fixture(autouse=True)
 def graphs(tmp_path, monkeypatch):
-    monkeypatch.setattr(onnx_network, "user_cache_path", lambda name: tmp_path)
+    monkeypatch.setattr(cache, "user_cache_path", lambda name: tmp_path)
     return tmp_path / "graphs"
 
 
@@ -79,10 +82,10 @@ def test_workers_that_start_together_build_once():
 
 def test_the_cache_is_bounded(graphs, monkeypatch):
     compiled(key="first")
-    (first,) = graphs.glob("*.onnx")
-    monkeypatch.setattr(onnx_network, "_CACHE_LIMIT_BYTES", first.stat().st_size)
+    (first,) = graphs.glob("*/")
+    monkeypatch.setattr(cache, "_CACHE_LIMIT_BYTES", (first / "0.onnx").stat().st_size)
     compiled(key="second")
-    assert len(list(graphs.glob("*.onnx"))) == 1
+    assert len(list(graphs.glob("*/"))) == 1
     assert not first.exists()
 
 
@@ -103,10 +106,34 @@ def test_devices(monkeypatch):
         resolve_device("gpu")
 
 
-def test_the_largest_bladeyolo_runs_as_it_was_trained(graphs):
+def test_the_largest_bladeyolo_runs_as_it_was_trained():
     saved = untrained("bladeyolo", PAPER_SIZE, input_px=64)
-    squares = np.random.default_rng(0).integers(0, 256, (2, 64, 64, 3), np.uint8)
+    squares = np.random.default_rng(0).integers(0, 256, (3, 64, 64, 3), np.uint8)
     wanted = FromPixels(load_detector(saved))(torch.from_numpy(squares)).detach()
-    (found,) = compile_saved(saved, "cpu", torch.get_num_threads(), 0.25)(squares)
-    np.testing.assert_allclose(found, wanted, atol=1e-3)
-    assert not graphs.exists()
+    (found,) = compile_saved(saved, "cpu", 2, 0.0)(squares)
+    np.testing.assert_allclose(found, wanted, rtol=1e-3)
+
+
+class WithGaps(nn.Module):
+    """Its first output is made before the gaps, and its weights are used on both sides of them."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.widen, self.scan = nn.Conv2d(3, 16, 1), CrossSS2D(16, 128, 4)
+        nn.init.uniform_(self.scan.step_bias, -20, 20)
+        nn.init.zeros_(self.scan.D)
+
+    def forward(self, images):
+        plain = self.widen(images).permute(0, 2, 3, 1)
+        styled = self.widen(style_image(images)).permute(0, 2, 3, 1)
+        return plain, styled, self.scan(plain, styled)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_fillers_give_what_pytorch_gives(graphs, threads):
+    found = compiled(lambda: FromPixels(WithGaps()), threads=threads)(SQUARES)
+    wanted = FromPixels(WithGaps())(torch.from_numpy(SQUARES))
+    for each, truth in zip(found, wanted, strict=True):
+        np.testing.assert_allclose(each, truth.detach(), atol=1e-5)
+    assert len([*graphs.glob("*/*.onnx")]) == 3

@@ -8,6 +8,7 @@ from timm.layers import DropPath
 from torch import Tensor, nn
 
 from bladeray.models.bladeyolo.architecture import Widths
+from bladeray.models.gaps import gap, leaves_gaps
 from bladeray.models.scan.inputs import ScanInputs, four_way_orders
 from bladeray.models.scan.operator import selective_scan
 
@@ -69,16 +70,20 @@ class CrossSS2D(nn.Module):
             return tokens.view(batch, height * width, _DIRECTIONS, -1).permute(2, 0, 1, 3)
 
         codes = by_direction(self.to_step_codes(signal)).flatten(1, 2)
-        steps = torch.baddbmm(self.step_bias.view(_DIRECTIONS, 1, -1), codes, self.step_weight)
-        inputs = ScanInputs(
-            signal=signal.flatten(1, 2),
-            steps=F.softplus(steps).unflatten(1, (batch, -1)),
-            rates=-self.A_log.float().exp(),
-            writes=by_direction(self.to_writes(signal)),
-            reads=by_direction(self.to_reads(guide)),
-            orders=four_way_orders(height, width, target.device),
+        weight, bias = self.step_weight, self.step_bias.view(_DIRECTIONS, 1, -1)
+        others = (
+            -self.A_log.float().exp(),
+            by_direction(self.to_writes(signal)),
+            by_direction(self.to_reads(guide)),
+            four_way_orders(height, width, target.device),
         )
-        scanned = torch.addcmul(selective_scan(inputs).view(signal.shape), signal, self.D.sum(0))
+        if leaves_gaps():
+            scanned = gap("scan", signal, codes, weight, bias, *others)
+        else:
+            steps = F.softplus(torch.baddbmm(bias, codes, weight)).unflatten(1, (batch, -1))
+            inputs = ScanInputs(signal.flatten(1, 2), steps, *others)
+            scanned = selective_scan(inputs).view(signal.shape)
+        scanned = torch.addcmul(scanned, signal, self.D.sum(0))
         return self.to_output(self.norm(scanned.to(target.dtype)) * F.silu(self.to_gate(target)))
 
 

@@ -14,8 +14,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-CHUNK_STEPS = 32
-"""Kernels keep one state in this many, and the backward pass recomputes the rest."""
+from bladeray.models.scan import CHUNK_STEPS
 
 
 class ScanInputs(NamedTuple):

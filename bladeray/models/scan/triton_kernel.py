@@ -7,7 +7,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from bladeray.models.scan.inputs import CHUNK_STEPS, ScanInputs
+from bladeray.models.scan import CHUNK_STEPS
+from bladeray.models.scan.inputs import ScanInputs
 
 WARPS = 4
 _LANES = 8

@@ -1,0 +1,39 @@
+"""What runs in the gaps that BladeYOLO leaves in its graph, for one image and without PyTorch."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float32]
+
+
+def scan(threads: int, signal: Array, *by_direction: Array) -> Array:
+    """As operators, size l's steps and states would take gigabytes."""
+    from bladeray.models.scan.numba_loops import forward_loop, part_width, steps_loop
+
+    channels = signal.shape[-1]
+    sequence, width = signal.reshape(-1, channels), part_width(channels, threads)
+    steps, result = np.empty_like(sequence), np.zeros_like(sequence)
+    fill_steps, run = steps_loop(width), forward_loop(width)
+    no_checkpoints = np.empty((0, 0, 0), np.float32)
+
+    def scan_part(first: int) -> None:
+        for codes, weight, bias, rates, writes, reads, order in zip(*by_direction, strict=True):
+            fill_steps(codes, weight, bias[0], first, steps)
+            run((sequence, steps, rates, writes[0], reads[0], order), first, no_checkpoints, result)
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(scan_part, range(0, channels, width)))
+    return result.reshape(signal.shape)
+
+
+def style_image(threads: int, images: Array) -> Array:
+    from scipy import fft
+
+    amplitudes = np.abs(fft.rfft2(images, workers=threads))
+    return np.log1p(np.abs(fft.irfft2(amplitudes, images.shape[2:], workers=threads)))
+
+
+FILLERS: dict[str, Callable[..., Array]] = {"scan": scan, "style_image": style_image}
