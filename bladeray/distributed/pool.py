@@ -96,13 +96,18 @@ class Pool:
 
 
 @contextmanager
-def open_pool(device: str, workers: int | None, photo_count: int) -> Iterator[Pool]:
-    """Join or start a cluster, wait until it has room for one worker, and size the pool."""
+def open_pool(
+    device: str, workers: int | None, photo_count: int, *, slow_model: bool = False
+) -> Iterator[Pool]:
+    """Join or start a cluster, wait until it has room for one worker, and size the pool.
+
+    With a `slow_model`, one photo takes a core longer than a worker takes to start.
+    """
     with ray_cluster() as cluster, _quiet_ray_data():
         if device == "cuda" or (device == "auto" and present("GPU")):
             pool = _gpu_pool(cluster, workers, photo_count)
         else:
-            pool = _cpu_pool(cluster, workers, photo_count)
+            pool = _cpu_pool(cluster, workers, photo_count, slow_model)
         where = "this machine" if cluster.private else "the Ray cluster"
         _log.info("Inspecting %s photos on %s, with %s", f"{photo_count:,}", where, pool)
         yield pool
@@ -118,17 +123,20 @@ def _gpu_pool(cluster: Cluster, workers: int | None, photo_count: int) -> Pool:
     return Pool(size, _grown(size, "GPU", photo_count), 1, 1)
 
 
-def _cpu_pool(cluster: Cluster, workers: int | None, photo_count: int) -> Pool:
+def _cpu_pool(cluster: Cluster, workers: int | None, photo_count: int, slow_model: bool) -> Pool:
     wait_for_resources(cluster, {"CPU": 1})
+    # On a shared cluster, no one node need have several cores free.
+    most_threads = _MOST_THREADS if cluster.private else 1
     if workers:
         size = max_size = _fitted(workers, reachable("CPU"))
     else:
         room = min(present("CPU"), max(present("memory") // _WORKER_MEMORY_BYTES, 1))
-        size = int(min(math.ceil(photo_count / _PHOTOS_WORTH_A_WORKER), room))
+        wanted = math.ceil(photo_count / _PHOTOS_WORTH_A_WORKER)
+        if slow_model:
+            wanted = max(wanted, min(photo_count, math.ceil(present("CPU") / most_threads)))
+        size = int(min(wanted, room))
         max_size = _grown(size, "CPU", photo_count)
-    # On a shared cluster, the cores left over are for others.
-    threads = min(present("CPU") // size, _MOST_THREADS) if cluster.private else 1
-    return Pool(size, max_size, int(threads), 0)
+    return Pool(size, max_size, int(max(min(present("CPU") // size, most_threads), 1)), 0)
 
 
 def _fitted(workers: int, room: float) -> int:
@@ -149,7 +157,7 @@ def _blocks(files: Sequence[PendingFile], workers: int) -> Iterator[pa.Table]:
     while start < len(files):
         share = math.ceil((len(files) - start) / (2 * CALLS_AT_ONCE * workers))
         # The first are small too: progress shows early, and so does a fault.
-        count = min(max(share, 2), 4 + start // (2 * workers), _BLOCK_FILES)
+        count = min(share, 4 + start // (2 * workers), _BLOCK_FILES)
         block, size_bytes = [], 0
         for file in files[start : start + count]:
             block.append(file.pickled)

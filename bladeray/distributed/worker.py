@@ -33,7 +33,6 @@ InspectorLoader = Callable[..., Inspector[Any]]
 CALLS_AT_ONCE = 2
 """While one call's last photos are in the model, the next call's first are on their way."""
 _FETCHES_AHEAD = 6
-_CPU_BATCH = 4
 _OUT_OF_MEMORY_WAITS_S = (0.5, 2.0)
 _OUT_OF_MEMORY = re.compile("out of memory|Failed to allocate memory|bad_alloc")
 """PyTorch's wording, then ONNX Runtime's."""
@@ -70,7 +69,7 @@ class Worker:
             order.model, device=order.device, threads=order.threads, tile_px=order.tile_px
         )
         on_cpu = order.device == "cpu"
-        self._batch_size = _CPU_BATCH if on_cpu else self.inspector.batch_size
+        self._batch_size = order.threads if on_cpu else self.inspector.batch_size
         # With more photos under way than cores, a GPU decodes the others.
         self._decodes_ahead = 2 if on_cpu else max(self._batch_size, 2 * usable_cores())
         decoders = order.threads if on_cpu else self._decodes_ahead

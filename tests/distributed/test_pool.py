@@ -95,6 +95,12 @@ def test_the_pool_fits_the_cluster_and_the_job(
         assert (opened.size, opened.max_size, opened.gpus_each) == (size, size, gpus_each)
 
 
+@pytest.mark.parametrize(("slow_model", "size"), [(False, 1), (True, 2)])
+def test_a_slow_model_spreads_even_a_few_photos(shared_ray, slow_model, size):
+    with pool.open_pool("cpu", None, 2, slow_model=slow_model) as opened:
+        assert (opened.size, opened.cpus_each) == (size, 1)
+
+
 def test_more_workers_than_fit_do_not_hang_the_job(shared_ray):
     with pool.open_pool("cpu", 10_000, 1000) as opened:
         assert opened.size == ray.cluster_resources()["CPU"]
@@ -120,4 +126,4 @@ def test_blocks_hold_each_file_once_and_end_small(size_bytes):
     blocks = [block["files"][0].as_py() for block in pool._blocks(files, workers=2)]
     assert [file for block in blocks for file in block] == [file.pickled for file in files]
     assert max(map(len, blocks)) == (128 if size_bytes == 1000 else 3)
-    assert len(blocks[-1]) <= 2
+    assert [*map(len, blocks[-4:])] == [1] * 4
