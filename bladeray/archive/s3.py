@@ -25,7 +25,7 @@ PATIENCE_VARIABLE = "BLADERAY_STORE_PATIENCE_S"
 _DEFAULT_PATIENCE_S = 120.0
 _FIRST_CONTACT_PATIENCE_S = 8.0
 """An endpoint that has never answered is more likely mistyped than busy."""
-_CONNECTIONS = 32
+_CONNECTIONS = 64
 _KEYS_PER_PAGE = 1000
 
 _NETWORK_ERRORS = (

@@ -27,7 +27,9 @@ _PHOTOS_WORTH_A_NEW_WORKER = 1000
 _WORKER_MEMORY_BYTES = 1.5 * 2**30
 _MOST_THREADS = 4
 _MOST_WORKERS_PER_GPU = 8
-_BLOCK_FILES, _BLOCK_BYTES = 128, 64 * 2**20
+_BLOCK_FILES = 128
+_CPU_BLOCK_BYTES, _GPU_BLOCK_BYTES = 64 * 2**20, 512 * 2**20
+"""A batch comes from one block, and a GPU's holds dozens of photos."""
 _DEATHS_WHILE_LOADING = 8
 
 _log = logging.getLogger(__name__)
@@ -73,7 +75,8 @@ class Pool:
     def _dataset(
         self, files: Sequence[PendingFile], order: WorkOrder, attempts: Attempts
     ) -> ray.data.Dataset:
-        references = ray.data.from_blocks([*_blocks(files, self.size)])
+        block_bytes = _GPU_BLOCK_BYTES if self.gpus_each else _CPU_BLOCK_BYTES
+        references = ray.data.from_blocks([*_blocks(files, self.size, block_bytes)])
         context = references.context
         context.enable_progress_bars = context.print_on_execution_start = False
         context.max_consecutive_actor_init_deaths = _DEATHS_WHILE_LOADING
@@ -151,7 +154,7 @@ def _grown(size: int, resource: str, photo_count: int) -> int:
     return max(size, int(min(photo_count // _PHOTOS_WORTH_A_NEW_WORKER, reachable(resource))))
 
 
-def _blocks(files: Sequence[PendingFile], workers: int) -> Iterator[pa.Table]:
+def _blocks(files: Sequence[PendingFile], workers: int, most_bytes: int) -> Iterator[pa.Table]:
     """Large blocks cost Ray least. The last are small, so that the workers end together."""
     start = 0
     while start < len(files):
@@ -161,7 +164,7 @@ def _blocks(files: Sequence[PendingFile], workers: int) -> Iterator[pa.Table]:
         block, size_bytes = [], 0
         for file in files[start : start + count]:
             block.append(file.pickled)
-            if (size_bytes := size_bytes + file.size_bytes) >= _BLOCK_BYTES:
+            if (size_bytes := size_bytes + file.size_bytes) >= most_bytes:
                 break
         start += len(block)
         yield pa.table({"files": [block]})

@@ -22,7 +22,6 @@ from bladeray.distributed.watchdog import Watchdog
 from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.result import Inspection
-from bladeray.inspection.runtime import usable_cores
 from bladeray.models.folder import SavedModel
 from bladeray.photo.decode import open_photo
 from bladeray.report import evidence
@@ -32,7 +31,7 @@ InspectorLoader = Callable[..., Inspector[Any]]
 
 CALLS_AT_ONCE = 2
 """While one call's last photos are in the model, the next call's first are on their way."""
-_FETCHES_AHEAD = 6
+_FEWEST_FETCHES, _MOST_FETCHES = 6, 32
 _OUT_OF_MEMORY_WAITS_S = (0.5, 2.0)
 _OUT_OF_MEMORY = re.compile("out of memory|Failed to allocate memory|bad_alloc")
 """PyTorch's wording, then ONNX Runtime's."""
@@ -68,18 +67,17 @@ class Worker:
         self.inspector = order.load_inspector(
             order.model, device=order.device, threads=order.threads, tile_px=order.tile_px
         )
-        on_cpu = order.device == "cpu"
-        self._batch_size = order.threads if on_cpu else self.inspector.batch_size
-        # With more photos under way than cores, a GPU decodes the others.
-        self._decodes_ahead = 2 if on_cpu else max(self._batch_size, 2 * usable_cores())
-        decoders = order.threads if on_cpu else self._decodes_ahead
+        self._batch_size = self.inspector.batch_size
+        self._decodes_ahead = self.inspector.decodes_ahead
+        self._fetches_ahead = min(max(self._decodes_ahead, _FEWEST_FETCHES), _MOST_FETCHES)
+        decoders = order.threads if order.device == "cpu" else self._decodes_ahead
         self._decoders = ThreadPoolExecutor(decoders, "decode")
-        self._fetchers = ThreadPoolExecutor(_FETCHES_AHEAD * CALLS_AT_ONCE, "fetch")
+        self._fetchers = ThreadPoolExecutor(self._fetches_ahead * CALLS_AT_ONCE, "fetch")
         self._model_in_use = threading.Lock()
         self._watchdog = Watchdog()
 
     def inspect(self, files: Sequence[SourceFile]) -> list[Outcome]:
-        fetched = map_ahead(self._fetchers, self.fetch, files, _FETCHES_AHEAD)
+        fetched = map_ahead(self._fetchers, self.fetch, files, self._fetches_ahead)
         return [*self.inspect_fetched(fetched)]
 
     def fetch(self, file: SourceFile) -> Fetched:

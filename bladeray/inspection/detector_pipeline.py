@@ -16,7 +16,7 @@ from bladeray.inspection.network import Square
 from bladeray.inspection.network_io import boxes_in_photo
 from bladeray.inspection.patches import Patches
 from bladeray.inspection.result import Box, Finding, Inspection
-from bladeray.inspection.runtime import describe_runtime, imaging_for, resolve_device
+from bladeray.inspection.runtime import imaging_for, resolve_device, scan_kernel_name
 from bladeray.inspection.square_network import compile_saved
 from bladeray.inspection.tiling import SMALLEST_TILE_PX, Tiles, place_tiles, tile_side_px
 from bladeray.inspection.turbine_map import TurbineMap
@@ -64,9 +64,6 @@ class DetectorInspector(Inspector[Frame]):
             )
         chosen = resolve_device(device)
         self.card = card = saved.card
-        self.runtime = describe_runtime(chosen, threads)
-        if chosen == "cpu" and card.architecture.get("cross_mamba", card.kind == "bladeyolo"):
-            self.runtime += ", with the Numba scan"
         mask = card.view.mask
         if card.kind == "localizer":  # Its findings are the blades, each of them whole.
             tile_px, mask = 0, None
@@ -82,7 +79,9 @@ class DetectorInspector(Inspector[Frame]):
         self._spots = SpotFinder(saved) if card.seeks_unusual else None
         lowest = float(min(self._thresholds.min(), self._faintest.min()))
         self._network = compile_saved(saved, chosen, threads, lowest)
-        self.batch_size = max(1, self._network.batch_size // _USUAL_VIEWS_PER_PHOTO)
+        self._suit(chosen, threads, max(1, self._network.batch_size // _USUAL_VIEWS_PER_PHOTO))
+        if card.kind == "bladeyolo" and card.architecture.get("cross_mamba", True):
+            self.runtime += f", with the {scan_kernel_name(chosen)} scan"
 
     def prepare(self, photo: Photo) -> Frame:
         view, imaging, close_up_image = self.card.view, self._imaging, None

@@ -17,8 +17,8 @@ Image = Any
 
 class Imaging:
     def image(self, photo: Photo, at_least_px: int | None) -> Image:
-        """As `Photo.pixels`. Ask for the largest size first: the others may be made from it."""
-        return photo.pixels(at_least_px)
+        """As `Photo.pixels`. Ask for the largest size first: the others are made from it."""
+        return photo.shrunk(at_least_px)
 
     def fitted(self, image: Image, view: View) -> Square:
         return fit_to_input(image, view)

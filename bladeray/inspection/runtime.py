@@ -36,6 +36,15 @@ def describe_runtime(device: Device, threads: int | None) -> str:
     return f"CPU, ONNX Runtime on {count} thread{'s' * (count > 1)}"
 
 
+def scan_kernel_name(device: Device) -> str:
+    if device == "cpu":
+        return "Numba"
+    from bladeray.inspection.gpu.device import Gpu
+    from bladeray.models.scan.operator import kernel_name
+
+    return kernel_name(Gpu.current().device.type)
+
+
 def compile_network(
     build: "Callable[[], nn.Module]",
     side_px: int,

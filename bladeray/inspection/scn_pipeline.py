@@ -10,7 +10,7 @@ from bladeray.inspection.boxes import Boxes
 from bladeray.inspection.inspector import Inspector
 from bladeray.inspection.network import Square
 from bladeray.inspection.result import Finding, Inspection
-from bladeray.inspection.runtime import describe_runtime, resolve_device
+from bladeray.inspection.runtime import resolve_device
 from bladeray.models.folder import SavedModel
 from bladeray.models.scn import NO_DEFECT, Matrix
 from bladeray.models.scn_folder import ScnModel
@@ -29,10 +29,9 @@ class ScnInspector(Inspector[Frame]):
     def __init__(self, saved: SavedModel, device: str = "auto", threads: int | None = None) -> None:
         chosen = resolve_device(device)
         self.card = saved.card
-        self.runtime = describe_runtime(chosen, threads)
         self.model = ScnModel.unpacked(saved)
         self.localizer = Localizer(self.model.localizer, chosen, threads)
-        self.batch_size = self.localizer.batch_size
+        self._suit(chosen, threads, self.localizer.batch_size)
         embedder = partial(CropEmbedder, self.model.backbone, self.model.crop_px, chosen, threads)
         self.embedder = embedder()
         self.screen = None

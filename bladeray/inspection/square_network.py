@@ -18,8 +18,12 @@ def compile_saved(
 
     def build() -> "nn.Module":
         from bladeray.models.embedder import FromPixels
+        from bladeray.models.unchunked import unchunk
 
-        return FromPixels(inference_network(saved, lowest_score))
+        network = inference_network(saved, lowest_score)
+        if device == "cpu":
+            unchunk(network)
+        return FromPixels(network)
 
     key = f"{saved.network_key} {saved.embedding_space} {lowest_score}"
     return compile_network(build, saved.card.view.input_px, device, threads, key)

@@ -5,6 +5,9 @@ wherever they fall. Dynamic programming picks the cuts, for both directions of s
 """
 
 import math
+from functools import cache
+from itertools import accumulate
+from operator import or_
 
 import cv2
 import numpy as np
@@ -63,13 +66,13 @@ def _cover(wanted: Region) -> list[_Cells]:
     rows = [
         int.from_bytes(np.packbits(row, bitorder="little").tobytes(), "little") for row in wanted
     ]
+    spans = cache(_spans)  # Strips of different heights often reach the same columns.
     best: list[list[_Cells]] = [[]]  # The cover of the first 0, 1, 2... rows.
     for end, row in enumerate(rows, start=1):
-        options, columns = [] if row else [best[-1]], 0
-        for start in range(end - 1, max(end - _CELLS_PER_TILE, 0) - 1, -1) if row else ():
-            columns |= rows[start]
-            options.append(best[start] + [(x0, start, x1, end) for x0, x1 in _spans(columns)])
-        best.append(min(options, key=len))
+        starts = range(end - 1, max(end - _CELLS_PER_TILE, 0) - 1, -1) if row else [end - 1]
+        strips = zip(starts, map(spans, accumulate((rows[y] for y in starts), or_)), strict=True)
+        start, strip = min(strips, key=lambda each: len(best[each[0]]) + len(each[1]))
+        best.append(best[start] + [(x0, start, x1, end) for x0, x1 in strip])
     return best[-1]
 
 

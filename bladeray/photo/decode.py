@@ -42,6 +42,7 @@ class Photo:
         self._file = file
         self._orientation = 1 if isinstance(file, Raster) and file.upright else metadata.orientation
         self._decoded: dict[int, Pixels] = {}
+        self._shrunk: dict[int, Pixels] = {}
         size = (file.width_px, file.height_px)
         sideways = self._orientation in _SIDEWAYS_ORIENTATIONS
         self.width_px, self.height_px = size[::-1] if sideways else size
@@ -62,6 +63,19 @@ class Photo:
                 stored = self._file.decode(reduction)
             self._decoded[reduction] = _upright(stored, self._orientation)
         return self._decoded[reduction]
+
+    def shrunk(self, at_least_px: int | None) -> Pixels:
+        """As `pixels`, but halved from a larger decode if there is one, which is far quicker."""
+        reduction = self.reduction(at_least_px)
+        finest = min(self._decoded, default=reduction)
+        if reduction in self._decoded or finest >= reduction:
+            return self.pixels(at_least_px)
+        if reduction not in self._shrunk:
+            pixels = self._decoded[finest]
+            for _ in range((reduction // finest).bit_length() - 1):
+                pixels = _halved(pixels)
+            self._shrunk[reduction] = pixels
+        return self._shrunk[reduction]
 
     def best_pixels(self) -> Pixels:
         """The largest decode made so far, or the full size if there has been none."""
@@ -110,6 +124,16 @@ def _as_unreadable() -> Iterator[None]:
         raise
     except Exception as error:
         raise UnreadablePhotoError(f"the photo is truncated or damaged ({error})") from error
+
+
+def _halved(pixels: Pixels) -> Pixels:
+    """An odd side is rounded up, as the decoder does."""
+    odd_rows, odd_columns = len(pixels) % 2, pixels.shape[1] % 2
+    if odd_rows or odd_columns:
+        pixels = np.asarray(
+            cv2.copyMakeBorder(pixels, 0, odd_rows, 0, odd_columns, cv2.BORDER_REPLICATE)
+        )
+    return np.asarray(cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
 
 
 def _upright(pixels: Pixels, orientation: int) -> Pixels:

@@ -87,7 +87,8 @@ def inspect_labelled(
     detector_alone = dict.fromkeys(["catch_all_class", "bank", "classifier"])
     card = saved.card.model_copy(update={"thresholds": lowest, **detector_alone})
     inspector = load_model(SavedModel(card, saved.weights), **options)
-    return [_outcome(photo, inspector.inspect(photo.path), classes) for photo in photos]
+    inspections = inspector.inspect_all(photo.path for photo in photos)
+    return [_outcome(*pair, classes) for pair in zip(photos, inspections, strict=True)]
 
 
 def detection_scores(outcomes: Sequence[Outcome], thresholds: dict[str, float]) -> dict[str, Any]:

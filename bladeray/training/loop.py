@@ -1,6 +1,5 @@
 """The plain PyTorch loop that trains every detector, alone or as one of several workers."""
 
-import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +12,7 @@ from torch.utils.data import DataLoader
 
 from bladeray.archive.store import Store
 from bladeray.errors import BladerayError
+from bladeray.inspection.runtime import usable_cores
 from bladeray.models.detector import Detector
 from bladeray.training.checkpoint import Checkpoint, Tensors, optimizer_tensors, restore_optimizers
 from bladeray.training.loss import LOSS_PARTS, DetectionLoss
@@ -105,7 +105,7 @@ class Trainer:
     def _train_epoch(self, batches: Batches, epoch: int, averaged: Tensors) -> dict[str, float]:
         steps = range(epoch * batches.steps_per_epoch, (epoch + 1) * batches.steps_per_epoch)
         # On a CPU the network needs every core, so batches are made between steps.
-        processes = min(_MOST_LOADER_PROCESSES, os.cpu_count() or 1) if self.on_gpu else 0
+        processes = min(_MOST_LOADER_PROCESSES, usable_cores()) if self.on_gpu else 0
         loader = DataLoader(
             batches, None, sampler=steps, num_workers=processes, pin_memory=self.on_gpu
         )

@@ -123,7 +123,7 @@ def test_a_cluster_that_can_never_fit_says_so(shared_ray, monkeypatch):
 @pytest.mark.parametrize("size_bytes", [1000, 30 * 2**20])
 def test_blocks_hold_each_file_once_and_end_small(size_bytes):
     files = [PendingFile(size_bytes, str(number).encode()) for number in range(3000)]
-    blocks = [block["files"][0].as_py() for block in pool._blocks(files, workers=2)]
+    blocks = [block["files"][0].as_py() for block in pool._blocks(files, 2, 64 * 2**20)]
     assert [file for block in blocks for file in block] == [file.pickled for file in files]
     assert max(map(len, blocks)) == (128 if size_bytes == 1000 else 3)
     assert [*map(len, blocks[-4:])] == [1] * 4

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from bladeray import load_model
 from bladeray.datasets.farm import draw_farm
-from bladeray.errors import BladerayError
+from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.inspection.blade_crops import crop_windows, distinct_blades
 from bladeray.inspection.boxes import ious
 from bladeray.inspection.scn_pipeline import decide
@@ -59,6 +59,18 @@ def test_a_photo_gets_one_answer_in_any_batch(starter, farm):
     together = reporting_all.inspect_batch(frames)
     assert together == [reporting_all.inspect_batch([frame])[0] for frame in frames]
     assert [each.box_px for each in together[-1].findings] == [*together[-1].blades_px] != []
+
+
+def test_many_photos_are_answered_in_order_up_to_a_bad_one(starter, farm, tmp_path):
+    files = [farm.source / photo.path for photo in farm.photos]
+    batching = copy.copy(starter)
+    batching.batch_size = 3
+    wanted = [*map(starter.inspect, files)]
+    assert [*batching.inspect_all(files)] == wanted
+    answers = batching.inspect_all([*files, tmp_path / "gone.jpg", *files])
+    assert [next(answers) for _ in files] == wanted
+    with pytest.raises(UnreadablePhotoError, match=r"gone\.jpg"):
+        next(answers)
 
 
 def test_a_photo_of_nothing_is_not_inspected(starter):

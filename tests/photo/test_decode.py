@@ -85,6 +85,15 @@ def test_the_cheapest_reduction_is_chosen(at_least, height):
     assert decoded(saved(scene(640, 400)), at_least).shape == (height, height * 8 // 5, 3)
 
 
+@given(st.integers(64, 90), st.integers(64, 90), st.sampled_from([8, 16, 32]))
+def test_a_shrunk_decode_is_like_the_decoders_own(width, height, at_least):
+    data = saved(scene(width, height), quality=95, subsampling=0)
+    photo, wanted = open_photo(data), decoded(data, at_least)
+    photo.pixels()
+    assert difference(photo.shrunk(at_least), wanted) < 1.5
+    assert np.array_equal(photo.pixels(at_least), wanted)
+
+
 def test_pixels_do_not_depend_on_earlier_calls():
     data = saved(scene(640, 400))
     photo = open_photo(data)

@@ -1,6 +1,5 @@
 """What is compared of each photo. It is computed once, and cached under the file's content."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from bladeray.datasets.likeness.overlap import SIDE_PX, Texture, texture_of
 from bladeray.errors import UnreadablePhotoError
 from bladeray.inspection.blade_crops import CropEmbedder
 from bladeray.inspection.network_io import resized
-from bladeray.inspection.runtime import resolve_device
+from bladeray.inspection.runtime import resolve_device, usable_cores
 from bladeray.models.backbone import DINOV2, reference_to
 from bladeray.photo.decode import Pixels, open_photo
 
@@ -93,7 +92,7 @@ def read_texture(store: Store, digest: str) -> Texture:
 def in_threads(
     work: Callable[[_Item], _Result], items: Sequence[_Item], progress: Progress, stage: str
 ) -> list[_Result]:
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 16))
+    pool = ThreadPoolExecutor(min(usable_cores(), 16))
     try:
         results = pool.map(work, items)
         return [next(results) for _ in progress(items, stage)]

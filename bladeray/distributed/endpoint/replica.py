@@ -18,7 +18,6 @@ from bladeray.distributed.endpoint.schema import Answer
 from bladeray.errors import UnreadablePhotoError
 from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.result import Inspection
-from bladeray.photo.decode import open_photo
 
 MAX_BATCH = 8
 
@@ -49,7 +48,7 @@ class Replica:
         on_a_core = partial(asyncio.get_running_loop().run_in_executor, self._cores)
         self._in_hand += 1
         try:
-            prepared = await on_a_core(self._prepare, content)
+            prepared = await on_a_core(self._inspector.prepare_file, content)
             if self._on_gpu:
                 inspection = await self._inspect_together(prepared)
             else:
@@ -66,12 +65,6 @@ class Replica:
         for finding in inspection.findings:
             self._findings.inc(tags={"label": finding.label})
         return Answer(inspection, drawn)
-
-    def _prepare(self, content: bytes) -> Prepared:
-        photo = open_photo(content)
-        if photo.camera.thermal:
-            raise UnreadablePhotoError("a thermal image, and the models know visible light only")
-        return self._inspector.prepare(photo)
 
     def _inspect_singly(self, prepared: Prepared) -> Inspection:
         inspector = self._inspector if self._in_hand == 1 else self._on_one_core

@@ -15,7 +15,8 @@ def cut_at_gaps(model: ModelProto, example: Any) -> tuple[Plan, dict[str, ModelP
     nodes, constant_nodes, constants = _without_constants(model)
     outputs = [each.name for each in model.graph.output]
     plan = Plan(input=model.graph.input[0].name, steps=[], outputs=outputs)
-    values, graphs, start = {plan.input: example}, {}, 0
+    graphs: dict[str, ModelProto] = {}
+    values, start = {plan.input: example}, 0
     gaps = [place for place, node in enumerate(nodes) if node.domain == DOMAIN]
     for end in (*gaps, len(nodes)):
         own, later = nodes[start:end], nodes[end:]
