@@ -1,7 +1,7 @@
 """What a finding looks like, and whether two findings look like the same marks on a blade."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -25,6 +25,8 @@ _WORTH_REFINING = 0.45
 _MOST_SAMENESS = 0.62
 _SLIDE_PX = 9
 _NOISE_LEVELS = 1.2
+_IN_NEIGHBOURING_PHOTOS = 48
+"""So many findings' templates and windows are kept, at 0.8 MB for each."""
 
 Plane = NDArray[np.float32]
 Points = NDArray[np.complexfloating]
@@ -61,8 +63,8 @@ class Appearance:
 
     def likeness(self, other: "Appearance") -> float:
         """The correlation of their marks, at the turn, zoom and shift that suit best: up to 1."""
-        windows = _windows(other._marks)
-        coarse = (windows @ _templates(self._marks, _coarse_points()).T).max(axis=0)
+        windows = _windows(other)
+        coarse = (windows @ _coarse_templates(self).T).max(axis=0)
         if coarse.max() < _WORTH_REFINING:
             return float(coarse.max())
         # A blade seen more obliquely is shortened in one direction.
@@ -76,7 +78,7 @@ class Appearance:
         slides = _SLIDE_PX * np.exp(1j * np.linspace(0, np.pi, 24, endpoint=False))
         moved = _templates(self._marks, np.vstack([_offsets() + by for by in slides]))
         upright, turned = _templates(self._marks, np.vstack([_offsets(), _offsets() * 1j]))
-        sameness = max((moved @ upright).max(), (_windows(self._marks) @ turned).max())
+        sameness = max((moved @ upright).max(), (_windows(self) @ turned).max())
         return bool(upright @ upright > 0.5 and sameness <= _MOST_SAMENESS)
 
     @cached_property
@@ -110,9 +112,15 @@ def _templates(marks: Plane, points: Points) -> Plane:
     return _unit_rows(cv2.remap(marks, at.real.copy(), at.imag.copy(), cv2.INTER_LINEAR))
 
 
-def _windows(marks: Plane) -> Plane:
+@lru_cache(_IN_NEIGHBOURING_PHOTOS)
+def _coarse_templates(appearance: Appearance) -> Plane:
+    return _templates(appearance._marks, _coarse_points())
+
+
+@lru_cache(_IN_NEIGHBOURING_PHOTOS)
+def _windows(appearance: Appearance) -> Plane:
     margin = (PATCH_PX - _TEMPLATE_PX) // 2 - _SHIFT_PX
-    middle = marks[margin:-margin, margin:-margin]
+    middle = appearance._marks[margin:-margin, margin:-margin]
     return _unit_rows(np.lib.stride_tricks.sliding_window_view(middle, (_TEMPLATE_PX,) * 2))
 
 
