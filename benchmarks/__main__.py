@@ -14,11 +14,12 @@ import typer
 
 BENCHMARKS = {
     "interfaces": "interfaces {data}/nordtank",
+    "commands": "commands {data}/fleet",
     "scn": "scn_survey {data}/nordtank --photos 168",
     "store": "survey_latency {data}/nordtank",
     "endpoint": "endpoint speed {data}/nordtank",
     "sahi-yolo": "against_sahi {detector} {data}/nordtank",
-    "sahi-bladeyolo": "against_sahi bladeyolo {data}/nordtank --every 7 --sahi-photos 1 --copies 1",
+    "sahi-bladeyolo": "against_sahi bladeyolo {data}/nordtank --every 7 --sahi-photos 1 --copies 2",
     "networks": "networks",
     "scan": "scan",
     "trainer": "trainer {data}/fleet",

@@ -4,7 +4,7 @@ python -m benchmarks.against_sahi MODEL DATASET [--every 1] [--sahi-photos N]
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,8 +21,9 @@ from sahi.predict import get_sliced_prediction
 from sahi.prediction import ObjectPrediction
 
 import bladeray
-from benchmarks.floor import above_floor, decode_s, mask_gflops, seconds
+from benchmarks.floor import above_floor, decode_s, mask_gflops
 from benchmarks.ultralytics_model import as_ultralytics
+from bladeray.archive.location import open_store
 from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import LabelledPhoto
 from bladeray.distributed.cluster import ray_cluster
@@ -85,20 +86,41 @@ def with_sahi(saved: SavedModel, confidence: float) -> Detect:
     return detect
 
 
-def timed(work: Callable[[Path], Any], photos: Sequence[LabelledPhoto]) -> tuple[float, list[Any]]:
+def timed(
+    work: Callable[..., Iterable[Any]], photos: Sequence[LabelledPhoto]
+) -> tuple[float, list[Any]]:
     """Seconds a photo, from file to findings, and the results."""
     started_s = time.perf_counter()
-    results = [work(photo.path) for photo in photos]
+    results = [*work(photo.path for photo in photos)]
     return (time.perf_counter() - started_s) / len(photos), results
 
 
-def survey_s(saved: SavedModel, photos: Sequence[LabelledPhoto], copies: int) -> float:
-    """Seconds a photo on a running cluster, with the workers' start and the report."""
-    with TemporaryDirectory() as source, TemporaryDirectory() as out, ray_cluster():
+def survey_s(saved: SavedModel, photos: Sequence[LabelledPhoto], copies: int) -> dict[str, float]:
+    """Seconds a photo until the report is written, with and without the workers' start.
+
+    SAHI's clock starts once its model is loaded, so the first worker's loading starts this one.
+    """
+    with TemporaryDirectory() as scratch, ray_cluster():
+        source, loaded = open_store(f"{scratch}/photos"), Path(scratch, "loaded")
         for number, photo in enumerate([*photos] * copies):
-            Path(source, f"{number}.jpg").write_bytes(photo.path.read_bytes() + b"%d" % number)
-        survey = partial(bladeray.survey, model=saved, tile_px=TILE_PX, device="cpu")
-        return seconds(lambda: survey(source, out, workers=usable_cores())) / len(photos) / copies
+            key = f"T{number // len(photos)}/{number:04}.jpg"
+            source.write(key, photo.path.read_bytes() + b"%d" % number)
+
+        def load(*arguments: Any, **options: Any) -> Any:
+            inspector = bladeray.load_model(*arguments, **options)
+            with loaded.open("a") as times:
+                print(time.time(), file=times)
+            return inspector
+
+        options: dict[str, Any] = {"model": saved, "tile_px": TILE_PX, "device": "cpu"}
+        started_s = time.time()
+        bladeray.survey(source.location, f"{scratch}/report", load_inspector=load, **options)
+        ended_s, loaded_s = time.time(), min(map(float, loaded.read_text().split()))
+    count = len(photos) * copies
+    return {
+        f"Survey of {count}, once loaded": (ended_s - loaded_s) / count,
+        f"Survey of {count}, with its start": (ended_s - started_s) / count,
+    }
 
 
 def true_defects(photos: Sequence[LabelledPhoto], found: Sequence[Found], iou: float) -> np.ndarray:
@@ -127,14 +149,14 @@ def main(
     saved = replace(saved, card=saved.card.model_copy(update={"thresholds": thresholds}))
     inspector = bladeray.load_model(saved, device="cpu", tile_px=TILE_PX)
     inspector.inspect(cv2.imencode(".jpg", np.zeros((64, 64, 3), np.uint8))[1].tobytes())
-    own_s, inspections = timed(inspector.inspect, photos)
+    own_s, inspections = timed(inspector.inspect_all, photos)
     sample = slice(None, None, -(-len(photos) // sahi_photos))
-    sahi_s, theirs = timed(with_sahi(saved, confidence), photos[sample])
+    sahi_s, theirs = timed(partial(map, with_sahi(saved, confidence)), photos[sample])
     views = 1 + sum(len(each.tiles_px) for each in inspections) / len(photos)
     gflops = views * model_size(saved.card).gflops_with_attention + mask_gflops()
     decoding_s = decode_s([photo.path for photo in photos], None)
     print(f"SAHI: {sahi_s:.2f} s a photo, on {len(theirs)}")
-    for name, each_s in ("Python API", own_s), ("Survey", survey_s(saved, photos, copies)):
+    for name, each_s in ({"Python API": own_s} | survey_s(saved, photos, copies)).items():
         print(
             f"{name}: {each_s:.2f} s a photo, on {len(photos)} with {views - 1:.1f} tiles each: "
             f"{sahi_s / each_s:.2f} times as fast, and {above_floor(each_s, gflops, decoding_s)}"

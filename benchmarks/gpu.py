@@ -7,11 +7,9 @@ tests/models/test_scan.py` checks the parts one by one.
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -19,14 +17,11 @@ import typer
 
 import bladeray
 from benchmarks.untrained import PAPER_SIZE, untrained
-from bladeray.archive.lookahead import map_ahead
 from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import files_below
 from bladeray.inspection.boxes import ious
 from bladeray.inspection.gpu.device import Gpu
-from bladeray.inspection.inspector import Inspector
-from bladeray.inspection.result import Finding, Inspection
-from bladeray.inspection.runtime import usable_cores
+from bladeray.inspection.result import Finding
 from bladeray.inspection.square_network import compile_saved
 from bladeray.models.detector import load_detector
 from bladeray.models.scan.operator import kernel_name
@@ -41,21 +36,13 @@ _SAME_BOX_IOU = 0.8
 _LEAST_AGREEMENT = 0.95
 
 
-def inspected(inspector: Inspector[Any], files: Iterable[bytes]) -> Iterator[list[Inspection]]:
-    """Batch by batch, with decoding ahead of the networks, as in a survey's worker."""
-    ahead = max(inspector.batch_size, 2 * usable_cores())
-    with ThreadPoolExecutor(ahead) as pool:
-        prepared = map_ahead(pool, lambda file: inspector.prepare(open_photo(file)), files, ahead)
-        while batch := list(islice(prepared, inspector.batch_size)):
-            yield inspector.inspect_batch(batch)
-
-
 def agrees(model: str, title: str, files: Sequence[Path]) -> bool:
     contents = [file.read_bytes() for file in files]
     on_cpu, on_gpu = (bladeray.load_model(model, device=each) for each in ("cpu", "cuda"))
-    found = (each for batch in inspected(on_gpu, contents) for each in batch)
     matched, same_status = [], 0
-    for first, second in zip(map(on_cpu.inspect, contents), found, strict=True):
+    for first, second in zip(
+        on_cpu.inspect_all(contents), on_gpu.inspect_all(contents), strict=True
+    ):
         same_status += first.status == second.status
         for ours, theirs in (first, second), (second, first):
             # A finding at its threshold may fall on either side of it.
@@ -93,8 +80,9 @@ def time_scn(files: Sequence[Path], duration_s: float) -> None:
     batch = list(islice(cycle(frames), inspector.batch_size))
     rate = per_second(lambda: len(inspector.inspect_batch(batch)), duration_s)
     print(f"scn on decoded photos: {rate:.0f} a second")
-    batches = inspected(inspector, cycle(contents))
-    print(f"scn from JPEG bytes: {per_second(lambda: len(next(batches)), duration_s):.0f} a second")
+    inspections = inspector.inspect_all(cycle(contents))
+    rate = per_second(lambda: len([*islice(inspections, len(batch))]), duration_s)
+    print(f"scn from JPEG bytes: {rate:.0f} a second")
 
 
 def time_bladeyolo(data: Path, input_px: int, duration_s: float) -> None:

@@ -1,54 +1,92 @@
-"""A small survey from start to finish, through each interface, with warm caches.
+"""Photos to findings through each interface, from start to finish, with warm caches.
 
-python -m benchmarks.interfaces DATA/nordtank [--model scn] [--photos 10]
+python -m benchmarks.interfaces DATA/nordtank [--photos 10 --photos 100] [--latency-ms 50]
 """
 
-import subprocess
+import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import Annotated
 
 import typer
 
 import bladeray
+from benchmarks.endpoint import serving
 from benchmarks.floor import seconds
 from benchmarks.local_cluster import local_cluster
+from benchmarks.processes import BLADERAY, RAY, command_s
+from benchmarks.s3_server import distant_bucket
 from benchmarks.surveys import write_copies
 from bladeray.datasets.labels import files_below
 from bladeray.inspection.runtime import usable_cores
 
-_PROGRAMS, _REPOSITORY = Path(sys.executable).parent, Path(__file__).parent.parent
+_MODEL = "scn"
+_JOB = ("--runtime-env", "jobs/runtime-env.yaml", "--", sys.executable, "jobs/survey.py")
+_IN_PYTHON = f"import sys, bladeray; bladeray.survey(*sys.argv[1:], model={_MODEL!r})"
+
+Timer = Callable[[str, str], float]
+"""Seconds, for a source and a destination."""
 
 
-def command_s(*command: str | Path) -> float:
-    quietly = {"check": True, "capture_output": True, "cwd": _REPOSITORY}
-    return seconds(lambda: subprocess.run(command, **quietly))  # type: ignore[call-overload]
+def by_command(source: str, out: str) -> float:
+    return command_s(BLADERAY, "survey", source, "--out", out, "--model", _MODEL)
 
 
-def main(data: Path, model: str = "scn", photos: int = 10) -> None:
-    help_s = median(command_s(_PROGRAMS / "bladeray", "--help") for _ in range(5))
-    print(f"bladeray --help: {help_s:.2f} s")
-    with TemporaryDirectory() as scratch:
-        write_copies(data, photos, source := Path(scratch, "photos"))
-        bladeray.load_model(model)
-        options = (source, "--model", model, "--out")
+def by_python(source: str, out: str) -> float:
+    return command_s(sys.executable, "-c", _IN_PYTHON, source, out)
 
-        def one_by_one() -> None:
-            [*map(bladeray.load_model(model).inspect, files_below(source))]
 
-        taken_s = {
-            "load_model and inspect": seconds(one_by_one),
-            "bladeray survey": command_s(
-                _PROGRAMS / "bladeray", "survey", *options, f"{scratch}/a"
-            ),
-        }
-        with local_cluster(usable_cores(), accepts_jobs=True) as cluster:
-            submit = (_PROGRAMS / "ray", "job", "submit", "--address", cluster.job_address)
-            job = ("--runtime-env", "jobs/runtime-env.yaml", "--", sys.executable, "jobs/survey.py")
-            taken_s["ray job submit"] = command_s(*submit, *job, *options, f"{scratch}/b")
-    for interface, each_s in taken_s.items():
-        print(f"{photos} photos with {model}, by {interface}: {each_s:.1f} s")
+def by_job(source: str, out: str) -> float:
+    with local_cluster(usable_cores(), accepts_jobs=True) as cluster:
+        submit = (RAY, "job", "submit", "--address", cluster.job_address, *_JOB)
+        return command_s(*submit, source, "--out", out, "--model", _MODEL)
+
+
+def by_inspector(source: str, _: str) -> float:
+    return seconds(lambda: [*bladeray.load_model(_MODEL).inspect_all(files_below(Path(source)))])
+
+
+def by_endpoint(source: str, _: str) -> float:
+    with serving(_MODEL) as endpoint:
+        files = files_below(Path(source))
+        return seconds(lambda: endpoint.post_all([*map(Path.read_bytes, files)]))
+
+
+def by_plain_recipe(source: str, _: str) -> float:
+    return command_s(sys.executable, "-m", "benchmarks.scn_peers", source, _MODEL)
+
+
+ANY_STORE: dict[str, Timer] = {
+    "bladeray survey": by_command,
+    "bladeray.survey": by_python,
+    "ray job submit, to a running cluster": by_job,
+}
+FOLDERS_ONLY: dict[str, Timer] = {
+    "load_model and inspect_all": by_inspector,
+    "A running endpoint": by_endpoint,
+    "The plain Ray Data recipe": by_plain_recipe,
+}
+
+
+def main(
+    data: Path, photos: Annotated[list[int] | None, typer.Option()] = None, latency_ms: float = 50
+) -> None:
+    os.environ["RAY_ADDRESS"] = "local"
+    print(f"bladeray --help: {median(command_s(BLADERAY, '--help') for _ in range(5)):.2f} s")
+    bladeray.load_model(_MODEL)
+    with TemporaryDirectory() as scratch, distant_bucket(latency_ms / 1000) as bucket:
+        for count in photos or (10, 100):
+            for location in (scratch, bucket):
+                write_copies(data, count, f"{location}/{count}")
+            for place, (name, timer) in enumerate((ANY_STORE | FOLDERS_ONLY).items()):
+                line = f"{timer(f'{scratch}/{count}', mkdtemp(dir=scratch)):.1f} s in a folder"
+                if name in ANY_STORE:
+                    taken_s = timer(f"{bucket}/{count}", f"{bucket}/report-{count}-{place}")
+                    line += f", {taken_s:.1f} s in a bucket"
+                print(f"{count} photos, {name}: {line}", flush=True)
 
 
 if __name__ == "__main__":

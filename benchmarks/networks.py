@@ -23,6 +23,8 @@ from bladeray.models.scan.oracle import oracle_scan
 from bladeray.photo.decode import Pixels
 from bladeray.training.model_size import model_size
 
+_ROUNDS = 3
+
 
 def eager(saved: SavedModel) -> Callable[[Pixels], object]:
     network = FromPixels(load_detector(saved))
@@ -42,11 +44,11 @@ def predictor(saved: SavedModel) -> Callable[[Pixels], object]:
 def compare(name: str, saved: SavedModel, peer: Callable[[Pixels], object], count: int) -> None:
     tiles = [*np.random.default_rng(0).integers(0, 256, (count, 640, 640, 3), np.uint8)]
     network, lowest = compile_saved(saved, "cpu", None), np.full((count, 3), 0.25, np.float32)
-    network(tiles[: usable_cores()])
-    peer(tiles[0])
+    network(tiles)
+    [*map(peer, tiles[:2])]
     torch.set_num_threads(usable_cores())  # Ultralytics would leave a core idle.
-    own_s = seconds(lambda: network.detect(tiles, lowest)) / count
-    peer_s = seconds(lambda: [*map(peer, tiles)]) / count
+    sides = lambda: network.detect(tiles, lowest), lambda: [*map(peer, tiles)]
+    own_s, peer_s = np.median([[*map(seconds, sides)] for _ in range(_ROUNDS)], axis=0) / count
     gflops = model_size(saved.card).gflops_with_attention
     print(
         f"{name}: {1000 * own_s:.0f} ms against {1000 * peer_s:.0f}, {peer_s / own_s:.2f} times as "

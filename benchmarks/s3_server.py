@@ -14,7 +14,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import boto3
 
@@ -125,6 +127,19 @@ class FaultyProxy(ThreadingHTTPServer):
         fault = self._random.choice(["throttle", "stall", "cut body", "lose reply"])
         self.faults[fault] += 1
         return fault
+
+
+@contextmanager
+def distant_bucket(latency_s: float) -> Iterator[str]:
+    """Yield its address. This process and its children reach it with that wait on each request."""
+    with (
+        TemporaryDirectory() as folder,
+        s3_server(Path(folder)) as endpoint,
+        FaultyProxy(endpoint) as proxy,
+        patch.dict(os.environ, client_environment(proxy.endpoint)),
+    ):
+        proxy.latency_s = latency_s
+        yield make_bucket(endpoint, "photos")
 
 
 class _Relay(BaseHTTPRequestHandler):

@@ -1,18 +1,26 @@
 """The scn pipeline as one would first write it: full decode, ultralytics' `predict`, and timm.
 
 The weights, input sizes, thresholds and choice of crops are bladeray's.
+
+python -m benchmarks.scn_peers PHOTOS MODEL
 """
 
 import json
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from bladeray.datasets.labels import files_below
+from bladeray.distributed import cluster
 from bladeray.inspection.blade_crops import FIRST_BLADE_LENIENCY, crop_windows, distinct_blades
+from bladeray.inspection.runtime import usable_cores
 from bladeray.inspection.scn_pipeline import decide
 from bladeray.models.backbone import IMAGENET_MEAN, IMAGENET_STD, load_backbone
 from bladeray.models.folder import read_model
@@ -64,8 +72,18 @@ class PlainRecipe:
         return json.dumps(decide(probabilities, self.model.outputs, self.thresholds))
 
 
+@contextmanager
+def cluster_for_pixels(cores: int) -> Iterator[None]:
+    """With room for decoded frames, and as many CPUs again declared for the readers."""
+    with (
+        patch.object(cluster, "_OBJECT_STORE_BYTES", 2 * 2**30),
+        cluster.ray_cluster(num_cpus=2 * cores),
+    ):
+        yield
+
+
 def with_ray_data(files: list[Path], model: str, cores: int) -> Iterator[Labels]:
-    """An actor for each core. The cluster must declare as many CPUs again, for the readers."""
+    """An actor for each core."""
     import ray.data
 
     ray.data.DataContext.get_current().enable_progress_bars = False
@@ -100,3 +118,8 @@ def with_daft(files: list[Path], model: str, cores: int) -> Iterator[Labels]:
     images = decode_image(download(daft.col("path")))
     for row in paths.select("path", Label()(images).alias("labels")).iter_rows():
         yield Path(row["path"]).name, json.loads(row["labels"])
+
+
+if __name__ == "__main__":
+    with cluster_for_pixels(usable_cores()):
+        print(dict(with_ray_data(files_below(Path(sys.argv[1])), sys.argv[2], usable_cores())))

@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import psutil
 import pyarrow.parquet as pq
@@ -20,18 +19,15 @@ import typer
 
 import bladeray
 from benchmarks.floor import above_floor, decode_s, vit_small_gflops
-from benchmarks.scn_peers import Labels, with_daft, with_ray_data
+from benchmarks.scn_peers import Labels, cluster_for_pixels, with_daft, with_ray_data
 from benchmarks.surveys import write_copies
 from bladeray.datasets.labels import files_below
-from bladeray.distributed import cluster
 from bladeray.inspection.blade_crops import FRAME_PX
 from bladeray.inspection.runtime import usable_cores
 from bladeray.models.folder import read_model
 from bladeray.models.scn import NO_DEFECT
 from bladeray.models.scn_folder import ScnModel
 from bladeray.training.model_size import model_size
-
-_ROOM_FOR_PIXELS_BYTES = 2 * 2**30
 
 
 def unscreened(*arguments: Any, **options: Any) -> Any:
@@ -105,10 +101,7 @@ def main(data: Path, photos: int = 252, model: str = "scn", screen: bool = True)
         source = Path(scratch, "photos")
         write_copies(data, photos, source)
         files = files_below(source)
-        with (
-            patch.object(cluster, "_OBJECT_STORE_BYTES", _ROOM_FOR_PIXELS_BYTES),
-            cluster.ray_cluster(num_cpus=2 * cores),
-        ):
+        with cluster_for_pixels(cores):
             bladeray.survey(files[0], Path(scratch, "warm-up"), model=model, device="cpu")
             loader = bladeray.load_model if screen else unscreened
             own = time_survey("bladeray", source, model=model, workers=cores, load_inspector=loader)
