@@ -1,10 +1,11 @@
 """One 640 px tile: BladeYOLO-l beside eager PyTorch with a step-loop scan, and YOLO11n beside
-ultralytics' predictor. Every box is computed, as if each tile showed defects of every size.
+ultralytics' predictor. A tile with defects of every size needs all its boxes, and a clean one none.
 
 python -m benchmarks.networks
 """
 
 from collections.abc import Callable
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -24,6 +25,7 @@ from bladeray.photo.decode import Pixels
 from bladeray.training.model_size import model_size
 
 _ROUNDS = 3
+_THRESHOLD = 0.25
 
 
 def eager(saved: SavedModel) -> Callable[[Pixels], object]:
@@ -43,18 +45,20 @@ def predictor(saved: SavedModel) -> Callable[[Pixels], object]:
 
 def compare(name: str, saved: SavedModel, peer: Callable[[Pixels], object], count: int) -> None:
     tiles = [*np.random.default_rng(0).integers(0, 256, (count, 640, 640, 3), np.uint8)]
-    network, lowest = compile_saved(saved, "cpu", None), np.full((count, 3), 0.25, np.float32)
-    network(tiles)
+    lowest, sides = np.full((count, 3), _THRESHOLD, np.float32), [lambda: [*map(peer, tiles)]]
+    for lowest_score in (None, _THRESHOLD):
+        sides.append(partial(compile_saved(saved, "cpu", None, lowest_score).detect, tiles, lowest))
+        sides[-1]()
     [*map(peer, tiles[:2])]
     torch.set_num_threads(usable_cores())  # Ultralytics would leave a core idle.
-    sides = lambda: network.detect(tiles, lowest), lambda: [*map(peer, tiles)]
-    own_s, peer_s = np.median([[*map(seconds, sides)] for _ in range(_ROUNDS)], axis=0) / count
+    peer_s, *own_s = np.median([[*map(seconds, sides)] for _ in range(_ROUNDS)], axis=0) / count
     gflops = model_size(saved.card).gflops_with_attention
-    print(
-        f"{name}: {1000 * own_s:.0f} ms against {1000 * peer_s:.0f}, {peer_s / own_s:.2f} times as "
-        f"fast, and {above_floor(own_s, gflops)}",
-        flush=True,
-    )
+    for tile, each_s in zip(("all boxes", "a clean tile"), own_s, strict=True):
+        print(
+            f"{name}, {tile}: {1000 * each_s:.0f} ms against {1000 * peer_s:.0f}, "
+            f"{peer_s / each_s:.2f} times as fast, and {above_floor(each_s, gflops)}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
