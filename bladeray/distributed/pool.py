@@ -42,6 +42,8 @@ class Pool:
     """Above `size` where an autoscaler can add nodes."""
     cpus_each: int
     gpus_each: float
+    slow: bool = False
+    """A photo takes its workers seconds."""
 
     def __str__(self) -> str:
         count = str(self.size) if self.size == self.max_size else f"{self.size} to {self.max_size}"
@@ -72,11 +74,27 @@ class Pool:
             raise BladerayError(f"The workers keep failing: {cause}") from error
         attempts.forget_all()
 
+    def blocks(self, files: Sequence[PendingFile]) -> Iterator[pa.Table]:
+        """Large blocks cost Ray least. The last are small, so that the workers end together."""
+        most_bytes = _GPU_BLOCK_BYTES if self.gpus_each else _CPU_BLOCK_BYTES
+        # The first are small too: progress shows early, and so does a fault.
+        first_count, files_per_step = (1, 200) if self.slow else (4, 2)
+        start = 0
+        while start < len(files):
+            share = math.ceil((len(files) - start) / (2 * CALLS_AT_ONCE * self.size))
+            count = min(share, first_count + start // (files_per_step * self.size), _BLOCK_FILES)
+            block, size_bytes = [], 0
+            for file in files[start : start + count]:
+                block.append(file.pickled)
+                if (size_bytes := size_bytes + file.size_bytes) >= most_bytes:
+                    break
+            start += len(block)
+            yield pa.table({"files": [block]})
+
     def _dataset(
         self, files: Sequence[PendingFile], order: WorkOrder, attempts: Attempts
     ) -> ray.data.Dataset:
-        block_bytes = _GPU_BLOCK_BYTES if self.gpus_each else _CPU_BLOCK_BYTES
-        references = ray.data.from_blocks([*_blocks(files, self.size, block_bytes)])
+        references = ray.data.from_blocks([*self.blocks(files)])
         context = references.context
         context.enable_progress_bars = context.print_on_execution_start = False
         context.max_consecutive_actor_init_deaths = _DEATHS_WHILE_LOADING
@@ -139,7 +157,8 @@ def _cpu_pool(cluster: Cluster, workers: int | None, photo_count: int, slow_mode
             wanted = max(wanted, min(photo_count, math.ceil(present("CPU") / most_threads)))
         size = int(min(wanted, room))
         max_size = _grown(size, "CPU", photo_count)
-    return Pool(size, max_size, int(max(min(present("CPU") // size, most_threads), 1)), 0)
+    threads = max(min(present("CPU") // size, most_threads), 1)
+    return Pool(size, max_size, int(threads), 0, slow_model)
 
 
 def _fitted(workers: int, room: float) -> int:
@@ -152,22 +171,6 @@ def _grown(size: int, resource: str, photo_count: int) -> int:
     if reachable(resource) <= present(resource):
         return size
     return max(size, int(min(photo_count // _PHOTOS_WORTH_A_NEW_WORKER, reachable(resource))))
-
-
-def _blocks(files: Sequence[PendingFile], workers: int, most_bytes: int) -> Iterator[pa.Table]:
-    """Large blocks cost Ray least. The last are small, so that the workers end together."""
-    start = 0
-    while start < len(files):
-        share = math.ceil((len(files) - start) / (2 * CALLS_AT_ONCE * workers))
-        # The first are small too: progress shows early, and so does a fault.
-        count = min(share, 4 + start // (2 * workers), _BLOCK_FILES)
-        block, size_bytes = [], 0
-        for file in files[start : start + count]:
-            block.append(file.pickled)
-            if (size_bytes := size_bytes + file.size_bytes) >= most_bytes:
-                break
-        start += len(block)
-        yield pa.table({"files": [block]})
 
 
 @contextmanager

@@ -140,7 +140,7 @@ class _Job:
         # Ray takes seconds to import, which a run with nothing new need not pay.
         from bladeray.distributed.pool import open_pool
 
-        slow_model = self.model.card.kind in ("bladeyolo", "yolo")
+        slow_model = self.model.card.kind == "bladeyolo"
         with open_pool(settings.device, settings.workers, total, slow_model=slow_model) as pool:
             order = WorkOrder(
                 self.inputs.source,

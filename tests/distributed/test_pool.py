@@ -123,7 +123,15 @@ def test_a_cluster_that_can_never_fit_says_so(shared_ray, monkeypatch):
 @pytest.mark.parametrize("size_bytes", [1000, 30 * 2**20])
 def test_blocks_hold_each_file_once_and_end_small(size_bytes):
     files = [PendingFile(size_bytes, str(number).encode()) for number in range(3000)]
-    blocks = [block["files"][0].as_py() for block in pool._blocks(files, 2, 64 * 2**20)]
+    blocks = [block["files"][0].as_py() for block in pool.Pool(2, 2, 1, 0).blocks(files)]
     assert [file for block in blocks for file in block] == [file.pickled for file in files]
     assert max(map(len, blocks)) == (128 if size_bytes == 1000 else 3)
     assert [*map(len, blocks[-4:])] == [1] * 4
+
+
+@pytest.mark.parametrize(
+    ("workers", "largest"), [(pool.Pool(2, 2, 1, 0, slow=True), 3), (pool.Pool(1, 1, 1, 1), 103)]
+)
+def test_blocks_are_small_for_a_slow_model_and_large_for_a_gpu(workers, largest):
+    blocks = workers.blocks([PendingFile(5 * 2**20, b"")] * 1000)
+    assert max(len(block["files"][0]) for block in blocks) == largest

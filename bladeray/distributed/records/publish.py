@@ -107,13 +107,11 @@ def publish(
     output = BufferedOutput(destination)
     turbines = _summaries(store, current, {} if kept is None else kept)
     stale = (run for name, run in by_turbine(unpack_catalogue(catalogue)[1]) if name not in current)
-
-    def report_of(run: Sequence[Row]) -> TurbineReport:
-        records = read_records(store, run)
-        return TurbineReport.of(records[0].placement.turbine, records, context)
-
     with ThreadPoolExecutor(_TURBINES_AHEAD) as pool:
-        for report in map_ahead(pool, report_of, stale, _TURBINES_AHEAD):
+        for records in map_ahead(
+            pool, lambda run: read_records(store, run), stale, _TURBINES_AHEAD
+        ):
+            report = TurbineReport.of(records[0].placement.turbine, records, context)
             turbines.append(report.write(output))
             write_turbine_files(output, report, turbines[-1])
     turbines = write_farm(output, turbines, context)
