@@ -67,9 +67,7 @@ class Appearance:
         coarse = (windows @ _coarse_templates(self).T).max(axis=0)
         if coarse.max() < _WORTH_REFINING:
             return float(coarse.max())
-        # A blade seen more obliquely is shortened in one direction.
-        turned = _offsets() * _WARPS[coarse.argmax()]
-        squeezed = np.vstack([turned * zoom + turned.conj() * by for zoom, by in _SQUEEZES])
+        squeezed = _squeezed_points(_WARPS[coarse.argmax()])
         return float(max(coarse.max(), (windows @ _templates(self._marks, squeezed).T).max()))
 
     @cached_property
@@ -148,3 +146,10 @@ def _disc() -> Plane:
 @cache
 def _coarse_points() -> Points:
     return np.vstack([_offsets() * warp for warp in _WARPS])
+
+
+@cache
+def _squeezed_points(warp: complex) -> Points:
+    """A blade seen more obliquely is shortened in one direction."""
+    turned = _offsets() * warp
+    return np.vstack([turned * zoom + turned.conj() * by for zoom, by in _SQUEEZES])
