@@ -73,10 +73,10 @@ def with_sahi(saved: SavedModel, confidence: float) -> Detect:
         )
     else:
         model = _BladeYolo(model=saved, **options)
+    torch.set_num_threads(usable_cores())
     model.perform_inference(np.zeros((TILE_PX, TILE_PX, 3), np.uint8))
 
     def detect(path: Path) -> Found:
-        torch.set_num_threads(usable_cores())  # Ultralytics would leave a core idle.
         result = get_sliced_prediction(str(path), model, TILE_PX, TILE_PX, verbose=0)
         return [
             (each.category.name, [float(side) for side in each.bbox.to_xyxy()])
@@ -151,11 +151,15 @@ def main(
     inspector.inspect(cv2.imencode(".jpg", np.zeros((64, 64, 3), np.uint8))[1].tobytes())
     own_s, inspections = timed(inspector.inspect_all, photos)
     sample = slice(None, None, -(-len(photos) // sahi_photos))
-    sahi_s, theirs = timed(partial(map, with_sahi(saved, confidence)), photos[sample])
+    sahi = partial(map, with_sahi(saved, confidence))
+    if torch.get_num_threads() < usable_cores():  # Ultralytics leaves a core idle.
+        print(f"SAHI as it comes: {timed(sahi, photos[sample][:5])[0]:.2f} s a photo")
+        torch.set_num_threads(usable_cores())
+    sahi_s, theirs = timed(sahi, photos[sample])
     views = 1 + sum(len(each.tiles_px) for each in inspections) / len(photos)
     gflops = views * model_size(saved.card).gflops_with_attention + mask_gflops()
     decoding_s = decode_s([photo.path for photo in photos], None)
-    print(f"SAHI: {sahi_s:.2f} s a photo, on {len(theirs)}")
+    print(f"SAHI on every core: {sahi_s:.2f} s a photo, on {len(theirs)}")
     for name, each_s in ({"Python API": own_s} | survey_s(saved, photos, copies)).items():
         print(
             f"{name}: {each_s:.2f} s a photo, on {len(photos)} with {views - 1:.1f} tiles each: "

@@ -45,9 +45,11 @@ def write_sample(data: Path, count: int, folder: Path) -> None:
 def main(data: Path, photos: int = 30) -> None:
     os.environ["RAY_ADDRESS"] = "local"
     bladeray.load_model("scn")
-    with TemporaryDirectory() as few, TemporaryDirectory() as many:
-        for folder, count in (few, photos), (many, 10 * photos):
-            write_sample(data, count, Path(folder, "labelled"))
+    with TemporaryDirectory() as scratch:
+        warm_up, few, many = (Path(scratch, name) for name in ("warm-up", "few", "many"))
+        for folder, count in (warm_up, 3), (few, photos), (many, 10 * photos):
+            write_sample(data, count, folder / "labelled")
+        command_s(BLADERAY, *COMMANDS[0].format(warm_up).split())
         for command in COMMANDS:
             few_s, many_s = (command_s(BLADERAY, *command.format(x).split()) for x in (few, many))
             name = command.partition(" {")[0]
