@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -20,6 +18,7 @@ from bladeray.distributed.inputs import Inputs
 from bladeray.distributed.settings import SurveySettings, SurveySummary
 from bladeray.report.pages.wording import counted
 from bladeray.report.paths import INDEX_FILE, TURBINES_FILE
+from bladeray.report.tables import read_table
 
 _WORST_SHOWN = 10
 _WORST_COLUMNS = {
@@ -63,8 +62,8 @@ def showing_progress() -> Iterator[Callable[[int, int], None]]:
 def print_summary(summary: SurveySummary) -> None:
     console, counts = _console(), summary.counts
     store = open_store(summary.settings.out)
-    turbines = pq.read_table(pa.BufferReader(store.read(TURBINES_FILE)))
-    shown = turbines.slice(0, _WORST_SHOWN).to_pylist()
+    turbines = read_table(store, TURBINES_FILE)
+    shown = turbines[:_WORST_SHOWN]
     columns = dict(_WORST_COLUMNS)
     del columns["findings" if summary.model.seeks_unusual else "unusual"]  # To fit 80 columns.
     table = Table(*columns.values(), box=box.SIMPLE_HEAD, pad_edge=False, padding=0)

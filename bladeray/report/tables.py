@@ -147,7 +147,9 @@ def write_table(store: Store, key: str, rows: Sequence[Row], schema: pa.Schema) 
 
 def read_table(store: Store, key: str) -> list[Row]:
     try:
-        table = pq.ParquetFile(pa.BufferReader(store.read(key))).read()
+        # An Arrow thread that frees these bytes while Python exits would abort the process.
+        file = pq.ParquetFile(pa.BufferReader(store.read(key)), pre_buffer=False)
+        table = file.read(use_threads=False)
     except (OSError, pa.ArrowException) as error:
         raise BladerayError(f"Cannot read {store.location}/{key}: {error}") from None
     version = (table.schema.metadata or {}).get(_VERSION_KEY, b"none").decode()

@@ -1,5 +1,7 @@
 import csv
 import io
+import subprocess
+import sys
 from dataclasses import replace
 
 import pyarrow.parquet as pq
@@ -118,3 +120,20 @@ def test_a_table_of_another_version_is_refused(tmp_path):
     )
     with pytest.raises(BladerayError, match="format version 9"):
         tables.read_table(store, "t")
+
+
+READ_AND_EXIT = """
+import os, sys
+from bladeray.archive.location import open_store
+from bladeray.report.tables import read_table
+for _ in range(20):
+    if not os.fork():
+        read_table(open_store(sys.argv[1]), "turbines.parquet")
+        sys.exit()
+    assert os.wait()[1] == 0
+"""
+
+
+def test_a_command_can_exit_straight_after_reading_a_table(tmp_path):
+    dest = report(tmp_path, flown("T1"))
+    subprocess.run([sys.executable, "-c", READ_AND_EXIT, dest], check=True)
