@@ -23,6 +23,16 @@ _WIDEST_BLOCK = 128
 _NARROWEST_PART = 64
 
 
+def _kernel_for(size: int) -> Callable[[Any], Any]:
+    """Each size gets cache files of its own: Numba can mix up those that processes share."""
+
+    def compiled(loop: Any) -> Any:
+        loop.__qualname__ += f"_{size}"
+        return _kernel(loop)
+
+    return compiled
+
+
 @_kernel
 def _exp2(x: Any) -> Any:
     """2^x for x <= 0, within 3e-7. The C library's cannot be vectorised."""
@@ -54,7 +64,7 @@ def part_width(channels: int, threads: int) -> int:
 def steps_loop(width: int) -> Callable[..., None]:
     """`steps = softplus(codes @ weight + bias)`, for `width` channels from `first` on."""
 
-    @_kernel
+    @_kernel_for(width)
     def fill(codes: Any, weight: Any, bias: Any, first: int, steps: Any) -> None:
         own = slice(first, first + width)
         total, start = np.empty(width, np.float32), bias[own]
@@ -79,7 +89,7 @@ def forward_loop(width: int) -> Callable[..., None]:
     A constant width lets the compiler unroll and drop its checks.
     """
 
-    @_kernel
+    @_kernel_for(width)
     def scan(inputs: Any, first: int, checkpoints: Any, result: Any) -> None:
         signal, steps, all_rates, writes, reads, order = inputs
         own = slice(first, first + width)
@@ -114,7 +124,7 @@ def forward_loop(width: int) -> Callable[..., None]:
 def backward_loop(channels: int) -> Callable[..., None]:
     width = max(each for each in range(1, _WIDEST_BLOCK + 1) if channels % each == 0)
 
-    @_kernel
+    @_kernel_for(channels)
     def scan(inputs: Any, checkpoints: Any, d_result: Any, gradients: Any) -> None:
         signal, steps, rates, writes, reads, order = inputs
         d_signal, d_steps, d_rates, d_writes, d_reads = gradients
