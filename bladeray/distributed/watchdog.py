@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 class Watchdog:
     def __init__(self, limit_s: float = 300.0) -> None:
-        """The limit is for one step: decoding a photo, or running a batch."""
+        """The limit is for one step: decoding a photo, or running a batch of photos or tiles."""
         self._limit_s = limit_s
         self._deadlines_s: dict[int, float] = {}
         threading.Thread(target=self._patrol, daemon=True).start()
@@ -22,6 +22,11 @@ class Watchdog:
             yield
         finally:
             del self._deadlines_s[thread]
+
+    def note_progress(self) -> None:
+        """Start the limit afresh, if this thread is being watched."""
+        if (thread := threading.get_ident()) in self._deadlines_s:
+            self._deadlines_s[thread] = time.monotonic() + self._limit_s
 
     def _patrol(self) -> None:
         while all(time.monotonic() < deadline for deadline in self._deadlines_s.copy().values()):

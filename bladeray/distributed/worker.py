@@ -75,6 +75,7 @@ class Worker:
         self._fetchers = ThreadPoolExecutor(self._fetches_ahead * CALLS_AT_ONCE, "fetch")
         self._model_in_use = threading.Lock()
         self._watchdog = Watchdog()
+        self.inspector.on_progress = self._watchdog.note_progress
 
     def inspect(self, files: Sequence[SourceFile]) -> list[Outcome]:
         fetched = map_ahead(self._fetchers, self.fetch, files, self._fetches_ahead)

@@ -136,6 +136,8 @@ class DetectorInspector(Inspector[Frame]):
             lowest = [self._thresholds if tile is None else self._faintest for _, tile in some]
             squares = [self._square(*view) for view in some]
             detections, others = self._network.detect(squares, np.array(lowest, np.float32))
+            if self.on_progress:
+                self.on_progress()
             for view, found, *outputs in zip(some, detections, *others, strict=True):
                 yield self._in_photo(found, *view), outputs
 

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
@@ -39,6 +39,8 @@ class Inspector(ABC, Generic[PreparedT]):
     batch_size: int = 8
     """How many photos keep the device busy, and fit in its memory."""
     decodes_ahead: int = 2
+    on_progress: Callable[[], None] | None = None
+    """Called between the batches of tiles, since one large photo can take many minutes."""
 
     @abstractmethod
     def prepare(self, photo: Photo) -> PreparedT:

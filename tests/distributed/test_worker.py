@@ -1,6 +1,7 @@
 import dataclasses
 import os
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -73,3 +74,23 @@ def test_a_step_that_hangs_ends_the_process(monkeypatch):
     monkeypatch.setattr(os, "_exit", lambda _: ended.set())
     with watchdog.Watchdog(limit_s=0.02).watching():
         assert ended.wait(60)
+
+
+def test_a_photo_of_many_tiles_is_not_taken_for_a_hang(inspect, monkeypatch):
+    clock, left_s = SimpleNamespace(now_s=0), []
+    stopped_time = SimpleNamespace(
+        monotonic=lambda: clock.now_s, sleep=lambda _: threading.Event().wait()
+    )
+    monkeypatch.setattr(watchdog, "time", stopped_time)
+
+    class Slow(TrivialInspector):
+        def inspect_batch(self, batch):
+            for _ in range(3 * len(batch)):
+                clock.now_s += 200
+                (deadline_s,) = self.on_progress.__self__._deadlines_s.values()
+                left_s.append(deadline_s - clock.now_s)
+                self.on_progress()
+            return super().inspect_batch(batch)
+
+    inspect(Slow, photos=1)
+    assert left_s == [100] * 3

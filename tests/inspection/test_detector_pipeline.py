@@ -95,6 +95,13 @@ def test_boxes_are_in_full_size_pixels_whatever_was_decoded(resize):
     assert {x1 - x0 for x0, _, x1, _ in inspection.tiles_px} == {512}
 
 
+def test_progress_is_reported_between_batches_of_tiles():
+    reporting, calls = inspector(tile=128), []
+    reporting.on_progress = lambda: calls.append(1)
+    tiles = len(reporting.inspect(photo()).tiles_px)
+    assert len(calls) == 1 + tiles // ByColour.batch_size > 1
+
+
 def test_only_close_up_classes_come_from_tiles():
     data = photo((RED, (100, 650, 112, 662)), (BLUE, (400, 650, 412, 662)))
     findings = inspector(close_up_classes=("stain",)).inspect(data).findings
