@@ -3,6 +3,7 @@ and any number of workers see the same samples."""
 
 import math
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -61,7 +62,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
         samples = self.photo_count + large_count * _EXTRA_SAMPLES_PER_LARGE_PHOTO
         self.steps_per_epoch = math.ceil(samples * settings.passes_per_epoch / settings.batch)
         self.places = range(rank, settings.batch, world_size)
-        self.can_blend = views is fresh
+        self.are_fresh = views is fresh
         self.with_small_labels = [i for i in range(self.photo_count) if fresh.has_small_labels(i)]
         augmentation = settings.augmentation
         self.close_up_share = augmentation.close_up_share if self.with_small_labels else 0.0
@@ -71,12 +72,15 @@ class Batches(torch.utils.data.Dataset[Batch]):
     def __getitem__(self, step: int) -> Batch:
         epoch, step_in_epoch = divmod(step, self.steps_per_epoch)
         order = np.random.default_rng([self.settings.seed, epoch]).permutation(self.photo_count)
-        samples = []
-        for place in self.places:
+
+        def sample_at(place: int) -> Sample:
             index = order[(step_in_epoch * self.settings.batch + place) % self.photo_count]
             rng = np.random.default_rng([self.settings.seed, step, place + 1])
-            samples.append(self._sample(int(index), rng))
-        return Batch.of(samples)
+            return self._sample(int(index), rng)
+
+        # Decoding large photos can take as long as the step, and leaves the network's cores idle.
+        with ThreadPoolExecutor(torch.get_num_threads() if self.are_fresh else 1) as pool:
+            return Batch.of([*pool.map(sample_at, self.places)])
 
     def _sample(self, index: int, rng: Generator) -> Sample:
         augmentation, side_px = self.settings.augmentation, self.settings.input_px
@@ -97,7 +101,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
         if rng.random() < augmentation.mosaic_share:
             return self._collage(any_frame, *_MOSAIC_GRIDS[rng.integers(len(_MOSAIC_GRIDS))], rng)
         sample = self._varied(self.views.frame(index, side_px, side_px, rng), rng)
-        if self.can_blend and rng.random() < augmentation.mixup_share:
+        if self.are_fresh and rng.random() < augmentation.mixup_share:
             return sample.blended(self._varied(any_frame(side_px, side_px), rng), rng.beta(32, 32))
         return sample
 

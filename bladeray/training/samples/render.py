@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 
 import cv2
 import numpy as np
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from bladeray.datasets.labels import LabelledPhoto, open_file
@@ -15,6 +16,10 @@ from bladeray.inspection.network_io import PADDING_GREY, resized
 from bladeray.training.samples.sample import CELL_PX, Sample
 
 Pair = tuple[float, float]
+
+_CACHE_BYTES = 2**30
+_LEAST_SHARE_BYTES = 2**24
+"""Small photos decode so quickly that it is not worth filling the cache with them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +84,7 @@ def _warp(
     return np.asarray(warped, np.uint8)
 
 
-@lru_cache(maxsize=4)
+@cached(LRUCache(_CACHE_BYTES, lambda pixels: max(pixels.nbytes, _LEAST_SHARE_BYTES)), lock=Lock())
 def _decoded(path: Path, at_least_px: int) -> NDArray[np.uint8]:
     try:
         return open_file(path).pixels(at_least_px)
