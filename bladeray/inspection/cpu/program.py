@@ -43,6 +43,7 @@ def open_session(graph: Path | bytes, threads: int) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.log_severity_level = 3  # Its warnings are about optimisations that it passed over.
     # Threads that spin while idle would take the cores from JPEG decoding.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
