@@ -24,7 +24,7 @@ BENCHMARKS = {
     "scan": "scan",
     "trainer": "trainer {data}/fleet",
     "decode": "decode {data}/nordtank",
-    "report": "report_speed cost {data}/nordtank",
+    "report": "report_speed cost {data}/nordtank --model scn",
     "review": "review_speed",
     "scale": "survey_scale --files 20000 200000",
 }

@@ -16,14 +16,15 @@ from benchmarks.processes import BLADERAY, command_s
 from bladeray.datasets.formats.yolo import write_yolo
 from bladeray.datasets.labelled import read_dataset
 
+_SURVEY = "survey {0}/labelled/images --model scn --pattern {{turbine}}_* --out {0}/report"
 COMMANDS = (
     "dataset check {0}/labelled",
     "dataset split {0}/labelled --out {0}/split",
     "train scn {0}/labelled --class oil_leakage --out {0}/model",
     "evaluate scn {0}/labelled",
     "export model scn --out {0}/onnx",
-    "survey {0}/labelled/images --model scn --pattern {{turbine}}_* --out {0}/report",
-    "survey {0}/labelled/images --model scn --pattern {{turbine}}_* --out {0}/report",
+    _SURVEY,
+    _SURVEY,  # With nothing new.
     "report {0}/report",
     "compare {0}/report {0}/report --out {0}/changes",
     "export labels {0}/report --out {0}/labels",
@@ -52,7 +53,7 @@ def main(data: Path, photos: int = 30) -> None:
         command_s(BLADERAY, *COMMANDS[0].format(warm_up).split())
         for command in COMMANDS:
             few_s, many_s = (command_s(BLADERAY, *command.format(x).split()) for x in (few, many))
-            name = command.partition(" {")[0]
+            name = command.partition(" {")[0].removesuffix(" --out")
             print(f"{name}: {few_s:.1f} s, and {many_s:.1f} s for ten times as many", flush=True)
 
 
