@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from bladeray.archive.lookahead import map_ahead
-from bladeray.errors import UnreadablePhotoError
+from bladeray.errors import UnreadablePhotoError, UsageError
 from bladeray.inspection.result import Inspection
 from bladeray.inspection.runtime import Device, describe_runtime, usable_cores
 from bladeray.models.card import ModelCard
@@ -62,6 +62,8 @@ class Inspector(ABC, Generic[PreparedT]):
 
     def inspect_all(self, photos: Iterable[PhotoFile]) -> Iterator[Inspection]:
         """The same for each in turn, but in batches, and decoding ahead of the networks."""
+        if isinstance(photos, str | bytes | os.PathLike):
+            raise UsageError("inspect_all takes many photos, such as Path(folder).glob('*.JPG')")
         with ThreadPoolExecutor(self.decodes_ahead) as pool:
             prepared = map_ahead(pool, self._read, photos, self.decodes_ahead)
             while True:

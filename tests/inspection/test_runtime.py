@@ -106,8 +106,12 @@ def test_devices(monkeypatch):
         resolve_device("gpu")
 
 
-def test_the_largest_bladeyolo_runs_as_it_was_trained():
-    saved = untrained("bladeyolo", PAPER_SIZE, input_px=64)
+@pytest.mark.parametrize(
+    ("kind", "architecture"),
+    [("bladeyolo", PAPER_SIZE), ("yolo", {"variant": "yolov8n"}), ("yolo", {"variant": "yolo12n"})],
+)
+def test_a_detector_runs_as_it_was_trained(kind, architecture):
+    saved = untrained(kind, architecture, input_px=64)
     squares = np.random.default_rng(0).integers(0, 256, (3, 64, 64, 3), np.uint8)
     wanted = FromPixels(load_detector(saved))(torch.from_numpy(squares)).detach()
     (found,) = compile_saved(saved, "cpu", 2, 0.0)(squares)

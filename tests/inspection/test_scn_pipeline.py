@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from bladeray import load_model
 from bladeray.datasets.farm import draw_farm
-from bladeray.errors import BladerayError, UnreadablePhotoError
+from bladeray.errors import BladerayError, UnreadablePhotoError, UsageError
 from bladeray.inspection.blade_crops import crop_windows, distinct_blades
 from bladeray.inspection.boxes import ious
 from bladeray.inspection.scn_pipeline import decide
@@ -71,6 +71,8 @@ def test_many_photos_are_answered_in_order_up_to_a_bad_one(starter, farm, tmp_pa
     assert [next(answers) for _ in files] == wanted
     with pytest.raises(UnreadablePhotoError, match=r"gone\.jpg"):
         next(answers)
+    with pytest.raises(UsageError, match="many photos"):
+        next(batching.inspect_all(str(farm.source)))
 
 
 def test_a_photo_of_nothing_is_not_inspected(starter):
