@@ -21,7 +21,7 @@ from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import files_below
 from bladeray.inspection.boxes import ious
 from bladeray.inspection.gpu.device import Gpu
-from bladeray.inspection.result import Finding
+from bladeray.inspection.result import UNUSUAL, Finding
 from bladeray.inspection.square_network import compile_saved
 from bladeray.models.detector import load_detector
 from bladeray.models.scan.operator import kernel_name
@@ -37,26 +37,27 @@ _LEAST_AGREEMENT = 0.95
 
 
 def agrees(model: str, title: str, files: Sequence[Path]) -> bool:
-    contents = [file.read_bytes() for file in files]
+    """Unusual spots and moved tiles hang on single cells of the mask, so they decide nothing."""
     on_cpu, on_gpu = (bladeray.load_model(model, device=each) for each in ("cpu", "cuda"))
-    matched, same_status = [], 0
-    for first, second in zip(
-        on_cpu.inspect_all(contents), on_gpu.inspect_all(contents), strict=True
-    ):
-        same_status += first.status == second.status
-        for ours, theirs in (first, second), (second, first):
+    pairs = [*zip(on_cpu.inspect_all(files), on_gpu.inspect_all(files), strict=True)]
+    named: list[bool] = []
+    others: list[bool] = []
+    for ours, theirs in (*pairs, *(pair[::-1] for pair in pairs)):
+        for finding in ours.findings:
             # A finding at its threshold may fall on either side of it.
-            matched += [
-                any(_is_same(finding, other) for other in theirs.findings)
-                for finding in ours.findings
-                if finding.confidence
-                > on_cpu.card.thresholds.get(finding.label, 0.5) + _CONFIDENCE_GAP
-            ]
+            lowest = on_cpu.card.thresholds.get(finding.label, 0.5) + _CONFIDENCE_GAP
+            if finding.confidence > lowest:
+                comparable = finding.label != UNUSUAL and ours.tiles_px == theirs.tiles_px
+                matched = any(_is_same(finding, other) for other in theirs.findings)
+                (named if comparable else others).append(matched)
+    same_status = sum(first.status == second.status for first, second in pairs)
+    same_tiles = sum(first.tiles_px == second.tiles_px for first, second in pairs)
     print(
-        f"{model} on {title}: {same_status} of {len(files)} statuses and {sum(matched)} of "
-        f"{len(matched)} findings are the same on both devices"
+        f"{model} on {len(files)} photos of {title}, the same on both devices: {same_status} "
+        f"statuses, {same_tiles} sets of tiles, {sum(named)} of {len(named)} named findings in "
+        f"those, and {sum(others)} of {len(others)} other findings"
     )
-    return same_status == len(files) and sum(matched) >= _LEAST_AGREEMENT * len(matched)
+    return same_status == len(files) and sum(named) >= _LEAST_AGREEMENT * len(named)
 
 
 def _is_same(first: Finding, second: Finding) -> bool:
