@@ -115,7 +115,7 @@ def test_a_detector_runs_as_it_was_trained(kind, architecture):
     squares = np.random.default_rng(0).integers(0, 256, (3, 64, 64, 3), np.uint8)
     wanted = FromPixels(load_detector(saved))(torch.from_numpy(squares)).detach()
     (found,) = compile_saved(saved, "cpu", 2, 0.0)(squares)
-    np.testing.assert_allclose(found, wanted, rtol=1e-3)
+    np.testing.assert_allclose(found, wanted, atol=1e-3)
 
 
 class WithGaps(nn.Module):
