@@ -25,7 +25,6 @@ from bladeray.inspection.result import UNUSUAL, Finding
 from bladeray.inspection.square_network import compile_saved
 from bladeray.models.detector import load_detector
 from bladeray.models.scan.operator import kernel_name
-from bladeray.photo.decode import open_photo
 from bladeray.training.loop import Trainer
 from bladeray.training.samples.batches import Batches
 from bladeray.training.samples.views import FreshViews
@@ -77,7 +76,7 @@ def per_second(step: Callable[[], int], duration_s: float) -> float:
 
 def time_scn(files: Sequence[Path], duration_s: float) -> None:
     inspector, contents = bladeray.load_model("scn", device="cuda"), [*map(Path.read_bytes, files)]
-    frames = [inspector.prepare(open_photo(each)) for each in contents]
+    frames = [*map(inspector.prepare_file, contents)]
     batch = list(islice(cycle(frames), inspector.batch_size))
     rate = per_second(lambda: len(inspector.inspect_batch(batch)), duration_s)
     print(f"scn on decoded photos: {rate:.0f} a second")
