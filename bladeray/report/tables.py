@@ -167,9 +167,13 @@ def csv_lines(rows: Iterable[Row], columns: Sequence[str]) -> str:
     return text.getvalue()
 
 
-def write_csv(store: Store, key: str, columns: Sequence[str], lines: Iterable[str]) -> None:
+def csv_file(columns: Sequence[str], lines: Iterable[str]) -> bytes:
     # Without the byte-order mark, Excel misreads everything but ASCII.
-    store.write(key, "".join([",".join(columns), "\r\n", *lines]).encode("utf-8-sig"))
+    return "".join([",".join(columns), "\r\n", *lines]).encode("utf-8-sig")
+
+
+def write_csv(store: Store, key: str, columns: Sequence[str], lines: Iterable[str]) -> None:
+    store.write(key, csv_file(columns, lines))
 
 
 def _cell(value: Any) -> Any:

@@ -15,7 +15,6 @@ import numpy as np
 
 from bladeray.archive.location import key_below, open_store
 from bladeray.archive.lookahead import map_ahead
-from bladeray.archive.store import Store
 from bladeray.datasets.formats.coco import CocoImage, coco_json
 from bladeray.datasets.formats.yolo import yolo_config, yolo_rows
 from bladeray.datasets.groups import GROUPS_FILE, groups_csv
@@ -23,6 +22,15 @@ from bladeray.datasets.labels import Label
 from bladeray.distributed.records.destination import open_survey
 from bladeray.distributed.records.ledger import Row
 from bladeray.distributed.records.reviewed import FinishedSurvey, Location
+from bladeray.distributed.review.export_folder import (
+    ABOUT_FILE,
+    BOXES_FILE,
+    COCO_FILE,
+    CONFIG_FILE,
+    IMAGES_FOLDER,
+    LABELS_FOLDER,
+    ExportFolder,
+)
 from bladeray.distributed.review.originals import Originals
 from bladeray.errors import BladerayError, UsageError
 from bladeray.inspection.result import UNUSUAL
@@ -30,15 +38,8 @@ from bladeray.report import tables
 from bladeray.report.spots import Spot
 from bladeray.report.verdicts import VerdictLog
 
-FORMAT_VERSION = 1
-CONFIG_FILE = "data.yaml"
+FORMAT_VERSION = 2
 
-_ABOUT_FILE, _BOXES_FILE, _COCO_FILE = (
-    "export.json",
-    "boxes.csv",
-    "annotations/instances_train.json",
-)
-_IMAGES, _LABELS = "images/train", "labels/train"
 _BOX_COLUMNS = ["file", "line", "label", "origin", "confidence", "reviewer", "turbine", "path"]
 _PHOTOS_AT_ONCE = 4
 
@@ -82,7 +83,9 @@ def export_labels(
     survey, store = FinishedSurvey(open_survey(dest)), open_store(out)
     heading = survey.heading
     originals = Originals(source or heading.summary.settings.source)
-    _check_suitable(store, originals, overwrite)
+    if key_below(open_store(originals.location).location, store.location) is not None:
+        raise UsageError("The copies would be among the photos, and be surveyed: change --out")
+    folder = ExportFolder(store, [*map(_stem, survey.photos)], overwrite)
     items = survey.items(VerdictLog(survey.store).review, only_reviewed_photos=reviewed_only)
     runs = itertools.groupby(items, lambda item: item.photo)
     found = [_Photo(row, [item.spot for item in run]) for row, run in runs]
@@ -100,11 +103,9 @@ def export_labels(
     known = heading.card.named_classes
     classes = [*known, *sorted(named.difference(known))]
 
-    about = {"format_version": FORMAT_VERSION, "survey": survey.store.location}
-    _clear(store)
-    store.write(_ABOUT_FILE, json.dumps(about).encode())
+    folder.clear()
     with ThreadPoolExecutor(_PHOTOS_AT_ONCE) as pool:
-        write = partial(_write_photo, store, originals, classes)
+        write = partial(_write_photo, folder, originals, classes)
         written = [*filter(None, map_ahead(pool, write, track(photos), _PHOTOS_AT_ONCE))]
     boxes = [*_box_rows(written)]
     counts = Counter(box["origin"] for box in boxes)
@@ -115,45 +116,38 @@ def export_labels(
         left_out_in_doubt=len(found) - len(photos),
         left_out_gone=len(photos) - len(written),
     )
-    _write_lists(store, classes, written, boxes)
-    about |= {"model": heading.card.name, "classes": classes, "counts": counts}
-    store.write(_ABOUT_FILE, json.dumps(about, indent=2).encode() + b"\n")
+    about = {
+        "format_version": FORMAT_VERSION,
+        "survey": survey.store.location,
+        "model": heading.card.name,
+        "classes": classes,
+        "counts": counts,
+    }
+    files = _lists(classes, written, boxes)
+    files[ABOUT_FILE] = json.dumps(about, indent=2).encode() + b"\n"
     remark = (
         f"# {counts['confirmed']} boxes were confirmed by a person, and "
-        f"{counts['model-labelled']} are model-labelled: {_BOXES_FILE} says which.\n"
+        f"{counts['model-labelled']} are model-labelled: {BOXES_FILE} says which.\n"
     )
     # Last, so that no trainer takes an unfinished export for a dataset.
-    store.write(CONFIG_FILE, (remark + yolo_config(classes, ["train"])).encode())
+    files[CONFIG_FILE] = (remark + yolo_config(classes, ["train"])).encode()
+    folder.write(files)
+    folder.compact_journal()
     return counts
 
 
-def _check_suitable(store: Store, originals: Originals, overwrite: bool) -> None:
-    if key_below(open_store(originals.location).location, store.location) is not None:
-        raise UsageError("The copies would be among the photos, and be surveyed: change --out")
-    if store.find(_ABOUT_FILE):
-        if store.find(CONFIG_FILE) and not overwrite:
-            raise UsageError(
-                f"{store.location} holds an export, which may have been edited since: "
-                "choose another --out, or replace it with --overwrite"
-            )
-    elif any(not file.key.startswith(".") for file in store.list()):
-        raise UsageError(f"{store.location} holds other files: give an empty folder as --out")
-
-
-def _clear(store: Store) -> None:
-    old = [file.key for folder in (_IMAGES, _LABELS) for file in store.list(folder)]
-    for key in (CONFIG_FILE, _COCO_FILE, GROUPS_FILE, *old):
-        store.delete(key)
+def _stem(row: Row) -> str:
+    """Cameras reuse names, and tools stumble on all but ASCII. The digest keeps each name apart."""
+    words = f"{row.placement.turbine or ''} {PurePosixPath(row.path).stem}"
+    return "_".join([*re.findall(r"[A-Za-z0-9-]+", words[:100]), row.digest[:12]])
 
 
 def _write_photo(
-    store: Store, originals: Originals, classes: Sequence[str], photo: _Photo
+    folder: ExportFolder, originals: Originals, classes: Sequence[str], photo: _Photo
 ) -> _Written | None:
     if not (file := originals.read(photo.row)):
         return None
-    # Cameras reuse names, and tools stumble on all but ASCII. The digest keeps each name apart.
-    words = f"{photo.row.placement.turbine or ''} {PurePosixPath(photo.row.path).stem}"
-    stem = "_".join([*re.findall(r"[A-Za-z0-9-]+", words[:100]), photo.row.digest[:12]])
+    stem = _stem(photo.row)
     size_px = np.array([file.width_px, file.height_px] * 2)
     spots, labels = [], []
     for spot in photo.boxed:
@@ -161,8 +155,8 @@ def _write_photo(
             labels.append(Label.checked(spot.label, spot.finding.box_px / size_px))
             spots.append(spot)
     name = f"{stem}.{file.suffix}"
-    store.write(f"{_IMAGES}/{name}", file.content)
-    store.write(f"{_LABELS}/{stem}.txt", yolo_rows(classes, labels).encode())
+    rows = yolo_rows(classes, labels).encode()
+    folder.write({f"{IMAGES_FOLDER}/{name}": file.content, f"{LABELS_FOLDER}/{stem}.txt": rows})
     extras = [_extras(spot) for spot in spots]
     return _Written(photo, CocoImage(name, file.width_px, file.height_px, labels, extras))
 
@@ -180,7 +174,7 @@ def _box_rows(written: Sequence[_Written]) -> Iterator[tables.Row]:
         row, image = each.photo.row, each.image
         for line, (label, extra) in enumerate(zip(image.labels, image.extras, strict=True), 1):
             yield {
-                "file": f"{_IMAGES}/{image.file_name}",
+                "file": f"{IMAGES_FOLDER}/{image.file_name}",
                 "line": line,
                 "label": label.name,
                 "confidence": extra["score"],
@@ -191,16 +185,19 @@ def _box_rows(written: Sequence[_Written]) -> Iterator[tables.Row]:
             }
 
 
-def _write_lists(
-    store: Store, classes: Sequence[str], written: Sequence[_Written], boxes: Sequence[tables.Row]
-) -> None:
-    store.write(_COCO_FILE, coco_json(classes, [each.image for each in written]).encode())
-    tables.write_csv(store, _BOXES_FILE, _BOX_COLUMNS, [tables.csv_lines(boxes, _BOX_COLUMNS)])
+def _lists(
+    classes: Sequence[str], written: Sequence[_Written], boxes: Sequence[tables.Row]
+) -> dict[str, bytes]:
+    files = {
+        COCO_FILE: coco_json(classes, [each.image for each in written]).encode(),
+        BOXES_FILE: tables.csv_file(_BOX_COLUMNS, [tables.csv_lines(boxes, _BOX_COLUMNS)]),
+    }
     groups = [
         # The prefix keeps a spreadsheet from reading a name as a formula or a number.
-        (f"{_IMAGES}/{each.image.file_name}", f"turbine {turbine}")
+        (f"{IMAGES_FOLDER}/{each.image.file_name}", f"turbine {turbine}")
         for each in written
         if (turbine := each.photo.row.placement.turbine) is not None
     ]
     if groups:
-        store.write(GROUPS_FILE, groups_csv(groups).encode())
+        files[GROUPS_FILE] = groups_csv(groups).encode()
+    return files

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -112,6 +113,102 @@ def test_no_other_files_are_touched(farm):
     for out in (farm.out, farm.source / "labels"):
         with pytest.raises(UsageError, match="--out"):
             export_labels(farm.out, out, overwrite=True)
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def put(file, text="the user's own"):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text)
+
+
+def assert_refused(farm, out, message):
+    before = contents(out)
+    for overwrite in (False, True):
+        with pytest.raises(UsageError, match=message):
+            export_labels(farm.out, out, overwrite=overwrite)
+    assert contents(out) == before
+
+
+def export_one_photo_and_stop(farm, out):
+    def track(photos):
+        yield photos[0]
+        while not [*out.glob("labels/train/*")]:
+            time.sleep(0.01)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        export_labels(farm.out, out, track=track, overwrite=True)
+
+
+def as_version_1(out, finished=True):
+    shutil.rmtree(out / ".bladeray")
+    about = json.loads((out / "export.json").read_text()) if finished else {"survey": "/report"}
+    put(out / "export.json", json.dumps(about | {"format_version": 1}))
+
+
+@pytest.fixture
+def surveyed(farm):
+    for name in "ab":
+        farm.put(f"T1/{name}.jpg", Mark("dirt"))
+    farm.survey()
+    return farm
+
+
+@pytest.mark.parametrize(
+    "about",
+    [
+        "",
+        "[1]",
+        '{"tool": "other"}',
+        '{"format_version": 1}',
+        '{"format_version": 1, "survey": "x"}',
+    ],
+)
+def test_an_export_json_does_not_make_a_folder_ours(surveyed, tmp_path, about):
+    mine = tmp_path / "mine"
+    for key in ("images/train/a_0123456789ab.jpg", "labels/train/a_0123456789ab.txt"):
+        put(mine / key)
+    put(mine / "export.json", about)
+    assert_refused(surveyed, mine, "--out")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("finished", [True, False])
+def test_files_added_to_an_export_are_kept(surveyed, tmp_path, finished, version):
+    out = tmp_path / "labels"
+    export_labels(surveyed.out, out) if finished else export_one_photo_and_stop(surveyed, out)
+    if version == 1:
+        as_version_1(out, finished)
+    added = ["images/train/mine_0123456789ab.jpg", "labels/train/more/mine.txt"]
+    for key in added if finished else [*added, "data.yaml", "groups.csv", COCO]:
+        put(out / key)
+        assert_refused(surveyed, out, key)
+        (out / key).unlink()
+
+    kept = [out / key for key in ("notes.txt", "images/val/a.jpg", "images/train/.DS_Store")]
+    for file in kept:
+        put(file)
+    assert export_labels(surveyed.out, out, overwrite=finished)["photos"] == 2
+    assert {file.read_text() for file in kept} == {"the user's own"}
+    assert len([*out.glob(".bladeray/exported/*")]) == 1
+
+
+def test_own_groups_in_a_version_1_export_are_kept(surveyed, tmp_path):
+    export_labels(surveyed.out, out := tmp_path / "labels")
+    as_version_1(out)
+    put(out / "groups.csv", "file,group\nimages/train/a.jpg,north\n")
+    assert_refused(surveyed, out, "groups.csv")
+
+
+@pytest.mark.parametrize("pattern", ["labels/train/*", "images/train/*", "data.yaml", COCO])
+def test_edits_to_an_export_are_kept(surveyed, tmp_path, pattern):
+    out = tmp_path / "labels"
+    export_labels(surveyed.out, out)
+    put(edited := next(out.glob(pattern)))
+    assert_refused(surveyed, out, edited.name)
 
 
 def test_from_a_bucket_to_a_bucket(farm, s3_bucket):
