@@ -23,17 +23,17 @@ from sahi.prediction import ObjectPrediction
 import bladeray
 from benchmarks.floor import above_floor, decode_s, mask_gflops
 from benchmarks.ultralytics_model import as_ultralytics
-from bladeray.archive.location import open_store
 from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import LabelledPhoto
 from bladeray.distributed.cluster import ray_cluster
+from bladeray.experiments.model_size import model_size
 from bladeray.inspection.boxes import ious
 from bladeray.inspection.network_io import boxes_in_photo, decode_predictions, fit_to_input
-from bladeray.inspection.runtime import usable_cores
-from bladeray.models.detector import load_detector
+from bladeray.inspection.runtime.backend import usable_cores
 from bladeray.models.embedder import FromPixels
 from bladeray.models.folder import SavedModel, read_model
-from bladeray.training.model_size import model_size
+from bladeray.models.loading import load_detector
+from bladeray.storage.location import open_store
 
 TILE_PX = 640
 

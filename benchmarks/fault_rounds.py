@@ -25,8 +25,8 @@ import pyarrow.parquet as pq
 from benchmarks.local_cluster import LocalCluster, local_cluster
 from benchmarks.s3_server import FaultyProxy, client_environment, make_bucket, s3_server
 from benchmarks.trivial_model import tiny_photo
-from bladeray.archive.location import open_store
-from bladeray.distributed.settings import SurveySummary
+from bladeray.records.settings import SurveySummary
+from bladeray.storage.location import open_store
 
 _STAGES, _PHOTOS_PER_STAGE = 4, 50
 _FAULT_RATE = 0.05

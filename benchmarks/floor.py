@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from bladeray.inspection.runtime import usable_cores
+from bladeray.inspection.runtime.backend import usable_cores
 from bladeray.models.blade_mask import INPUT_PX
 from bladeray.photo.decode import open_photo
 

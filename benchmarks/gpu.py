@@ -22,12 +22,12 @@ from bladeray.datasets.labels import files_below
 from bladeray.inspection.boxes import ious
 from bladeray.inspection.gpu.device import Gpu
 from bladeray.inspection.result import UNUSUAL, Finding
-from bladeray.inspection.square_network import compile_saved
-from bladeray.models.detector import load_detector
+from bladeray.inspection.runtime.square_network import compile_saved
+from bladeray.models.loading import load_detector
 from bladeray.models.scan.operator import kernel_name
-from bladeray.training.loop import Trainer
-from bladeray.training.samples.batches import Batches
-from bladeray.training.samples.views import FreshViews
+from bladeray.training.detector.loop import Trainer
+from bladeray.training.detector.samples.batches import Batches
+from bladeray.training.detector.samples.views import FreshViews
 from bladeray.training.settings import train_settings
 
 _CONFIDENCE_GAP = 0.05

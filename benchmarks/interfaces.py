@@ -21,7 +21,7 @@ from benchmarks.processes import BLADERAY, RAY, command_s
 from benchmarks.s3_server import distant_bucket
 from benchmarks.surveys import write_copies
 from bladeray.datasets.labels import files_below
-from bladeray.inspection.runtime import usable_cores
+from bladeray.inspection.runtime.backend import usable_cores
 
 _MODEL = "scn"
 _JOB = ("--runtime-env", "jobs/runtime-env.yaml", "--", sys.executable, "jobs/survey.py")

@@ -19,7 +19,7 @@ from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 from bladeray.datasets.check import check_dataset
 from bladeray.datasets.groups import source_name
 from bladeray.datasets.labelled import read_dataset
-from bladeray.datasets.likeness.links import most_alike
+from bladeray.datasets.leaks.links import most_alike
 
 Found = dict[int, tuple[str, int]]
 """By a leaked file's index: the reason, and its partner's index."""

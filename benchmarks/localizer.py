@@ -11,10 +11,10 @@ import numpy as np
 import typer
 
 from bladeray.datasets.labelled import read_dataset
-from bladeray.inspection.blade_crops import Localizer
+from bladeray.evaluation.detector import detection_scores, inspect_labelled
+from bladeray.inspection.scn.blade_crops import Localizer
 from bladeray.models.folder import read_model
-from bladeray.models.scn_folder import ScnModel
-from bladeray.training.evaluate import detection_scores, inspect_labelled
+from bladeray.models.scn.folder import ScnModel
 from recipes.localizer import UNSEEN_SITE
 
 _THUMBNAIL = (192, 128)

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks import report_truth as truth
 from bladeray.datasets.farm import draw_farm
 from bladeray.report.build import ReportContext
-from bladeray.report.compare import compare
+from bladeray.report.compare.surveys import compare
 
 FLIGHTS = {
     "hanging": {"rtk": True, "turn_rotor": True},

@@ -13,8 +13,8 @@ import numpy as np
 import simplejpeg
 
 from bladeray.datasets.labelled import read_dataset
-from bladeray.inspection.blade_crops import FRAME_PX
 from bladeray.inspection.boxes import areas
+from bladeray.inspection.scn.blade_crops import FRAME_PX
 from bladeray.photo.decode import Pixels, open_photo
 from bladeray.photo.quality import assess
 

@@ -15,8 +15,6 @@ import cv2
 
 from benchmarks import report_truth as truth
 from bladeray import load_model
-from bladeray.archive.placement import Placement
-from bladeray.archive.turbine import Turbine
 from bladeray.datasets.farm import draw_farm
 from bladeray.datasets.labels import files_below
 from bladeray.models.folder import DEFAULT_MODEL
@@ -24,6 +22,8 @@ from bladeray.photo.decode import open_photo
 from bladeray.report.build import ReportContext
 from bladeray.report.evidence import collect
 from bladeray.report.record import PhotoRecord
+from bladeray.sources.assignment.placement import Placement
+from bladeray.sources.assignment.turbine import Turbine
 
 TURBINES, FINDINGS_EACH = 200, 100
 

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from bladeray.archive.location import open_store
-from bladeray.archive.placement import Placement
 from bladeray.datasets.farm.truth import DrawnFarm
 from bladeray.inspection.result import Box, Finding, Inspection
 from bladeray.models.card import ModelCard, View
@@ -19,6 +17,8 @@ from bladeray.report.build import ReportContext, write_farm, write_turbine
 from bladeray.report.evidence import collect
 from bladeray.report.record import PhotoRecord
 from bladeray.report.tables import Row
+from bladeray.sources.assignment.placement import Placement
+from bladeray.storage.location import open_store
 
 CARD = ModelCard(
     name="true boxes",

@@ -14,24 +14,24 @@ import numpy as np
 import simplejpeg
 from fastapi.testclient import TestClient
 
-from bladeray.archive.location import open_store
-from bladeray.archive.placement import Placement
-from bladeray.distributed.records.catalogue import CATALOGUE_KEY, Heading, pack_catalogue
-from bladeray.distributed.records.destination import hold_destination
-from bladeray.distributed.records.ledger import Row
-from bladeray.distributed.records.publish import publish
-from bladeray.distributed.records.reviewed import reviewed_spots
-from bladeray.distributed.records.shards import Fate, Outcome, pack_body, write_shard
-from bladeray.distributed.review.api import build_api
-from bladeray.distributed.review.desk import Desk
-from bladeray.distributed.review.keeper import Keeper
-from bladeray.distributed.settings import ModelSummary, SurveySettings, SurveySummary
 from bladeray.inspection.result import UNUSUAL, Finding, Inspection, Signature
 from bladeray.models.folder import read_model
 from bladeray.photo.decode import open_photo
+from bladeray.records.catalogue import CATALOGUE_KEY, Heading, pack_catalogue
+from bladeray.records.destination import hold_destination
+from bladeray.records.ledger import Row
+from bladeray.records.publish import publish
+from bladeray.records.reviewed import reviewed_spots
+from bladeray.records.settings import ModelSummary, SurveySettings, SurveySummary
+from bladeray.records.shards import Fate, Outcome, pack_body, write_shard
 from bladeray.report.evidence import collect
 from bladeray.report.rules import default_rules
 from bladeray.report.verdicts import Review
+from bladeray.review.api import build_api
+from bladeray.review.refresher import Keeper
+from bladeray.review.session import Desk
+from bladeray.sources.assignment.placement import Placement
+from bladeray.storage.location import open_store
 
 LABELS = (UNUSUAL, "dirt", "oil_leakage", "pin_hole")
 PHOTOS_A_TURBINE = 125

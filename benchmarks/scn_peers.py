@@ -19,12 +19,12 @@ from PIL import Image
 
 from bladeray.datasets.labels import files_below
 from bladeray.distributed import cluster
-from bladeray.inspection.blade_crops import FIRST_BLADE_LENIENCY, crop_windows, distinct_blades
-from bladeray.inspection.runtime import usable_cores
-from bladeray.inspection.scn_pipeline import decide
+from bladeray.inspection.runtime.backend import usable_cores
+from bladeray.inspection.scn.blade_crops import FIRST_BLADE_LENIENCY, crop_windows, distinct_blades
+from bladeray.inspection.scn.pipeline import decide
 from bladeray.models.backbone import IMAGENET_MEAN, IMAGENET_STD, load_backbone
 from bladeray.models.folder import read_model
-from bladeray.models.scn_folder import ScnModel
+from bladeray.models.scn.folder import ScnModel
 
 Labels = tuple[str, list[str]]
 """A file's name, and the label of each of its crops."""

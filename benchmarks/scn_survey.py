@@ -22,12 +22,12 @@ from benchmarks.floor import above_floor, decode_s, vit_small_gflops
 from benchmarks.scn_peers import Labels, cluster_for_pixels, with_daft, with_ray_data
 from benchmarks.surveys import write_copies
 from bladeray.datasets.labels import files_below
-from bladeray.inspection.blade_crops import FRAME_PX
-from bladeray.inspection.runtime import usable_cores
+from bladeray.experiments.model_size import model_size
+from bladeray.inspection.runtime.backend import usable_cores
+from bladeray.inspection.scn.blade_crops import FRAME_PX
 from bladeray.models.folder import read_model
-from bladeray.models.scn import NO_DEFECT
-from bladeray.models.scn_folder import ScnModel
-from bladeray.training.model_size import model_size
+from bladeray.models.scn.folder import ScnModel
+from bladeray.models.scn.network import NO_DEFECT
 
 
 def unscreened(*arguments: Any, **options: Any) -> Any:

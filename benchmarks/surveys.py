@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import bladeray
-from bladeray.archive.location import open_store
 from bladeray.datasets.labels import files_below
+from bladeray.storage.location import open_store
 
 _PHOTOS_PER_TURBINE = 70
 

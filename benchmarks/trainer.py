@@ -21,9 +21,9 @@ import typer
 from benchmarks.floor import above_floor
 from bladeray.datasets.formats.yolo import write_yolo
 from bladeray.datasets.labelled import read_dataset
-from bladeray.inspection.runtime import usable_cores
-from bladeray.training.model_size import model_size
-from bladeray.training.plan import Plan, plan_training
+from bladeray.experiments.model_size import model_size
+from bladeray.inspection.runtime.backend import usable_cores
+from bladeray.training.detector.plan import Plan, plan_training
 from bladeray.training.settings import train_settings
 
 _EPOCHS, _BATCH = 2, 8

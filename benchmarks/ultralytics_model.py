@@ -6,8 +6,8 @@ from torch import nn
 from ultralytics import YOLO
 from ultralytics.nn.tasks import DetectionModel
 
-from bladeray.models.detector import load_detector
 from bladeray.models.folder import SavedModel
+from bladeray.models.loading import load_detector
 
 
 def as_ultralytics(saved: SavedModel) -> YOLO:

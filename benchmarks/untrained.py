@@ -4,8 +4,8 @@ from typing import Any
 
 from bladeray.models.backbone import DINOV2, reference_to
 from bladeray.models.card import ModelCard, View
-from bladeray.models.detector import build_detector
 from bladeray.models.folder import SavedModel
+from bladeray.models.loading import build_detector
 
 PAPER_SIZE = {"size": "l", "style_injector": True, "mamba_mlps": True}
 

@@ -23,15 +23,15 @@ import bladeray
 from bladeray.datasets.groups import source_name
 from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import LabelledPhoto
-from bladeray.distributed.endpoint.drawing import drawn_jpeg
-from bladeray.inspection.patches import Patches
+from bladeray.inspection.detector.patches import Patches
 from bladeray.inspection.result import UNUSUAL, Finding, Inspection, Signature
 from bladeray.inspection.turbine_map import TurbineMap
 from bladeray.models.bank import load_bank
 from bladeray.models.card import DEFAULT_BANK
 from bladeray.models.folder import DEFAULT_MODEL, read_model
-from bladeray.models.scn import NO_DEFECT
-from bladeray.training.spot_training import JudgedSpot, train_on_spots
+from bladeray.models.scn.network import NO_DEFECT
+from bladeray.serving.drawing import drawn_jpeg
+from bladeray.training.scn.spots import JudgedSpot, train_on_spots
 from recipes.bank_views import ViewMaker, by_patch
 
 _NOT_DAMAGE = "dirt"

@@ -17,9 +17,9 @@ from bladeray.models.backbone import load_backbone
 from bladeray.models.blade_mask import load_blade_mask
 from bladeray.models.card import DEFAULT_MASK, ModelCard
 from bladeray.models.folder import read_model
-from bladeray.training.samples.cache import CachedViews, TapCache
-from bladeray.training.samples.sample import TAP_PX, Sample
-from bladeray.training.samples.views import FreshViews
+from bladeray.training.detector.samples.cache import CachedViews, TapCache
+from bladeray.training.detector.samples.sample import TAP_PX, Sample
+from bladeray.training.detector.samples.views import FreshViews
 from bladeray.training.settings import Augmentation
 from recipes.drawn_damage import damaged, photographed, weathered
 

@@ -17,11 +17,11 @@ from torch import Tensor, nn
 from bladeray.datasets.groups import set_aside, source_name
 from bladeray.datasets.labelled import read_dataset
 from bladeray.inspection.blade_finder import BladeFinder
+from bladeray.inspection.detector.patches import Patches, score_of
+from bladeray.inspection.detector.unusual import MOST_SPOTS, spots_in
 from bladeray.inspection.network_io import fit_to_input
-from bladeray.inspection.patches import Patches, score_of
 from bladeray.inspection.result import UNUSUAL
 from bladeray.inspection.turbine_map import TurbineMap
-from bladeray.inspection.unusual import MOST_SPOTS, spots_in
 from bladeray.models.bank import Bank
 from bladeray.models.card import DEFAULT_BANK, DEFAULT_MASK, ModelCard, View
 from bladeray.models.folder import DEFAULT_MODEL, SavedModel, read_model

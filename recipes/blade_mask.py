@@ -7,7 +7,7 @@ import typer
 
 from bladeray.datasets.labelled import read_dataset
 from bladeray.models.folder import STARTERS_FOLDER
-from bladeray.training.blade_mask import MaskSettings, train_blade_mask
+from bladeray.training.mask.fit import MaskSettings, train_blade_mask
 
 CREDIT = (
     "masks: Zampokas et al., ICUAS 2022 (WTA), via github.com/GL0925/Wind-Turbine-Dataset. "

@@ -10,11 +10,11 @@ from typing import Annotated
 
 import typer
 
+from bladeray.datasets.examples import Examples
 from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import Dataset, LabelledPhoto
 from bladeray.models.folder import STARTERS_FOLDER, read_model
-from bladeray.training.scn_examples import Examples
-from bladeray.training.scn_training import train_scn
+from bladeray.training.scn.blades import train_scn
 from recipes.credit import FLEET, MASKS
 
 OIL = "oil_leakage"

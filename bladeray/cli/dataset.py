@@ -60,7 +60,7 @@ def split(
     skip_bad_labels: SkipBadLabels = False,
 ) -> None:
     """Write a copy of a dataset with new splits, which keep copies and neighbours together."""
-    from bladeray.datasets.split import split_dataset
+    from bladeray.datasets.splitting.split import split_dataset
 
     made = split_dataset(
         data,

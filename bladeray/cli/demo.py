@@ -44,8 +44,8 @@ def demo(
 
 
 def _only_a_demo(out: Path) -> bool:
-    from bladeray.archive.location import open_store
-    from bladeray.distributed.records.destination import read_owner
+    from bladeray.records.destination import read_owner
+    from bladeray.storage.location import open_store
 
     owner = read_owner(open_store(out))
     return owner is not None and owner["source"].endswith(f"{_SAMPLE_FOLDER}/{_FARM_NAME}")

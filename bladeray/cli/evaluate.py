@@ -20,10 +20,10 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
     """Score a model on labelled photos, the way a survey would run it."""
+    from bladeray.evaluation.detector import evaluate_detector
+    from bladeray.evaluation.mask import evaluate_mask
+    from bladeray.evaluation.scn import evaluate_scn
     from bladeray.models.folder import read_model
-    from bladeray.training.evaluate import evaluate_detector
-    from bladeray.training.mask_evaluation import evaluate_mask
-    from bladeray.training.scn_evaluation import evaluate_scn
 
     saved = read_model(model)
     if saved.card.kind == "scn":

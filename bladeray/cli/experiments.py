@@ -24,8 +24,8 @@ def size(
 ) -> None:
     """Count detectors' parameters, and the FLOPs of one view."""
     from bladeray.errors import UsageError
+    from bladeray.experiments.model_size import model_size
     from bladeray.models.folder import read_model
-    from bladeray.training.model_size import model_size
 
     if input_px and input_px % 32:
         raise UsageError(f"--input-px must be a multiple of 32, not {input_px}")
@@ -51,10 +51,10 @@ def heatmap(
     overwrite: Overwrite = False,
 ) -> None:
     """Draw where detectors look in a photo, for each class."""
-    from bladeray.archive.location import split_location
     from bladeray.datasets.labels import read_pixels
     from bladeray.errors import UsageError
     from bladeray.models.folder import DEFAULT_MODEL, read_model
+    from bladeray.storage.location import split_location
 
     store, key = split_location(out)
     if not key.lower().endswith(".png"):
@@ -64,7 +64,7 @@ def heatmap(
     saved = [read_model(model) for model in models or [DEFAULT_MODEL]]
     pixels = read_pixels(photo, max(_SHOWN_PHOTO_PX, *(x.card.view.input_px for x in saved)))
 
-    from bladeray.training.heatmaps import heatmaps_png
+    from bladeray.experiments.heatmaps import heatmaps_png
 
     store.write(key, heatmaps_png(saved, pixels))
     print(f"Saved {out}")
@@ -91,12 +91,12 @@ def classifiers(
     overwrite: Overwrite = False,
 ) -> None:
     """Compare the SCN with other classifiers and features, on folds that do not leak."""
-    from bladeray.archive.location import open_store
+    from bladeray.datasets.examples import read_examples
     from bladeray.errors import UsageError
+    from bladeray.experiments.classifiers import outputs
+    from bladeray.experiments.classifiers.compare import compare_classifiers
     from bladeray.models.folder import read_model
-    from bladeray.training.comparison import outputs
-    from bladeray.training.comparison.compare import compare_classifiers
-    from bladeray.training.scn_examples import read_examples
+    from bladeray.storage.location import open_store
 
     store = open_store(out)
     if store.find(outputs.RESULTS_FILE) and not overwrite:

@@ -29,8 +29,8 @@ def export_labels(
     from rich.console import Console
     from rich.progress import track
 
-    from bladeray.distributed.review import labels
     from bladeray.report.pages.wording import counted
+    from bladeray.review import labels
 
     console = Console(stderr=True)
     counts = labels.export_labels(

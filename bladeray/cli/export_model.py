@@ -22,10 +22,10 @@ def export_model(
     """Write a model's networks as ONNX, checked against PyTorch in ONNX Runtime."""
     import numpy as np
 
-    from bladeray.archive.location import open_store, read_file
     from bladeray.inspection import export
     from bladeray.models.folder import read_model
     from bladeray.photo.decode import open_photo
+    from bladeray.storage.location import open_store, read_file
 
     saved, store = read_model(model), open_store(out)
     if not overwrite and any(file.key.endswith(".onnx") for file in store.list()):

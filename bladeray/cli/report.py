@@ -14,10 +14,10 @@ def report(
     rules: RulesOption = None,
 ) -> None:
     """Write a survey's tables and pages again, with its verdicts and rules. No model runs."""
-    from bladeray.archive.location import open_store
-    from bladeray.distributed.records.publish import republish
+    from bladeray.records.publish import republish
     from bladeray.report.paths import INDEX_FILE
     from bladeray.report.rules import rules_for
+    from bladeray.storage.location import open_store
 
     store = open_store(dest)
     republish(dest, rules=rules_for(store, rules))
@@ -31,8 +31,8 @@ def compare(
     rules: RulesOption = None,
 ) -> None:
     """Say which defects are new, grown, stable, not found or not photographed."""
-    from bladeray.report.changes import MEANINGS
-    from bladeray.report.compare import compare as compare_surveys
+    from bladeray.report.compare.changes import MEANINGS
+    from bladeray.report.compare.surveys import compare as compare_surveys
 
     comparison = compare_surveys(old, new, out, rules)
     for change, meaning in MEANINGS.items():

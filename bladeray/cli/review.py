@@ -26,10 +26,10 @@ def review(
     browser: Annotated[bool, typer.Option(help="From a terminal, open the page.")] = True,
 ) -> None:
     """Confirm, reject and name a survey's findings in the browser. The report follows."""
-    from bladeray.distributed.review.desk import Desk
-    from bladeray.distributed.review.server import serve_review
     from bladeray.errors import BladerayError
     from bladeray.report.paths import INDEX_FILE
+    from bladeray.review.server import serve_review
+    from bladeray.review.session import Desk
 
     def announce(address: str) -> None:
         print(f"Review at {address}")

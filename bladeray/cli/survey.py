@@ -66,7 +66,7 @@ def survey(
     options = {"model": model, "pattern": pattern, "manifest": manifest, "turbines": turbines}
     if dry_run:
         from bladeray.cli.survey_output import print_assignment
-        from bladeray.distributed.settings import SurveySettings
+        from bladeray.records.settings import SurveySettings
 
         print_assignment(SurveySettings.checked(source=source, out=out, **options))
         return
@@ -84,8 +84,8 @@ def survey(
 
 def run_and_print(source: Any, out: Any, **options: Any) -> None:
     """Run `bladeray.survey`, with progress as it goes and the worst turbines at the end."""
+    from bladeray.api import survey as run_survey
     from bladeray.cli.survey_output import print_summary, showing_progress
-    from bladeray.distributed.survey import survey as run_survey
 
     with showing_progress() as on_progress:
         summary = run_survey(source, out, on_progress=on_progress, **options)

@@ -13,12 +13,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Table
 
-from bladeray.archive.location import open_store
-from bladeray.distributed.inputs import Inputs
-from bladeray.distributed.settings import SurveySettings, SurveySummary
+from bladeray.records.settings import SurveySettings, SurveySummary
 from bladeray.report.pages.wording import counted
 from bladeray.report.paths import INDEX_FILE, TURBINES_FILE
 from bladeray.report.tables import read_table
+from bladeray.storage.location import open_store
+from bladeray.surveying.inputs import Inputs
 
 _WORST_SHOWN = 10
 _WORST_COLUMNS = {

@@ -64,7 +64,7 @@ def sweep(
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs and train nothing.")] = False,
 ) -> None:
     """Train models on growing shares of the labels, to learn how many photos are enough."""
-    from bladeray.training.sweep.settings import sweep_settings
+    from bladeray.experiments.sweep.settings import sweep_settings
 
     settings = sweep_settings(
         data=data,
@@ -88,8 +88,8 @@ def sweep(
         overwrite=overwrite,
     )
     from bladeray.distributed import sweep as job
-    from bladeray.training.sweep.summary import families
-    from bladeray.training.sweep.tables import budget_table
+    from bladeray.experiments.sweep.summary import families
+    from bladeray.experiments.sweep.tables import budget_table
 
     if dry_run:
         _print_preview(job.preview_sweep(settings))

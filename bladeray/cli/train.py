@@ -82,7 +82,7 @@ def train_detector(
     overwrite: Overwrite = False,
 ) -> None:
     from bladeray.distributed.train import train
-    from bladeray.training.evaluate import score_on_val
+    from bladeray.training.detector.scoring import score_on_val
     from bladeray.training.settings import train_settings
 
     kind: Any = context.info_name

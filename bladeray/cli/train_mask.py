@@ -26,15 +26,13 @@ def train_blade_mask(
 
     from bladeray.datasets.labelled import read_dataset
     from bladeray.models.folder import check_vacant
-    from bladeray.training import blade_mask
+    from bladeray.training.mask import fit
 
     if not overwrite:
         check_vacant(out)
     masked = read_dataset(data, skip_bad_labels=skip_bad_labels).split("train")
     boxed = read_dataset(boxes, skip_bad_labels=skip_bad_labels).split("train") if boxes else []
-    settings = blade_mask.MaskSettings(
-        name=PurePath(out).name or "blade-mask", steps=steps, seed=seed
-    )
+    settings = fit.MaskSettings(name=PurePath(out).name or "blade-mask", steps=steps, seed=seed)
     typer.echo("Running on CPU, PyTorch")
-    blade_mask.train_blade_mask(masked, boxed, settings, typer.echo).write(out)
+    fit.train_blade_mask(masked, boxed, settings, typer.echo).write(out)
     typer.echo(f"Saved {out}")

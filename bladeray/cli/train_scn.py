@@ -42,9 +42,9 @@ def train_scn(
     From a survey it takes seconds, and gives the survey's detector with a classifier added, which
     names or dismisses what it finds. From labelled photos it gives a classifier of whole blades.
     """
-    from bladeray.distributed.records.reviewed import is_survey
     from bladeray.errors import UsageError
     from bladeray.models.folder import check_vacant
+    from bladeray.records.reviewed import is_survey
 
     if not overwrite:
         check_vacant(out)
@@ -62,11 +62,11 @@ def train_scn(
     from rich.console import Console
     from rich.progress import track
 
-    from bladeray.inspection.runtime import describe_runtime, resolve_device
+    from bladeray.datasets.examples import read_examples
+    from bladeray.inspection.runtime.backend import describe_runtime, resolve_device
     from bladeray.models.folder import read_model
-    from bladeray.models.scn import NO_DEFECT
-    from bladeray.training import scn_training
-    from bladeray.training.scn_examples import read_examples
+    from bladeray.models.scn.network import NO_DEFECT
+    from bladeray.training.scn import blades
 
     examples = read_examples(data, skip_bad_labels=skip_bad_labels)
     for problem in examples.dataset.problems:
@@ -74,7 +74,7 @@ def train_scn(
     if classes:
         examples = examples.only(classes)
     typer.echo(f"Running on {describe_runtime(resolve_device(device), None)}")
-    saved = scn_training.train_scn(
+    saved = blades.train_scn(
         examples,
         read_model(localizer),
         name=Path(out).name or "scn",
@@ -105,9 +105,9 @@ def train_scn(
 
 
 def _learn_from_review(dest: str, out: str, credit: Sequence[str], seed: int) -> None:
-    from bladeray.distributed.records.reviewed import reviewed_spots, survey_model
-    from bladeray.models.scn import NO_DEFECT
-    from bladeray.training.spot_training import JudgedSpot, train_on_spots
+    from bladeray.models.scn.network import NO_DEFECT
+    from bladeray.records.reviewed import reviewed_spots, survey_model
+    from bladeray.training.scn.spots import JudgedSpot, train_on_spots
 
     surveyor, reviewed = survey_model(dest), reviewed_spots(dest)
     spots = [

@@ -13,11 +13,11 @@ import numpy as np
 from bladeray.datasets.groups import GROUPS_FILE
 from bladeray.datasets.labelled import read_any
 from bladeray.datasets.labels import Dataset, LabelledPhoto
-from bladeray.datasets.leaks import leaks
-from bladeray.datasets.likeness.fingerprints import Fingerprint, Progress, fingerprints, silently
-from bladeray.datasets.likeness.links import find_links
+from bladeray.datasets.leaks.across_splits import leaks
+from bladeray.datasets.leaks.fingerprints import Fingerprint, Progress, fingerprints, silently
+from bladeray.datasets.leaks.links import find_links
 from bladeray.inspection.boxes import areas, ious
-from bladeray.models.scn import NO_DEFECT
+from bladeray.models.scn.network import NO_DEFECT
 
 FORMAT_VERSION = 1
 _THINNEST_BOX_PX = 2

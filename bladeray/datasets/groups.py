@@ -9,9 +9,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
-from bladeray.archive.sheet import read_sheet
 from bladeray.datasets.labels import LabelledPhoto
 from bladeray.errors import BladerayError
+from bladeray.sources.sheet import read_sheet
 
 GROUPS_FILE = "groups.csv"
 _ROBOFLOW_COPY = re.compile(r"(_[a-z]+)?\.rf\.[0-9a-f]+$", re.IGNORECASE)

@@ -10,8 +10,6 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from bladeray.archive.location import open_store
-from bladeray.archive.store import StoredFile
 from bladeray.datasets.formats.coco import coco_files, read_coco
 from bladeray.datasets.formats.folders import read_class_folders
 from bladeray.datasets.formats.masks import read_masks
@@ -20,6 +18,8 @@ from bladeray.datasets.formats.yolo import read_yolo
 from bladeray.datasets.groups import with_groups
 from bladeray.datasets.labels import Dataset, files_below
 from bladeray.errors import BladerayError
+from bladeray.storage.location import open_store
+from bladeray.storage.store import StoredFile
 
 _PROBLEMS_SHOWN = 10
 _EXPECTED = (

@@ -10,10 +10,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bladeray.archive.kinds import PHOTO_SUFFIXES, litter_start, suffix_of
 from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.inspection.boxes import Boxes
 from bladeray.photo.decode import Photo, Pixels, open_photo
+from bladeray.sources.kinds import PHOTO_SUFFIXES, litter_start, suffix_of
 
 Format = Literal["yolo", "coco", "voc", "masks", "folders"]
 

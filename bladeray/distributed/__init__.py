@@ -1,1 +1,1 @@
-"""Everything that runs on Ray."""
+"""Everything that imports Ray, and nothing else."""

@@ -8,27 +8,19 @@ import pickle
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 import cv2
 import pyarrow as pa
 from ray.experimental import internal_kv
 
-from bladeray.archive.file import Refusal, SourceFile
-from bladeray.distributed.records.shards import Outcome
-from bladeray.distributed.worker import CALLS_AT_ONCE, Worker, WorkOrder, refused
 from bladeray.errors import BladerayError, UnreadablePhotoError
+from bladeray.records.shards import Outcome
+from bladeray.sources.file import Refusal, SourceFile
+from bladeray.surveying.executor import Reply
+from bladeray.surveying.worker import CALLS_AT_ONCE, Worker, WorkOrder, refused
 
 CRASHES_TO_BLAME = 3
 """On one photo alone. Fewer could be a spot machine's bad luck."""
-
-
-@dataclass(frozen=True)
-class Reply:
-    outcomes: list[Outcome] = field(default_factory=list)
-    runtime: str = ""
-    failure: BladerayError | None = None
-    """Returned, not raised, or Ray would bury it in tracebacks."""
 
 
 class Attempts:

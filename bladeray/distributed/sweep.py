@@ -7,11 +7,8 @@ from multiprocessing.pool import ThreadPool
 
 from ray.train.torch import get_device
 
-from bladeray.archive.location import open_store
-from bladeray.archive.store import Store
 from bladeray.distributed.capacity import present, reachable
 from bladeray.distributed.cluster import ray_cluster
-from bladeray.distributed.records.lease import Lease
 from bladeray.distributed.train import (
     absolute,
     absolute_model,
@@ -21,9 +18,9 @@ from bladeray.distributed.train import (
     wait_for_device,
 )
 from bladeray.errors import BladerayError
-from bladeray.training.sweep.plan import Run, SweepPlan, plan_sweep
-from bladeray.training.sweep.plots import budget_png, classes_png
-from bladeray.training.sweep.results import (
+from bladeray.experiments.sweep.plan import Run, SweepPlan, plan_sweep
+from bladeray.experiments.sweep.plots import budget_png, classes_png
+from bladeray.experiments.sweep.results import (
     RESULT_FILE,
     RunResult,
     check_course,
@@ -31,9 +28,12 @@ from bladeray.training.sweep.results import (
     read_result,
     read_results,
 )
-from bladeray.training.sweep.settings import SweepSettings
-from bladeray.training.sweep.summary import families
-from bladeray.training.sweep.tables import results_parquet, tables_markdown
+from bladeray.experiments.sweep.settings import SweepSettings
+from bladeray.experiments.sweep.summary import families
+from bladeray.experiments.sweep.tables import results_parquet, tables_markdown
+from bladeray.records.lease import Lease
+from bladeray.storage.location import open_store
+from bladeray.storage.store import Store
 
 Report = Callable[[str], None]
 _USUAL_MOST_RUNS = 8
@@ -124,7 +124,7 @@ def _run_one(run: Run, *, cpus: int, use_gpu: bool, report: Report) -> RunResult
 
 
 def _work(run: Run) -> None:
-    from bladeray.training.sweep.run import do_run
+    from bladeray.experiments.sweep.run import do_run
 
     do_run(run, get_device())
 

@@ -12,15 +12,15 @@ import torch
 from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
 from ray.train.torch import TorchTrainer, get_device
 
-from bladeray.archive.location import open_store
-from bladeray.archive.store import Store, StoreError
 from bladeray.distributed.capacity import present, wait_for_resources
 from bladeray.distributed.cluster import Cluster, ray_cluster
 from bladeray.errors import BladerayError
-from bladeray.inspection.runtime import usable_cores
+from bladeray.inspection.runtime.backend import usable_cores
 from bladeray.models.folder import SavedModel, read_model, starter_names
-from bladeray.training.plan import Selection, begin_training, plan_training
-from bladeray.training.progress import is_finished, read_status, write_status
+from bladeray.storage.location import open_store
+from bladeray.storage.store import Store, StoreError
+from bladeray.training.detector.plan import Selection, begin_training, plan_training
+from bladeray.training.detector.progress import is_finished, read_status, write_status
 from bladeray.training.settings import TrainSettings
 
 _RESTARTS = 3

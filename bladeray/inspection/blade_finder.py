@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from bladeray.errors import UsageError
 from bladeray.inspection.network import Square
-from bladeray.inspection.runtime import Device, imaging_for
-from bladeray.inspection.square_network import compile_saved
+from bladeray.inspection.runtime.backend import Device, imaging_for
+from bladeray.inspection.runtime.square_network import compile_saved
 from bladeray.models.folder import SavedModel
 from bladeray.photo.decode import Photo
 

@@ -10,17 +10,17 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from bladeray.archive.store import Store
 from bladeray.errors import BladerayError, UsageError
-from bladeray.inspection.blade_crops import CROP_MARGIN
-from bladeray.inspection.cpu.compiling import export_graph
 from bladeray.inspection.network_io import OVERLAP_IOU, fit_to_input
-from bladeray.inspection.square_network import inference_network, trained_network
+from bladeray.inspection.runtime.onnx.compiling import export_graph
+from bladeray.inspection.runtime.square_network import inference_network, trained_network
+from bladeray.inspection.scn.blade_crops import CROP_MARGIN
 from bladeray.models.card import View
 from bladeray.models.embedder import Embedder, ScnLayers
 from bladeray.models.folder import SavedModel, read_model
-from bladeray.models.scn_folder import ScnModel
+from bladeray.models.scn.folder import ScnModel
 from bladeray.photo.decode import Pixels
+from bladeray.storage.store import Store
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "export.json"

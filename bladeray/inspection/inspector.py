@@ -9,12 +9,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from bladeray.archive.lookahead import map_ahead
 from bladeray.errors import UnreadablePhotoError, UsageError
 from bladeray.inspection.result import Inspection
-from bladeray.inspection.runtime import Device, describe_runtime, usable_cores
+from bladeray.inspection.runtime.backend import Device, describe_runtime, usable_cores
 from bladeray.models.card import ModelCard
 from bladeray.photo.decode import Photo, open_photo
+from bladeray.storage.lookahead import map_ahead
 
 PhotoFile = str | os.PathLike[str] | bytes
 _LARGEST_CPU_BATCH = 8

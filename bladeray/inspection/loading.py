@@ -25,9 +25,9 @@ def load_model(
         kind = saved.card.kind.replace("-", " ")
         raise UsageError(f"{saved.card.name} is a {kind}, which finds no defects by itself")
     if saved.card.kind == "scn":
-        from bladeray.inspection.scn_pipeline import ScnInspector
+        from bladeray.inspection.scn.pipeline import ScnInspector
 
         return ScnInspector(saved, device, threads)
-    from bladeray.inspection.detector_pipeline import DetectorInspector
+    from bladeray.inspection.detector.pipeline import DetectorInspector
 
     return DetectorInspector(saved, device, threads, tile_px)

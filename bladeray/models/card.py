@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from bladeray.models.scn import NO_DEFECT
+from bladeray.models.scn.network import NO_DEFECT
 
 FORMAT_VERSION = 1
 DEFAULT_MASK = "blade-mask"

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from bladeray.models.backbone import IMAGENET_MEAN, IMAGENET_STD, load_backbone
 from bladeray.models.card import BackboneReference
-from bladeray.models.scn import Scn
+from bladeray.models.scn.network import Scn
 
 
 class FromPixels(nn.Module):

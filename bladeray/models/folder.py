@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
-from bladeray.archive.location import open_store
 from bladeray.errors import BladerayError, UsageError
 from bladeray.models.card import FORMAT_VERSION, ModelCard
+from bladeray.storage.location import open_store
 
 if TYPE_CHECKING:
     from torch import Tensor

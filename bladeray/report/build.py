@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Self
 
-from bladeray.archive.store import Store
-from bladeray.archive.turbine import Turbine
 from bladeray.inspection.result import UNUSUAL
 from bladeray.report import paths, tables
-from bladeray.report.defects import Defect, find_defects
+from bladeray.report.defects.rows import Defect, find_defects
+from bladeray.report.geometry import Shot, shots_of
 from bladeray.report.pages.render import farm_page, turbine_page
 from bladeray.report.record import PhotoRecord
 from bladeray.report.refly import refly_list
-from bladeray.report.shots import Shot, shots_of
 from bladeray.report.summary import ReportContext, TurbineStatus, TurbineSummary
 from bladeray.report.tables import Row, fields_of
+from bladeray.sources.assignment.turbine import Turbine
+from bladeray.storage.store import Store
 
 __all__ = ["ReportContext", "TurbineReport", "TurbineSummary", "write_farm", "write_turbine"]
 

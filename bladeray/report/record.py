@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bladeray.archive.placement import Placement
 from bladeray.inspection.result import Inspection
+from bladeray.sources.assignment.placement import Placement
 
 PhotoStatus = Literal["inspected", "no_blade", "duplicate", "skipped", "unreadable"]
 

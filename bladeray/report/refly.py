@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from bladeray.report.geometry import Span
 from bladeray.report.rules import Rules
-from bladeray.report.shots import Span
 from bladeray.report.tables import Row
 
 _USUAL_BLADE_NAMES = (("A", "B", "C"), ("1", "2", "3"))

@@ -11,11 +11,11 @@ from unicodedata import normalize
 
 from pydantic import AfterValidator, BaseModel, Field, PrivateAttr, ValidationError
 
-from bladeray.archive.folders import standard_side
-from bladeray.archive.location import read_file
-from bladeray.archive.store import Store
 from bladeray.errors import UsageError
 from bladeray.report.paths import RULES_FILE
+from bladeray.sources.assignment.folders import standard_side
+from bladeray.storage.location import read_file
+from bladeray.storage.store import Store
 
 _LARGEST_FILE_BYTES = 200_000
 

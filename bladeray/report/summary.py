@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from bladeray.archive.turbine import Turbine
 from bladeray.models.card import ModelCard
 from bladeray.report.refly import Refly
 from bladeray.report.rules import Rules, default_rules
 from bladeray.report.tables import Row
 from bladeray.report.verdicts import Review
+from bladeray.sources.assignment.turbine import Turbine
 
 TurbineStatus = Literal["inspected", "incomplete", "not_inspected"]
 _STATUSES_WORST_FIRST = ("not_inspected", "incomplete", "inspected")

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bladeray.archive.store import Store
 from bladeray.errors import BladerayError
+from bladeray.storage.store import Store
 
 FORMAT_VERSION = 1
 Row = dict[str, Any]

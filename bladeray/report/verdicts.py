@@ -19,12 +19,12 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ValidationError, model_validator
 
-from bladeray.archive.store import Store
 from bladeray.errors import BladerayError
 from bladeray.inspection.result import Finding
 from bladeray.report.evidence import CloseUp
 from bladeray.report.paths import REVIEW_FOLDER
 from bladeray.report.rules import Severity
+from bladeray.storage.store import Store
 
 FORMAT_VERSION = 1
 Decision = Literal["confirmed", "rejected", "open"]

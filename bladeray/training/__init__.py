@@ -1,1 +1,1 @@
-"""Fitting and evaluating models."""
+"""Fitting models."""

@@ -7,25 +7,26 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from bladeray.archive.location import open_store
-from bladeray.archive.store import Store
-from bladeray.inspection.runtime import resolve_device
-from bladeray.models.detector import Detector, build_detector
+from bladeray.evaluation.metrics import best_thresholds
+from bladeray.inspection.runtime.backend import resolve_device
+from bladeray.models.detector import Detector
 from bladeray.models.folder import SavedModel, read_model
+from bladeray.models.loading import build_detector
 from bladeray.models.scan.operator import kernel_name
-from bladeray.training import pictures
-from bladeray.training.checkpoint import Checkpoint
-from bladeray.training.fine_tuning import inherit_weights
-from bladeray.training.loop import Trainer, best_epoch
-from bladeray.training.loss import start_with_small_boxes
-from bladeray.training.metrics import best_thresholds
-from bladeray.training.plan import Plan, begin_training, plan_training
-from bladeray.training.progress import release_folder
-from bladeray.training.samples.batches import Batches
-from bladeray.training.samples.cache import CachedViews, TapCache
-from bladeray.training.samples.views import FreshViews, Views
+from bladeray.storage.location import open_store
+from bladeray.storage.store import Store
+from bladeray.training.detector import pictures
+from bladeray.training.detector.checkpoint import Checkpoint
+from bladeray.training.detector.fine_tuning import inherit_weights
+from bladeray.training.detector.loop import Trainer, best_epoch
+from bladeray.training.detector.loss import start_with_small_boxes
+from bladeray.training.detector.plan import Plan, begin_training, plan_training
+from bladeray.training.detector.progress import release_folder
+from bladeray.training.detector.samples.batches import Batches
+from bladeray.training.detector.samples.cache import CachedViews, TapCache
+from bladeray.training.detector.samples.views import FreshViews, Views
+from bladeray.training.detector.validation import Validation
 from bladeray.training.settings import Augmentation, TrainSettings
-from bladeray.training.validation import Validation
 
 Report = Callable[[str], None]
 _CACHED_VIEWS_ON_CPU = 2

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from bladeray.archive.location import open_store
 from bladeray.cli.main import main
+from bladeray.datasets.formats.writing import write_dataset
 from bladeray.datasets.labelled import read_any
-from bladeray.datasets.likeness.fingerprints import silently
-from bladeray.datasets.writing import write_dataset
+from bladeray.datasets.leaks.fingerprints import silently
+from bladeray.storage.location import open_store
 from tests.fixtures.scenes import save, scene
 
 

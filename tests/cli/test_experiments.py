@@ -5,13 +5,13 @@ import pytest
 from PIL import Image
 
 from bladeray.cli.main import main
+from bladeray.experiments.classifiers.features import fitted_on
+from bladeray.experiments.classifiers.learners import CLASSIFIERS
+from bladeray.experiments.heatmaps import heatmaps
 from bladeray.models.card import ModelCard, View
-from bladeray.models.detector import build_detector
 from bladeray.models.folder import SavedModel, read_model
-from bladeray.models.scn_folder import ScnModel
-from bladeray.training.comparison.classifiers import CLASSIFIERS
-from bladeray.training.comparison.features import fitted_on
-from bladeray.training.heatmaps import heatmaps
+from bladeray.models.loading import build_detector
+from bladeray.models.scn.folder import ScnModel
 from tests.fixtures.labelled import draw_boxes
 from tests.fixtures.scenes import save, scene
 

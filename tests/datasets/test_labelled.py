@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from bladeray.archive.location import open_store
 from bladeray.datasets.formats.yolo import write_yolo
 from bladeray.datasets.labelled import joined, read_dataset
 from bladeray.datasets.labels import Label
 from bladeray.errors import BladerayError
+from bladeray.storage.location import open_store
 from tests.fixtures.labelled import draw_boxes
 
 BOX = [20, 10, 60, 30]

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from benchmarks.local_cluster import local_cluster
-from bladeray.archive.location import open_store
 from bladeray.datasets.farm import draw_farm
+from bladeray.storage.location import open_store
 
 pytestmark = pytest.mark.cluster
 

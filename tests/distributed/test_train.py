@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from bladeray.distributed.train import train
-from bladeray.models.detector import build_detector
-from bladeray.training.loop import Trainer
-from bladeray.training.plan import plan_training
-from bladeray.training.samples.batches import Batches
-from bladeray.training.samples.views import FreshViews
+from bladeray.models.loading import build_detector
+from bladeray.training.detector.loop import Trainer
+from bladeray.training.detector.plan import plan_training
+from bladeray.training.detector.samples.batches import Batches
+from bladeray.training.detector.samples.views import FreshViews
 from bladeray.training.settings import train_settings
 
 

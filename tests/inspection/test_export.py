@@ -7,11 +7,11 @@ import onnxruntime
 import pytest
 
 from bladeray import load_model
-from bladeray.archive.location import open_store
 from bladeray.cli.main import main
 from bladeray.errors import BladerayError
 from bladeray.inspection import export
 from bladeray.models.folder import read_model
+from bladeray.storage.location import open_store
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
 

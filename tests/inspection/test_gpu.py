@@ -18,13 +18,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from bladeray import load_model
 from bladeray.datasets.labelled import read_dataset
 from bladeray.errors import UnreadablePhotoError
-from bladeray.inspection import runtime
 from bladeray.inspection.gpu.device import Gpu
 from bladeray.inspection.gpu.imaging import GpuImaging
 from bladeray.inspection.gpu.network import GpuNetwork, decode_batch
 from bladeray.inspection.imaging import Imaging
 from bladeray.inspection.network_io import decode_predictions
-from bladeray.inspection.square_network import inference_network
+from bladeray.inspection.runtime import backend
+from bladeray.inspection.runtime.square_network import inference_network
 from bladeray.models.card import View
 from bladeray.models.embedder import FromPixels
 from bladeray.models.folder import read_model
@@ -216,11 +216,11 @@ def test_a_real_photo_gets_the_cpus_findings(gpu, model, real_data, monkeypatch)
     oily = (each.path for each in val if any(x.name == "oil_leakage" for x in each.labels))
     photo, wanted = next((x, seen) for x in oily if (seen := on_cpu.inspect(x)).findings)
     monkeypatch.setattr(Gpu, "current", lambda: StandIn(1) if isinstance(gpu, StandIn) else gpu)
-    monkeypatch.setattr(runtime, "_has_cuda", lambda: True)
+    monkeypatch.setattr(backend, "_has_cuda", lambda: True)
     try:
         found = load_model(model, device="cuda").inspect(photo)
     finally:
-        runtime.imaging_for.cache_clear()
+        backend.imaging_for.cache_clear()
     assert [each.label for each in found.findings] == [each.label for each in wanted.findings]
     for each, truth in zip(found.findings, wanted.findings, strict=True):
         assert each.confidence == pytest.approx(truth.confidence, abs=0.03)

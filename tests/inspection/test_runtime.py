@@ -7,15 +7,15 @@ from torch import nn
 
 from benchmarks.untrained import PAPER_SIZE, untrained
 from bladeray.errors import BladerayError, UsageError
-from bladeray.inspection import runtime
-from bladeray.inspection.cpu import cache
-from bladeray.inspection.runtime import compile_network, resolve_device
-from bladeray.inspection.square_network import compile_saved
+from bladeray.inspection.runtime import backend
+from bladeray.inspection.runtime.backend import compile_network, resolve_device
+from bladeray.inspection.runtime.onnx import cache
+from bladeray.inspection.runtime.square_network import compile_saved
 from bladeray.models.bladeyolo.cross_mamba import CrossSS2D
 from bladeray.models.bladeyolo.style import style_image
-from bladeray.models.detector import load_detector
 from bladeray.models.embedder import FromPixels
 from bladeray.models.inference_head import InferenceHead
+from bladeray.models.loading import load_detector
 from bladeray.models.stock import StockYolo
 
 SQUARES = np.random.default_rng(0).integers(0, 256, (5, 8, 8, 3), np.uint8)
@@ -96,9 +96,9 @@ def test_a_cache_that_cannot_be_written_names_the_remedy(graphs):
 
 
 def test_devices(monkeypatch):
-    monkeypatch.setattr(runtime, "_has_cuda", lambda: True)
+    monkeypatch.setattr(backend, "_has_cuda", lambda: True)
     assert [resolve_device(each) for each in ("auto", "cpu", "cuda")] == ["cuda", "cpu", "cuda"]
-    monkeypatch.setattr(runtime, "_has_cuda", lambda: False)
+    monkeypatch.setattr(backend, "_has_cuda", lambda: False)
     assert resolve_device("auto") == "cpu"
     with pytest.raises(BladerayError, match="no CUDA GPU"):
         resolve_device("cuda")

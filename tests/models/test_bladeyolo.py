@@ -6,7 +6,7 @@ import timm
 import torch
 import torch.nn.functional as F
 
-from bladeray.inspection.runtime import compile_network
+from bladeray.inspection.runtime.backend import compile_network
 from bladeray.models.backbone import DINOV2, DINOV3
 from bladeray.models.bladeyolo.detail import Fusion
 from bladeray.models.bladeyolo.network import Architecture, BladeYolo

@@ -6,8 +6,8 @@ import torch
 from bladeray.errors import BladerayError
 from bladeray.models import backbone
 from bladeray.models.card import BackboneReference, ModelCard, View
-from bladeray.models.detector import load_detector
 from bladeray.models.folder import STARTERS_FOLDER, SavedModel, read_model, starter_names
+from bladeray.models.loading import load_detector
 
 CARD = ModelCard(
     name="tiny",

@@ -1,11 +1,11 @@
 """Records with no pixels behind them."""
 
 from benchmarks import report_truth as truth
-from bladeray.archive.placement import Placement
 from bladeray.inspection.result import Finding, Inspection
 from bladeray.photo.camera import Camera
 from bladeray.report.build import ReportContext
 from bladeray.report.record import PhotoRecord
+from bladeray.sources.assignment.placement import Placement
 
 BOX = (400.0, 300.0, 440.0, 320.0)
 BLADE = (350.0, 0.0, 650.0, 800.0)

@@ -9,13 +9,13 @@ import pytest
 
 from benchmarks import report_truth as truth
 from benchmarks.report_truth import rows_of
-from bladeray.archive.location import open_store
-from bladeray.archive.placement import Placement
-from bladeray.archive.turbine import Turbine
 from bladeray.datasets.farm import draw_farm
 from bladeray.errors import BladerayError
 from bladeray.report import tables
 from bladeray.report.record import PhotoRecord
+from bladeray.sources.assignment.placement import Placement
+from bladeray.sources.assignment.turbine import Turbine
+from bladeray.storage.location import open_store
 from tests.report.records import record, report
 
 EVERY_SIDE = [(blade, side) for blade in "ABC" for side in ("LE", "PS", "TE", "SS")]

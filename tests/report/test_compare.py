@@ -4,7 +4,7 @@ from benchmarks import report_truth as truth
 from benchmarks.report_truth import rows_of
 from bladeray.cli.main import main
 from bladeray.errors import UsageError
-from bladeray.report.compare import compare
+from bladeray.report.compare.surveys import compare
 from tests.report.records import record, report
 
 

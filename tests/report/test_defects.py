@@ -7,10 +7,10 @@ import simplejpeg
 
 from benchmarks import report_truth as truth
 from benchmarks.report_truth import rows_of
-from bladeray.archive.placement import Placement
-from bladeray.archive.turbine import Turbine
 from bladeray.datasets.labelled import read_dataset
 from bladeray.photo.camera import Camera
+from bladeray.sources.assignment.placement import Placement
+from bladeray.sources.assignment.turbine import Turbine
 from tests.report.records import BLADE, record, report
 
 # Ten metres south of the tower and twenty below the hub, facing it.

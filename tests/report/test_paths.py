@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bladeray.archive.location import open_store
 from bladeray.report import tables
 from bladeray.report.paths import LONGEST_STEM, file_stem, table_key, turbine_of
+from bladeray.storage.location import open_store
 
 AWKWARD = [
     *["01", "1", "a", "A", "_a", ".a", ".", "..", "../x", "a/b", "a%2Fb", "a\\b", "k=v", "*"],

@@ -2,9 +2,9 @@ import pickle
 
 import pytest
 
-from bladeray.archive.location import open_store
 from bladeray.errors import UsageError
 from bladeray.report.rules import Facts, default_rules, parse_rules, rules_for
+from bladeray.storage.location import open_store
 from tests.report.records import record, report
 
 OWN = b'rules = [{severity = 5, labels = ["Pin hole"], sides = ["leading edge"]}]\n'

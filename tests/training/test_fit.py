@@ -5,17 +5,17 @@ import torch
 from timm.models.vision_transformer import VisionTransformer
 
 from bladeray.errors import BladerayError, UsageError
+from bladeray.evaluation.detector import evaluate_detector
 from bladeray.models.card import BackboneReference
-from bladeray.models.detector import build_detector
 from bladeray.models.folder import read_model
-from bladeray.training.evaluate import evaluate_detector
-from bladeray.training.fine_tuning import inherit_weights
+from bladeray.models.loading import build_detector
+from bladeray.training.detector.fine_tuning import inherit_weights
+from bladeray.training.detector.loss import DetectionLoss
+from bladeray.training.detector.optimizers import learning_rate
+from bladeray.training.detector.plan import plan_training
+from bladeray.training.detector.samples.batches import Batch
+from bladeray.training.detector.samples.views import FreshViews
 from bladeray.training.fit import train_detector
-from bladeray.training.loss import DetectionLoss
-from bladeray.training.optimizers import learning_rate
-from bladeray.training.plan import plan_training
-from bladeray.training.samples.batches import Batch
-from bladeray.training.samples.views import FreshViews
 from bladeray.training.settings import Augmentation, train_settings
 from tests.fixtures.labelled import draw_boxes
 
@@ -35,8 +35,8 @@ def thin_vit(monkeypatch, tmp_path):
         return VisionTransformer(56, 14, embed_dim=32, num_heads=1, init_values=1, **options)
 
     reference = BackboneReference(name="thin", sha256="0")
-    monkeypatch.setattr("bladeray.models.detector.load_backbone", build)
-    monkeypatch.setattr("bladeray.training.plan.reference_to", lambda _: reference)
+    monkeypatch.setattr("bladeray.models.loading.load_backbone", build)
+    monkeypatch.setattr("bladeray.training.detector.plan.reference_to", lambda _: reference)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
@@ -85,13 +85,14 @@ def test_an_interrupted_run_ends_with_the_same_weights(boxes_data, tmp_path, opt
 
 
 def test_a_run_in_a_bucket_stops_early_and_leaves_a_model(boxes_data, s3_bucket):
-    from bladeray.archive.location import open_store
+    from bladeray.storage.location import open_store
 
     out = f"{s3_bucket}/models/first"
     scores = iter([0.2, 0.5, 0.4, 0.3, 0.9])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
-            "bladeray.training.loop.mean_over_classes", lambda _: torch.full([2], next(scores))
+            "bladeray.training.detector.loop.mean_over_classes",
+            lambda _: torch.full([2], next(scores)),
         )
         card = train_detector(quick(boxes_data, out, epochs=5, patience=2, batch=8)).card
     assert (card.training["epochs"], card.training["best_epoch"]) == (4, 2)

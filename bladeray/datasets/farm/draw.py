@@ -10,8 +10,6 @@ from zlib import crc32
 import cv2
 import numpy as np
 
-from bladeray.archive.location import open_store
-from bladeray.archive.turbine import Turbine
 from bladeray.datasets.farm.damage import plan_defects
 from bladeray.datasets.farm.drone import Recorder, plan_shots
 from bladeray.datasets.farm.scenery import draw_scenery
@@ -20,6 +18,8 @@ from bladeray.datasets.farm.surface import Light, defect_box, paint_blade
 from bladeray.datasets.farm.texture import Field, noise
 from bladeray.datasets.farm.truth import DrawnDefect, DrawnFarm, DrawnPhoto, Fault
 from bladeray.photo.pose import Pose, Vectors, metres_per_degree
+from bladeray.sources.assignment.turbine import Turbine
+from bladeray.storage.location import open_store
 
 _ORIGIN = (41.62, -1.08)
 _EXPOSURES = {"overexposed": 2.2, "underexposed": 0.1}

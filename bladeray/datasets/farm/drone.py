@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from bladeray.archive.turbine import Turbine
 from bladeray.datasets.farm.shape import TIP_RADIUS_M, BladeSide
 from bladeray.photo.pose import Pose, metres_per_degree
+from bladeray.sources.assignment.turbine import Turbine
 
 _FOCAL_LENGTH_WIDTHS = 0.8
 _OVERLAP = 0.3

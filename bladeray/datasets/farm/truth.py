@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from bladeray.archive.turbine import Turbine
 from bladeray.inspection.result import Box
+from bladeray.sources.assignment.turbine import Turbine
 
 Fault = Literal["blurred", "overexposed", "underexposed", "no_blade"]
 

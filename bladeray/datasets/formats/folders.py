@@ -11,7 +11,7 @@ from bladeray.datasets.labels import (
     split_named_in,
 )
 from bladeray.errors import BladerayError
-from bladeray.models.scn import NO_DEFECT
+from bladeray.models.scn.network import NO_DEFECT
 
 _WHOLE_PHOTO = (0, 0, 1, 1)
 _NAMES_FOR_NO_DEFECT = frozenset({NO_DEFECT, "healthy", "normal", "ok", "no_defect", "background"})

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostr
 
 from defusedxml import ElementTree
 
+from bladeray.datasets.formats.text import read_text
 from bladeray.datasets.labels import (
     Dataset,
     Label,
@@ -16,7 +17,6 @@ from bladeray.datasets.labels import (
     open_file,
     split_named_in,
 )
-from bladeray.datasets.text import read_text
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 

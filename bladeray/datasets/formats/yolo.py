@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from bladeray.archive.kinds import PHOTO_SUFFIXES, suffix_of
+from bladeray.datasets.formats.text import read_text
 from bladeray.datasets.groups import GROUPS_FILE, groups_csv
 from bladeray.datasets.labels import (
     Dataset,
@@ -16,8 +16,8 @@ from bladeray.datasets.labels import (
     files_below,
     split_named_in,
 )
-from bladeray.datasets.text import read_text
 from bladeray.errors import BladerayError
+from bladeray.sources.kinds import PHOTO_SUFFIXES, suffix_of
 
 
 def read_yolo(config_path: Path) -> Dataset:

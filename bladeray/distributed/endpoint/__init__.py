@@ -1,1 +1,1 @@
-"""The HTTP endpoint: a FastAPI front, and a Ray Serve deployment for each model."""
+"""The endpoint on Ray Serve: a deployment for each model, behind the HTTP front."""

@@ -7,8 +7,6 @@ from ray import serve
 from ray.serve.config import BackpressureConfig
 from ray.serve.handle import DeploymentHandle
 
-from bladeray.distributed.endpoint.access import read_token
-from bladeray.distributed.endpoint.api import build_api
 from bladeray.distributed.endpoint.deployments import (
     MAX_QUEUED,
     DeployedModel,
@@ -17,8 +15,10 @@ from bladeray.distributed.endpoint.deployments import (
     bind_models,
     have_replicas,
 )
-from bladeray.distributed.endpoint.upload import RETRY_AFTER_S
 from bladeray.models.card import ModelCard
+from bladeray.serving.access import read_token
+from bladeray.serving.api import build_api
+from bladeray.serving.upload import RETRY_AFTER_S
 
 
 @serve.ingress()

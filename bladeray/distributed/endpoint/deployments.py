@@ -14,14 +14,14 @@ from ray.serve.exceptions import BackPressureError, RayServeException
 from ray.serve.handle import DeploymentHandle
 
 from bladeray.distributed.capacity import present, reachable
-from bladeray.distributed.endpoint.api import ModelUnavailableError
 from bladeray.distributed.endpoint.replica import MAX_BATCH, Replica
-from bladeray.distributed.endpoint.schema import Answer
 from bladeray.errors import UsageError
 from bladeray.inspection.inspector import Inspector
 from bladeray.inspection.loading import load_model
 from bladeray.models.card import ModelCard
 from bladeray.models.folder import DEFAULT_MODEL, SavedModel, read_model
+from bladeray.serving.api import ModelUnavailableError
+from bladeray.serving.schema import Answer
 
 Loader = Callable[..., Inspector[Any]]
 """Has the signature of `load_model`."""

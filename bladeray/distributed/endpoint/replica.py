@@ -13,11 +13,11 @@ from ray.serve import metrics
 from ray.serve._private import replica as serve_replica
 from ray.util import get_node_ip_address
 
-from bladeray.distributed.endpoint.drawing import drawn_jpeg
-from bladeray.distributed.endpoint.schema import Answer
 from bladeray.errors import UnreadablePhotoError
 from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.result import Inspection
+from bladeray.serving.drawing import drawn_jpeg
+from bladeray.serving.schema import Answer
 
 MAX_BATCH = 8
 

@@ -23,8 +23,6 @@ from ray.serve.handle import DeploymentHandle
 
 from bladeray.distributed.capacity import wait_for_resources
 from bladeray.distributed.cluster import Cluster, ray_cluster
-from bladeray.distributed.endpoint.access import check_address, read_token
-from bladeray.distributed.endpoint.api import build_api
 from bladeray.distributed.endpoint.deployments import (
     DeployedModel,
     EndpointSettings,
@@ -35,6 +33,8 @@ from bladeray.distributed.endpoint.deployments import (
 )
 from bladeray.errors import BladerayError
 from bladeray.inspection.loading import load_model
+from bladeray.serving.access import check_address, read_token
+from bladeray.serving.api import build_api
 
 _GRACE_S = 20
 

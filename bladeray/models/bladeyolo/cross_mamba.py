@@ -8,7 +8,7 @@ from timm.layers import DropPath
 from torch import Tensor, nn
 
 from bladeray.models.bladeyolo.architecture import Widths
-from bladeray.models.gaps import gap, leaves_gaps
+from bladeray.models.custom_ops import gap, leaves_gaps
 from bladeray.models.scan.inputs import ScanInputs, four_way_orders
 from bladeray.models.scan.operator import selective_scan
 

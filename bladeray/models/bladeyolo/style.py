@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from bladeray.models.bladeyolo.detail import conv_unit
 from bladeray.models.bladeyolo.taps import TAPPED_BLOCKS, vit_taps
-from bladeray.models.gaps import gap, leaves_gaps
+from bladeray.models.custom_ops import gap, leaves_gaps
 
 _DROPOUT = 0.1
 

@@ -10,12 +10,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bladeray import __version__
-from bladeray.report.defects import Defect, urgency
+from bladeray.report.defects.rows import Defect, urgency
+from bladeray.report.geometry import Shot
 from bladeray.report.heat import heat_png
 from bladeray.report.pages import wording
 from bladeray.report.pages.diagram import diagram
 from bladeray.report.pages.farm_map import farm_map
-from bladeray.report.shots import Shot
 from bladeray.report.summary import ReportContext, TurbineSummary
 from bladeray.report.tables import Row
 

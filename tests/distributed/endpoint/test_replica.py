@@ -6,7 +6,7 @@ from bladeray.distributed.endpoint import replica
 from bladeray.errors import UnreadablePhotoError
 from bladeray.models.folder import SavedModel
 from bladeray.photo.decode import open_photo
-from tests.distributed.endpoint.stand_in import FAILS, StandIn, card_named, photo_of
+from tests.serving.stand_in import FAILS, StandIn, card_named, photo_of
 
 
 def load(device, threads):

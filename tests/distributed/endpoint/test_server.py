@@ -17,9 +17,9 @@ from bladeray.distributed.endpoint.deployments import EndpointSettings
 from bladeray.distributed.endpoint.server import run_endpoint
 from bladeray.errors import BladerayError, UsageError
 from bladeray.models.folder import SavedModel
-from tests.distributed.endpoint.stand_in import CRASHES, FAILS, SLOW, card_named, photo_of
+from tests.serving.stand_in import CRASHES, FAILS, SLOW, card_named, photo_of
 
-SERVE = [sys.executable, "-m", "tests.distributed.endpoint.stand_in"]
+SERVE = [sys.executable, "-m", "tests.serving.stand_in"]
 SETTINGS = {"RAY_ADDRESS": "local", "BLADERAY_TOKEN": "", "RAY_AUTH_SKIP_METRICS": "1"}
 ENVIRONMENT = {**os.environ, **SETTINGS}
 

@@ -1,1 +1,0 @@
-"""Where photos are: stores, zips, and which turbine a file belongs to."""

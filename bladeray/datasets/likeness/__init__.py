@@ -1,1 +1,0 @@
-"""Which photos of a set are copies or neighbours of one another."""

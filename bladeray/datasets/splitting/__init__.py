@@ -1,0 +1,1 @@
+"""Dividing labelled photos into splits and budgets, by whole groups."""

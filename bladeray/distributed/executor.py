@@ -1,0 +1,186 @@
+"""The executor on Ray Data: it shards file references over actors that each load the model once."""
+
+import logging
+import math
+import pickle
+import uuid
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import ray
+import ray.data
+from ray.data.exceptions import ExecutionTimeoutError
+
+from bladeray.distributed.actor import Attempts, InspectBlock
+from bladeray.distributed.capacity import patience_s, present, reachable, wait_for_resources
+from bladeray.distributed.cluster import Cluster, ray_cluster
+from bladeray.errors import BladerayError
+from bladeray.records.ledger import PendingFile
+from bladeray.surveying.executor import Reply
+from bladeray.surveying.worker import CALLS_AT_ONCE, WorkOrder
+
+_PHOTOS_WORTH_A_WORKER = 8
+_PHOTOS_WORTH_A_NEW_WORKER = 1000
+"""One on a machine that has to be started first."""
+_WORKER_MEMORY_BYTES = 1.5 * 2**30
+_MOST_THREADS = 4
+_MOST_WORKERS_PER_GPU = 8
+_BLOCK_FILES = 128
+_CPU_BLOCK_BYTES, _GPU_BLOCK_BYTES = 64 * 2**20, 512 * 2**20
+"""A batch comes from one block, and a GPU's holds dozens of photos."""
+_DEATHS_WHILE_LOADING = 8
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Pool:
+    size: int
+    max_size: int
+    """Above `size` where an autoscaler can add nodes."""
+    cpus_each: int
+    gpus_each: float
+    slow: bool = False
+    """A photo takes its workers seconds."""
+
+    def __str__(self) -> str:
+        count = str(self.size) if self.size == self.max_size else f"{self.size} to {self.max_size}"
+        share = f"{self.gpus_each:g} GPU" if self.gpus_each else f"{self.cpus_each} CPU"
+        return f"{count} worker{'s' * (self.max_size > 1)} of {share}"
+
+    def inspect(
+        self, files: Sequence[PendingFile], order: WorkOrder
+    ) -> Generator[Reply, None, None]:
+        """Yield a reply for each block, as it is finished."""
+        attempts = Attempts(uuid.uuid4().hex)
+        blocks: Iterable[Any] = self._dataset(files, order, attempts).iter_batches(
+            batch_size=None, batch_format="pyarrow", prefetch_batches=0
+        )
+        try:
+            for block in blocks:
+                for reply in map(pickle.loads, block["reply"].to_pylist()):
+                    if reply.failure:
+                        raise reply.failure
+                    yield reply
+        except ExecutionTimeoutError as error:
+            raise BladerayError(
+                f"No worker has finished a photo for {patience_s():.0f} s: the cluster has lost "
+                "its nodes, or is full. Run the same command again to continue"
+            ) from error
+        except ray.exceptions.RayError as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise BladerayError(f"The workers keep failing: {cause}") from error
+        attempts.forget_all()
+
+    def blocks(self, files: Sequence[PendingFile]) -> Iterator[pa.Table]:
+        """Large blocks cost Ray least. The last are small, so that the workers end together."""
+        most_bytes = _GPU_BLOCK_BYTES if self.gpus_each else _CPU_BLOCK_BYTES
+        # The first are small too: progress shows early, and so does a fault.
+        first_count, files_per_step = (1, 200) if self.slow else (4, 2)
+        start = 0
+        while start < len(files):
+            share = math.ceil((len(files) - start) / (2 * CALLS_AT_ONCE * self.size))
+            count = min(share, first_count + start // (files_per_step * self.size), _BLOCK_FILES)
+            block, size_bytes = [], 0
+            for file in files[start : start + count]:
+                block.append(file.pickled)
+                if (size_bytes := size_bytes + file.size_bytes) >= most_bytes:
+                    break
+            start += len(block)
+            yield pa.table({"files": [block]})
+
+    def _dataset(
+        self, files: Sequence[PendingFile], order: WorkOrder, attempts: Attempts
+    ) -> ray.data.Dataset:
+        references = ray.data.from_blocks([*self.blocks(files)])
+        context = references.context
+        context.enable_progress_bars = context.print_on_execution_start = False
+        context.max_consecutive_actor_init_deaths = _DEATHS_WHILE_LOADING
+        context.execution_no_progress_timeout_s = patience_s()
+        return references.map_batches(
+            InspectBlock,
+            fn_constructor_args=(order, attempts),
+            batch_size=1,  # A row is a whole block of files. The worker does its own batching.
+            batch_format="pyarrow",
+            num_cpus=self.cpus_each,
+            num_gpus=self.gpus_each,
+            compute=ray.data.ActorPoolStrategy(
+                min_size=self.size,
+                max_size=self.max_size,
+                max_concurrent_calls_per_actor=CALLS_AT_ONCE,
+                max_tasks_in_flight_per_actor=CALLS_AT_ONCE,
+                enable_true_multi_threading=True,
+            ),
+        )
+
+
+@contextmanager
+def open_pool(
+    device: str, workers: int | None, photo_count: int, *, slow_model: bool = False
+) -> Iterator[Pool]:
+    """Join or start a cluster, wait until it has room for one worker, and size the pool.
+
+    With a `slow_model`, one photo takes a core longer than a worker takes to start.
+    """
+    with ray_cluster() as cluster, _quiet_ray_data():
+        if device == "cuda" or (device == "auto" and present("GPU")):
+            pool = _gpu_pool(cluster, workers, photo_count)
+        else:
+            pool = _cpu_pool(cluster, workers, photo_count, slow_model)
+        where = "this machine" if cluster.private else "the Ray cluster"
+        _log.info("Inspecting %s photos on %s, with %s", f"{photo_count:,}", where, pool)
+        yield pool
+
+
+def _gpu_pool(cluster: Cluster, workers: int | None, photo_count: int) -> Pool:
+    wait_for_resources(cluster, {"CPU": 1, "GPU": 1})
+    if workers:
+        size = _fitted(workers, min(reachable("GPU") * _MOST_WORKERS_PER_GPU, reachable("CPU")))
+        sharing = math.ceil(size / reachable("GPU"))
+        return Pool(size, size, 1, math.floor(100 / sharing) / 100)
+    size = int(min(math.ceil(photo_count / _PHOTOS_WORTH_A_WORKER), present("GPU")))
+    return Pool(size, _grown(size, "GPU", photo_count), 1, 1)
+
+
+def _cpu_pool(cluster: Cluster, workers: int | None, photo_count: int, slow_model: bool) -> Pool:
+    wait_for_resources(cluster, {"CPU": 1})
+    # On a shared cluster, no one node need have several cores free.
+    most_threads = _MOST_THREADS if cluster.private else 1
+    if workers:
+        size = max_size = _fitted(workers, reachable("CPU"))
+    else:
+        room = min(present("CPU"), max(present("memory") // _WORKER_MEMORY_BYTES, 1))
+        wanted = math.ceil(photo_count / _PHOTOS_WORTH_A_WORKER)
+        if slow_model:
+            wanted = max(wanted, min(photo_count, math.ceil(present("CPU") / most_threads)))
+        size = int(min(wanted, room))
+        max_size = _grown(size, "CPU", photo_count)
+    threads = max(min(present("CPU") // size, most_threads), 1)
+    return Pool(size, max_size, int(threads), 0, slow_model)
+
+
+def _fitted(workers: int, room: float) -> int:
+    if workers > room:
+        _log.warning("There is room for %d workers, not %d", room, workers)
+    return int(min(workers, room))
+
+
+def _grown(size: int, resource: str, photo_count: int) -> int:
+    if reachable(resource) <= present(resource):
+        return size
+    return max(size, int(min(photo_count // _PHOTOS_WORTH_A_NEW_WORKER, reachable(resource))))
+
+
+@contextmanager
+def _quiet_ray_data() -> Iterator[None]:
+    """Its advice is about pipelines that move pixels, and its failures are reported above."""
+    logger = logging.getLogger("ray.data")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -1,1 +1,0 @@
-"""What a survey keeps in DEST so that it can resume, and report again. Nothing here needs Ray."""

@@ -1,1 +1,0 @@
-"""Reviewing a finished survey, and exporting its labels. Nothing here needs Ray or a model."""

@@ -1,0 +1,1 @@
+"""Metrics, and scoring each kind of model on labelled photos."""

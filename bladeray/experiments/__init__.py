@@ -1,0 +1,1 @@
+"""The papers' experiments: sweeps, the comparison of classifiers, heat maps and model size."""

@@ -1,0 +1,1 @@
+"""The detector pipeline: boxes from the whole frame and its tiles, and unusual spots."""

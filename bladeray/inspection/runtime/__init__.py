@@ -1,0 +1,1 @@
+"""Compiling networks for the device that runs them."""

@@ -1,0 +1,92 @@
+"""Choose the device, and give pipelines its networks and its imaging."""
+
+import ctypes
+import os
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+from bladeray.errors import BladerayError, UsageError
+from bladeray.inspection.imaging import Imaging
+from bladeray.inspection.network import Network
+from bladeray.inspection.runtime.onnx.cache import cached_network
+
+if TYPE_CHECKING:
+    from torch import nn
+
+Device = Literal["cpu", "cuda"]
+
+
+def resolve_device(requested: str) -> Device:
+    if requested not in ("auto", "cpu", "cuda"):
+        raise UsageError(f"The device must be auto, cpu or cuda, not {requested!r}")
+    if requested != "cpu" and _has_cuda():
+        return "cuda"
+    if requested == "cuda":
+        raise BladerayError("The device is set to cuda, but PyTorch finds no CUDA GPU here")
+    return "cpu"
+
+
+def describe_runtime(device: Device, threads: int | None) -> str:
+    if device == "cuda":
+        from bladeray.inspection.gpu.device import Gpu
+
+        return Gpu.current().description
+    count = threads or usable_cores()
+    return f"CPU, ONNX Runtime on {count} thread{'s' * (count > 1)}"
+
+
+def scan_kernel_name(device: Device) -> str:
+    if device == "cpu":
+        return "Numba"
+    from bladeray.inspection.gpu.device import Gpu
+    from bladeray.models.scan.operator import kernel_name
+
+    return kernel_name(Gpu.current().device.type)
+
+
+def compile_network(
+    build: "Callable[[], nn.Module]",
+    side_px: int,
+    device: Device,
+    threads: int | None,
+    cache_key: str,
+    *,
+    int8: bool = False,
+) -> Network:
+    """Make `build()`, which takes uint8 batch x side x side x RGB, ready to run.
+
+    `cache_key` must change with the weights: on a CPU, `build` is not called if its graph is
+    cached. There `int8` rounds the linear layers to integers.
+    """
+    if device == "cpu":
+        return cached_network(build, side_px, threads or usable_cores(), cache_key, int8)
+    from bladeray.inspection.gpu.device import Gpu
+    from bladeray.inspection.gpu.network import GpuNetwork
+
+    return GpuNetwork(build(), side_px, Gpu.current())
+
+
+@cache
+def imaging_for(device: Device) -> Imaging:
+    """One for the process, so that a photo is decoded once for all its networks."""
+    if device == "cpu":
+        return Imaging()
+    from bladeray.inspection.gpu.device import Gpu
+    from bladeray.inspection.gpu.imaging import GpuImaging
+
+    return GpuImaging(Gpu.current(), usable_cores())
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _has_cuda() -> bool:
+    try:  # Without NVIDIA's driver there is no need to spend seconds importing PyTorch.
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return False
+    import torch
+
+    return torch.cuda.is_available()

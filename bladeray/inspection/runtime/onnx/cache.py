@@ -1,0 +1,70 @@
+"""Keeps compiled networks on disk, so that a worker which finds its own never imports PyTorch."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from bladeray.errors import BladerayError
+from bladeray.inspection.runtime.onnx.network import CpuNetwork
+
+if TYPE_CHECKING:
+    from torch import nn
+
+_CACHE_LIMIT_BYTES = 2 << 30
+
+
+def cached_network(
+    build: "Callable[[], nn.Module]", side_px: int, threads: int, cache_key: str, int8: bool
+) -> CpuNetwork:
+    name = hashlib.sha256(f"{cache_key} {side_px} {int8} {_code_digest()}".encode()).hexdigest()
+    root = user_cache_path("bladeray") / "graphs"
+    folder = root / name
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        # One lock for all: a single worker exports, and none loses its files to eviction.
+        with FileLock(root / "lock"):
+            if not folder.exists():
+                from bladeray.inspection.runtime.onnx.compiling import compiled_files
+
+                _store(compiled_files(build(), side_px, int8), folder)
+            os.utime(folder)
+            return CpuNetwork(folder, threads)
+    except OSError as error:
+        raise BladerayError(
+            f"Cannot keep compiled networks in {root} ({error}): "
+            "set XDG_CACHE_HOME to a folder that can be written"
+        ) from error
+
+
+def _store(files: dict[str, bytes], folder: Path) -> None:
+    """Write the folder whole or not at all, after evicting those that were used longest ago."""
+    unfinished, kept_bytes = folder.with_name("partial"), sum(map(len, files.values()))
+    shutil.rmtree(unfinished, ignore_errors=True)
+    for other in sorted(folder.parent.glob("*/"), key=lambda each: -each.stat().st_mtime):
+        kept_bytes += sum(file.stat().st_size for file in other.iterdir())
+        if kept_bytes > _CACHE_LIMIT_BYTES:
+            shutil.rmtree(other.rename(unfinished))
+    unfinished.mkdir()
+    for name, content in files.items():
+        with (unfinished / name).open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    unfinished.rename(folder)
+
+
+@cache
+def _code_digest() -> str:
+    """Changes with the code that defines the networks, so an upgrade never meets a stale graph."""
+    package = Path(__file__).parents[3]
+    sources = sorted([*package.glob("models/**/*.py"), *Path(__file__).parent.glob("*.py")])
+    wrappers = ("scn/blade_crops.py", "runtime/square_network.py")
+    sources += [package / "inspection" / name for name in wrappers]
+    return hashlib.sha256(b"".join(each.read_bytes() for each in sources)).hexdigest()

@@ -1,0 +1,56 @@
+"""A compiled network on disk: ONNX graphs, with a call to a filler between each and the next."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from bladeray.inspection.runtime.onnx.custom_op_kernels import FILLERS
+
+PLAN_FILE = "plan.json"
+
+
+class Step(BaseModel):
+    name: str
+    """A filler's, or a graph's file."""
+    inputs: list[str]
+    outputs: list[str]
+
+
+class Plan(BaseModel):
+    input: str
+    steps: list[Step]
+    outputs: list[str]
+
+
+class Program:
+    """Safe to call from several threads."""
+
+    def __init__(self, folder: Path, threads: int) -> None:
+        self._plan = Plan.model_validate_json((folder / PLAN_FILE).read_bytes())
+        self._steps = [(step, _loaded(step, folder, threads)) for step in self._plan.steps]
+
+    def __call__(self, batch: Any) -> list[Any]:
+        values = {self._plan.input: batch}
+        for step, run in self._steps:
+            values.update(zip(step.outputs, run(*map(values.get, step.inputs)), strict=True))
+        return [values[name] for name in self._plan.outputs]
+
+
+def open_session(graph: Path | bytes, threads: int) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3  # Its warnings are about optimisations that it passed over.
+    # Threads that spin while idle would take the cores from JPEG decoding.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def _loaded(step: Step, folder: Path, threads: int) -> Callable[..., list[Any]]:
+    if fill := FILLERS.get(step.name):
+        return lambda *inputs: [fill(threads, *inputs)]
+    session = open_session(folder / step.name, threads)
+    return lambda *inputs: session.run(step.outputs, dict(zip(step.inputs, inputs, strict=True)))

@@ -1,0 +1,1 @@
+"""The scn pipeline: one label for each blade in a photo."""

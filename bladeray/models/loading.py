@@ -1,0 +1,28 @@
+"""Build a detector network from its card, and load a saved one."""
+
+from bladeray.errors import BladerayError
+from bladeray.models.backbone import load_backbone
+from bladeray.models.bladeyolo.network import Architecture, BladeYolo
+from bladeray.models.card import ModelCard
+from bladeray.models.detector import Detector
+from bladeray.models.folder import SavedModel
+from bladeray.models.stock import StockYolo
+
+
+def build_detector(card: ModelCard) -> Detector:
+    """An untrained network of the card's kind, around its pretrained backbone if it has one."""
+    if card.kind == "bladeyolo" and card.backbone is not None:
+        vit = load_backbone(card.backbone, dynamic_img_size=True)
+        return BladeYolo(Architecture(**card.architecture), len(card.classes), vit)
+    if card.kind in ("localizer", "yolo"):
+        return StockYolo(card.architecture["variant"], len(card.classes))
+    raise BladerayError(f"{card.name} is a {card.kind} model, not a detector")
+
+
+def load_detector(saved: SavedModel) -> Detector:
+    network, tensors = build_detector(saved.card), saved.tensors()
+    expected = {name: each.shape for name, each in network.own_tensors().items()}
+    if expected != {name: each.shape for name, each in tensors.items()}:
+        raise BladerayError(f"The weights of {saved.card.name} do not fit its model.json")
+    network.load_state_dict(tensors, strict=False)
+    return network.eval()

@@ -1,0 +1,1 @@
+"""Stochastic configuration networks, and how model folders hold them."""

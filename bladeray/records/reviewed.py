@@ -1,0 +1,109 @@
+"""A finished survey's findings under its verdicts, for reviewing, exporting and learning."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bladeray.errors import BladerayError
+from bladeray.inspection.result import Signature
+from bladeray.models.folder import SavedModel, read_model
+from bladeray.records.catalogue import by_turbine, read_catalogue, unpack_catalogue
+from bladeray.records.destination import MODEL_FOLDER, STAMPS_KEY, open_survey, read_owner
+from bladeray.records.ledger import Row
+from bladeray.records.shards import REQUESTS_AT_ONCE
+from bladeray.records.turbine_files import Measures, read_listing
+from bladeray.report.spots import Spot, spots_of
+from bladeray.report.verdicts import Review, VerdictLog
+from bladeray.storage.location import Location, open_store
+from bladeray.storage.lookahead import map_ahead
+from bladeray.storage.store import Store
+
+
+class Item(NamedTuple):
+    """A spot, with what is known of it short of its pictures."""
+
+    photo: Row
+    spot: Spot
+    look: bytes | None
+    measures: Measures
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewedSpot:
+    turbine: str | None
+    path: str
+    label: str | None
+    """The reviewer's, or None where they rejected it."""
+    found_as: str
+    embedding: NDArray[np.float32] | None
+
+
+class FinishedSurvey:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.heading, rows = unpack_catalogue(read_catalogue(store))
+        self.photos = [row for row in rows if row.body]
+        if not store.find(STAMPS_KEY):
+            raise BladerayError(
+                f"The report in {store.location} is unfinished: run `bladeray report` on it"
+            )
+
+    def items(self, review: Review, *, only_reviewed_photos: bool = False) -> Iterator[Item]:
+        """Photo by photo."""
+        photos = [e for e in self.photos if e.digest in review.by_photo or not only_reviewed_photos]
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            for items in map_ahead(
+                pool, lambda run: self._items(*run, review), by_turbine(photos), REQUESTS_AT_ONCE
+            ):
+                yield from items
+
+    def _items(self, turbine: str | None, photos: list[Row], review: Review) -> list[Item]:
+        listing, items = read_listing(self.store, turbine), []
+        for photo in photos:
+            digest = photo.digest
+            looks, verdicts = listing.looks.get(digest), review.by_photo.get(digest, ())
+            for spot in spots_of(digest, listing.findings.get(digest, ()), verdicts):
+                look = looks[spot.number] if looks and spot.number is not None else None
+                if spot.verdict and spot.verdict.embedding_space == self.heading.embedding_space:
+                    look = spot.verdict.embedding or look
+                measures = listing.measures.get(spot.id) or Measures(spot.id)
+                items.append(Item(photo, spot, look, measures))
+        return items
+
+
+def is_survey(dest: Location) -> bool:
+    return read_owner(open_store(dest)) is not None
+
+
+def reviewed_spots(dest: Location) -> list[ReviewedSpot]:
+    """One for each verdict on a photo of the survey, even if its model has no box there."""
+    survey = FinishedSurvey(open_survey(dest))
+    embeds = survey.heading.embedding_space is not None
+    return [
+        ReviewedSpot(
+            photo.placement.turbine,
+            photo.path,
+            spot.verdict.label,
+            spot.finding.label,
+            Signature(look).embedding if look and embeds else None,
+        )
+        for photo, spot, look, _ in survey.items(
+            VerdictLog(survey.store).review, only_reviewed_photos=True
+        )
+        if spot.verdict
+    ]
+
+
+def survey_model(dest: Location) -> SavedModel:
+    store = open_survey(dest)
+    card = unpack_catalogue(read_catalogue(store))[0].card
+    if not card.seeks_unusual:
+        raise BladerayError(
+            f"The survey in {store.location} was made with {card.name}, which keeps no embeddings "
+            "to learn from. Survey again with the default model and --overwrite: verdicts are kept"
+        )
+    return read_model(f"{store.location}/{MODEL_FOLDER}")

@@ -1,0 +1,120 @@
+"""Per-photo records, committed in files that are written once.
+
+A shard is the length of its index, the index, and then the records' bodies. Resuming reads only
+the indexes, and a turbine's report reads only the range that holds its photos.
+"""
+
+import struct
+import uuid
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import msgpack
+from pydantic import TypeAdapter
+
+from bladeray.inspection.result import Inspection
+from bladeray.records.lease import RECORDS_FOLDER
+from bladeray.report.record import PhotoStatus
+from bladeray.storage.lookahead import map_ahead
+from bladeray.storage.store import Store, StoredFile
+
+SHARDS_FOLDER = f"{RECORDS_FOLDER}/shards"
+REQUESTS_AT_ONCE = 16
+
+_INDEX_LENGTH = struct.Struct("<Q")
+_FIRST_READ_BYTES = 64 * 1024
+_INSPECTION = TypeAdapter(Inspection)
+
+
+class Fate(NamedTuple):
+    """What became of one version of one file: all that bookkeeping needs."""
+
+    path: str
+    identity: str
+    status: PhotoStatus
+    reason: str | None = None
+    provisional: bool = False
+    """The cause may lie outside the file, so the next run tries it again."""
+    digest: bytes | None = None
+    latitude: float | None = None
+    longitude: float | None = None
+
+
+class Outcome(NamedTuple):
+    fate: Fate
+    body: bytes = b""
+
+
+class Place(NamedTuple):
+    shard: str
+    start: int
+    length: int
+
+
+def pack_body(inspection: Inspection, evidence: bytes) -> bytes:
+    return msgpack.packb((_INSPECTION.dump_json(inspection), evidence))
+
+
+def unpack_body(body: bytes) -> tuple[Inspection, bytes]:
+    inspection, evidence = msgpack.unpackb(body)
+    return _INSPECTION.validate_json(inspection), evidence
+
+
+def write_shard(
+    store: Store, work_key: str, outcomes: Sequence[Outcome]
+) -> list[tuple[Fate, Place]]:
+    key = f"{SHARDS_FOLDER}/{work_key}/{uuid.uuid4().hex}"
+    entries = [(outcome.fate, len(outcome.body)) for outcome in outcomes]
+    index = msgpack.packb(entries)
+    bodies = (outcome.body for outcome in outcomes)
+    store.write(key, b"".join([_INDEX_LENGTH.pack(len(index)), index, *bodies]))
+    return _located(key, len(index), entries)
+
+
+def read_indexes(store: Store, work_key: str) -> Iterator[tuple[Fate, Place]]:
+    """Yield what was committed with this model and these settings."""
+    shards = store.list(f"{SHARDS_FOLDER}/{work_key}")
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        for index in map_ahead(pool, lambda each: _index_of(store, each), shards, REQUESTS_AT_ONCE):
+            yield from index
+
+
+def read_bodies(store: Store, places: Sequence[Place]) -> dict[Place, bytes]:
+    """One request for each shard involved."""
+    by_shard: dict[str, list[Place]] = {}
+    for place in places:
+        by_shard.setdefault(place.shard, []).append(place)
+    bodies = {}
+    for shard, wanted in by_shard.items():
+        first, last = min(wanted), max(wanted)
+        content = store.read(shard, first.start, last.start + last.length - first.start)
+        for place in wanted:
+            start = place.start - first.start
+            bodies[place] = content[start : start + place.length]
+    return bodies
+
+
+def _index_of(store: Store, shard: StoredFile) -> list[tuple[Fate, Place]]:
+    """A shard that was cut short counts as absent, and its photos are inspected again."""
+    head = store.read(shard.key, 0, _FIRST_READ_BYTES)
+    try:
+        (length,) = _INDEX_LENGTH.unpack_from(head)
+        end = min(_INDEX_LENGTH.size + length, shard.size_bytes)
+        if end > len(head):
+            head += store.read(shard.key, len(head), end - len(head))
+        entries = msgpack.unpackb(head[_INDEX_LENGTH.size : end])
+        index = _located(shard.key, length, [(Fate(*fields), size) for fields, size in entries])
+    except (struct.error, ValueError, TypeError):
+        return []
+    return [each for each in index if each[1].start + each[1].length <= shard.size_bytes]
+
+
+def _located(
+    key: str, index_bytes: int, entries: Sequence[tuple[Fate, int]]
+) -> list[tuple[Fate, Place]]:
+    start, located = _INDEX_LENGTH.size + index_bytes, []
+    for fate, length in entries:
+        located.append((fate, Place(key, start, length)))
+        start += length
+    return located

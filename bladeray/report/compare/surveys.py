@@ -1,0 +1,144 @@
+"""`bladeray compare`: what changed between two surveys of one farm, from their tables alone."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from bladeray.errors import BladerayError, UsageError
+from bladeray.report import paths, tables
+from bladeray.report.compare.changes import MEANINGS, Visit, changes_of
+from bladeray.report.pages.render import render
+from bladeray.report.pages.wording import counted, period, words
+from bladeray.report.rules import rules_for
+from bladeray.report.tables import Row
+from bladeray.report.verdicts import VerdictLog
+from bladeray.storage.location import Location, open_store
+from bladeray.storage.store import Store
+
+_CHANGES_FILE = "changes.parquet"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    totals: Counter[str]
+    cautions: list[str]
+    index: str
+
+
+@dataclass(frozen=True)
+class _Survey:
+    store: Store
+    title: str
+    model: str
+    classes: list[str]
+    flown: list[datetime]
+    turbines: dict[str | None, Row]
+
+    @classmethod
+    def read(cls, location: Location) -> "_Survey":
+        store = open_store(location)
+        try:
+            about = json.loads(store.read(paths.ABOUT_FILE))
+            rows = tables.read_table(store, paths.TURBINES_FILE)
+            flown = [datetime.fromisoformat(time) for time in about["flown"]]
+            turbines = {row["turbine"]: row for row in rows}
+            review = VerdictLog(store).review
+            if review.by_spot and review.stamp != about["review"]:
+                raise BladerayError(
+                    f"{location} has verdicts that its tables do not show yet: "
+                    f"run `bladeray report {location}`"
+                )
+            return cls(store, about["title"], about["model"], about["classes"], flown, turbines)
+        except (FileNotFoundError, NotADirectoryError):
+            raise UsageError(
+                f"{location} holds no finished survey: give the --out of `bladeray survey`"
+            ) from None
+        except (ValueError, KeyError, TypeError):
+            raise BladerayError(
+                f"{store.location}/{paths.ABOUT_FILE} is damaged: run `bladeray report {location}`"
+            ) from None
+
+    @property
+    def description(self) -> str:
+        return period(self.flown) if self.flown else self.store.location.rpartition("/")[2]
+
+    def visit(self, turbine: str | None) -> Visit:
+        if turbine not in self.turbines:
+            return Visit([], [], self.classes)
+        defects, photos = (
+            tables.read_table(self.store, paths.table_key(folder, turbine))
+            for folder in ("defects", "photos")
+        )
+        return Visit(defects, photos, self.classes)
+
+
+def compare(
+    old: Location, new: Location, out: Location, rules: Location | None = None
+) -> Comparison:
+    """Write changes.parquet, changes.csv and the pages. The rules default to NEW's."""
+    before, after, store = _Survey.read(old), _Survey.read(new), open_store(out)
+    grading = rules_for(after.store, rules)
+    earlier_pages = _earlier_pages(store)
+    rows: list[Row] = []
+    turbines: list[Row] = []
+    options = [(change, words(change)) for change in MEANINGS]
+    for turbine in {**after.turbines, **before.turbines}:
+        latest = after.turbines.get(turbine) or before.turbines[turbine] | {
+            "status": "not_inspected"
+        }
+        changes = changes_of(
+            before.visit(turbine), after.visit(turbine), latest["rotor_diameter_m"], grading
+        )
+        page = render(
+            "turbine_changes.html",
+            turbine=turbine,
+            changes=changes,
+            options=options,
+            old=before,
+            new=after,
+        )
+        store.write(paths.page_key(turbine), page)
+        rows += [{name: each.row[name] for name in tables.CHANGES.names} for each in changes]
+        open_ = [each.row for each in changes if each.row["ranked"] and not each.gone]
+        severity = max((row["severity"] for row in open_), default=0)
+        counts = Counter(each.row["change"] for each in changes)
+        turbines.append(latest | {"severity": severity, "counts": counts})
+    turbines.sort(key=lambda turbine: -turbine["severity"])
+
+    for stale in earlier_pages - {paths.page_key(each["turbine"]) for each in turbines}:
+        store.delete(stale)
+    totals, cautions = Counter(row["change"] for row in rows), [*_cautions(before, after)]
+    columns = tables.CHANGES.names
+    tables.write_table(store, _CHANGES_FILE, rows, tables.CHANGES)
+    tables.write_csv(store, "changes.csv", columns, [tables.csv_lines(rows, columns)])
+    values = {"turbines": turbines, "totals": totals, "meanings": MEANINGS, "cautions": cautions}
+    store.write(paths.INDEX_FILE, render("changes.html", old=before, new=after, **values))
+    return Comparison(totals, cautions, f"{store.location}/{paths.INDEX_FILE}")
+
+
+def _earlier_pages(store: Store) -> set[str]:
+    """The pages of an earlier comparison here. Anything else that is in the way is refused."""
+    if store.find(_CHANGES_FILE) and not store.find(paths.ABOUT_FILE):
+        return {file.key for file in store.list(paths.PAGES_FOLDER) if file.key.endswith(".html")}
+    if store.find(paths.INDEX_FILE):
+        raise UsageError(
+            f"{store.location} holds an {paths.INDEX_FILE} that is not a comparison's, "
+            "and would lose it: give another --out"
+        )
+    return set()
+
+
+def _cautions(old: _Survey, new: _Survey) -> Iterator[str]:
+    if old.flown and new.flown and new.flown[-1] < old.flown[0]:
+        yield "The photos of the second survey are older than the first's. Were the two swapped?"
+    if old.model != new.model:
+        yield f"The models differ ({old.model}, then {new.model}), so some changes are theirs."
+    if waiting := sum(row["needs_review"] for row in new.turbines.values()):
+        yield (
+            f"The second survey has unusual spots on {counted(waiting, 'turbine')}. "
+            "They are compared once a person confirms them, with `bladeray review`."
+        )
+    if old.turbines and new.turbines and not old.turbines.keys() & new.turbines.keys():
+        yield "The two surveys have no turbine's name in common."

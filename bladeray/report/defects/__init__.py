@@ -1,0 +1,1 @@
+"""From findings in photos to physical defects."""

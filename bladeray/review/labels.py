@@ -1,0 +1,203 @@
+"""`bladeray export labels`: a survey's photos and boxes as one dataset, in YOLO and in COCO."""
+
+import itertools
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from bladeray.datasets.formats.coco import CocoImage, coco_json
+from bladeray.datasets.formats.yolo import yolo_config, yolo_rows
+from bladeray.datasets.groups import GROUPS_FILE, groups_csv
+from bladeray.datasets.labels import Label
+from bladeray.errors import BladerayError, UsageError
+from bladeray.inspection.result import UNUSUAL
+from bladeray.records.destination import open_survey
+from bladeray.records.ledger import Row
+from bladeray.records.reviewed import FinishedSurvey
+from bladeray.report import tables
+from bladeray.report.spots import Spot
+from bladeray.report.verdicts import VerdictLog
+from bladeray.review.export_folder import (
+    ABOUT_FILE,
+    BOXES_FILE,
+    COCO_FILE,
+    CONFIG_FILE,
+    IMAGES_FOLDER,
+    LABELS_FOLDER,
+    ExportFolder,
+)
+from bladeray.review.originals import Originals
+from bladeray.storage.location import Location, key_below, open_store
+from bladeray.storage.lookahead import map_ahead
+
+FORMAT_VERSION = 2
+
+_BOX_COLUMNS = ["file", "line", "label", "origin", "confidence", "reviewer", "turbine", "path"]
+_PHOTOS_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class _Photo:
+    row: Row
+    spots: Sequence[Spot]
+
+    @property
+    def boxed(self) -> list[Spot]:
+        return [
+            each for each in self.spots if each.decision != "rejected" and each.label != UNUSUAL
+        ]
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """What has no box is learnt as sound blade, which an open unusual spot may not be."""
+        return any(each.decision == "open" and each.label == UNUSUAL for each in self.spots)
+
+    def has(self, *decisions: str) -> bool:
+        return any(each.decision in decisions for each in self.spots)
+
+
+@dataclass(frozen=True)
+class _Written:
+    photo: _Photo
+    image: CocoImage
+
+
+def export_labels(
+    dest: Location,
+    out: Location,
+    *,
+    source: Location | None = None,
+    reviewed_only: bool = False,
+    overwrite: bool = False,
+    track: Callable[[Sequence[_Photo]], Iterable[_Photo]] = iter,
+) -> Counter[str]:
+    """Returns the counts that export.json holds. `track` can show progress over the photos."""
+    survey, store = FinishedSurvey(open_survey(dest)), open_store(out)
+    heading = survey.heading
+    originals = Originals(source or heading.summary.settings.source)
+    if key_below(open_store(originals.location).location, store.location) is not None:
+        raise UsageError("The copies would be among the photos, and be surveyed: change --out")
+    folder = ExportFolder(store, [*map(_stem, survey.photos)], overwrite)
+    items = survey.items(VerdictLog(survey.store).review, only_reviewed_photos=reviewed_only)
+    runs = itertools.groupby(items, lambda item: item.photo)
+    found = [_Photo(row, [item.spot for item in run]) for row, run in runs]
+    photos = [each for each in found if each.has("confirmed") or not each.is_in_doubt]
+    if not photos:
+        raise BladerayError(
+            f"No photo in {survey.store.location} has a verdict or a named finding to export: "
+            "run `bladeray review` first"
+        )
+    if not originals.holds_any(each.row for each in photos):
+        raise BladerayError(
+            f"None of the photos can be read in {originals.location}: give --source if they moved"
+        )
+    named = {spot.label for photo in photos for spot in photo.boxed}
+    known = heading.card.named_classes
+    classes = [*known, *sorted(named.difference(known))]
+
+    folder.clear()
+    with ThreadPoolExecutor(_PHOTOS_AT_ONCE) as pool:
+        write = partial(_write_photo, folder, originals, classes)
+        written = [*filter(None, map_ahead(pool, write, track(photos), _PHOTOS_AT_ONCE))]
+    boxes = [*_box_rows(written)]
+    counts = Counter(box["origin"] for box in boxes)
+    counts.update(
+        photos=len(written),
+        photos_unreviewed=sum(not each.photo.has("confirmed", "rejected") for each in written),
+        photos_in_doubt=sum(each.photo.is_in_doubt for each in written),
+        left_out_in_doubt=len(found) - len(photos),
+        left_out_gone=len(photos) - len(written),
+    )
+    about = {
+        "format_version": FORMAT_VERSION,
+        "survey": survey.store.location,
+        "model": heading.card.name,
+        "classes": classes,
+        "counts": counts,
+    }
+    files = _lists(classes, written, boxes)
+    files[ABOUT_FILE] = json.dumps(about, indent=2).encode() + b"\n"
+    remark = (
+        f"# {counts['confirmed']} boxes were confirmed by a person, and "
+        f"{counts['model-labelled']} are model-labelled: {BOXES_FILE} says which.\n"
+    )
+    # Last, so that no trainer takes an unfinished export for a dataset.
+    files[CONFIG_FILE] = (remark + yolo_config(classes, ["train"])).encode()
+    folder.write(files)
+    folder.compact_journal()
+    return counts
+
+
+def _stem(row: Row) -> str:
+    """Cameras reuse names, and tools stumble on all but ASCII. The digest keeps each name apart."""
+    words = f"{row.placement.turbine or ''} {PurePosixPath(row.path).stem}"
+    return "_".join([*re.findall(r"[A-Za-z0-9-]+", words[:100]), row.digest[:12]])
+
+
+def _write_photo(
+    folder: ExportFolder, originals: Originals, classes: Sequence[str], photo: _Photo
+) -> _Written | None:
+    if not (file := originals.read(photo.row)):
+        return None
+    stem = _stem(photo.row)
+    size_px = np.array([file.width_px, file.height_px] * 2)
+    spots, labels = [], []
+    for spot in photo.boxed:
+        with suppress(ValueError):  # A box with no area teaches nothing.
+            labels.append(Label.checked(spot.label, spot.finding.box_px / size_px))
+            spots.append(spot)
+    name = f"{stem}.{file.suffix}"
+    rows = yolo_rows(classes, labels).encode()
+    folder.write({f"{IMAGES_FOLDER}/{name}": file.content, f"{LABELS_FOLDER}/{stem}.txt": rows})
+    extras = [_extras(spot) for spot in spots]
+    return _Written(photo, CocoImage(name, file.width_px, file.height_px, labels, extras))
+
+
+def _extras(spot: Spot) -> tables.Row:
+    score, attributes = round(spot.finding.confidence, 3), {"origin": "model-labelled"}
+    if spot.verdict:
+        score, attributes = 1.0, {"origin": "confirmed", "reviewer": spot.verdict.reviewer}
+    # CVAT's importer refuses an annotation that lacks a segmentation.
+    return {"score": score, "attributes": attributes, "segmentation": []}
+
+
+def _box_rows(written: Sequence[_Written]) -> Iterator[tables.Row]:
+    for each in written:
+        row, image = each.photo.row, each.image
+        for line, (label, extra) in enumerate(zip(image.labels, image.extras, strict=True), 1):
+            yield {
+                "file": f"{IMAGES_FOLDER}/{image.file_name}",
+                "line": line,
+                "label": label.name,
+                "confidence": extra["score"],
+                "reviewer": None,
+                "turbine": row.placement.turbine,
+                "path": row.path,
+                **extra["attributes"],
+            }
+
+
+def _lists(
+    classes: Sequence[str], written: Sequence[_Written], boxes: Sequence[tables.Row]
+) -> dict[str, bytes]:
+    files = {
+        COCO_FILE: coco_json(classes, [each.image for each in written]).encode(),
+        BOXES_FILE: tables.csv_file(_BOX_COLUMNS, [tables.csv_lines(boxes, _BOX_COLUMNS)]),
+    }
+    groups = [
+        # The prefix keeps a spreadsheet from reading a name as a formula or a number.
+        (f"{IMAGES_FOLDER}/{each.image.file_name}", f"turbine {turbine}")
+        for each in written
+        if (turbine := each.photo.row.placement.turbine) is not None
+    ]
+    if groups:
+        files[GROUPS_FILE] = groups_csv(groups).encode()
+    return files

@@ -1,0 +1,33 @@
+"""`bladeray review`: serve the page on loopback until interrupted."""
+
+import secrets
+import signal
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+
+import uvicorn
+
+from bladeray.errors import BladerayError
+from bladeray.review.api import build_api
+from bladeray.review.refresher import Keeper
+from bladeray.review.session import Desk
+
+_LOOPBACK = "127.0.0.1"
+_GRACE_S = 5
+
+
+def serve_review(desk: Desk, port: int, on_ready: Callable[[str], None]) -> None:
+    """`on_ready` gets the address. Its secret is after the `#`, which browsers never send."""
+    try:
+        listener = socket.create_server((_LOOPBACK, port))
+    except OSError as error:
+        raise BladerayError(f"Cannot listen on port {port}: {error.strerror}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    secret = secrets.token_urlsafe(24)
+    with listener, Keeper(desk) as keeper, suppress(KeyboardInterrupt):
+        api = build_api(desk, keeper, secret)
+        config = uvicorn.Config(api, log_level="error", timeout_graceful_shutdown=_GRACE_S)
+        on_ready(f"http://{_LOOPBACK}:{listener.getsockname()[1]}/#{secret}")
+        uvicorn.Server(config).run([listener])

@@ -1,0 +1,84 @@
+"""What the page is told about a survey and its spots."""
+
+from typing import Any
+
+from bladeray.inspection.result import UNUSUAL
+from bladeray.records.reviewed import Item
+from bladeray.report.heat import heat_png
+from bladeray.report.pages.wording import data_url, place
+from bladeray.report.paths import INDEX_FILE
+from bladeray.review.session import Desk
+
+View = dict[str, Any]
+
+_MOST_OTHER_VIEWS, _MOST_COMPANIONS = 6, 10
+
+
+def survey_view(desk: Desk) -> View:
+    docket = desk.docket
+    return {
+        "title": docket.survey.heading.summary.title,
+        "reviewer": desk.reviewer,
+        "report": f"{desk.store.location}/{INDEX_FILE}",
+        "learns": docket.survey.heading.card.seeks_unusual,
+        "classes": desk.classes,
+        "ruled_classes": sorted(
+            {name for rule in docket.rules.rules for name in rule.labels or ()}
+        ),
+        "labels": sorted({*docket.labels, *desk.classes}, key=lambda e: (e != UNUSUAL, e)),
+        "turbines": docket.turbines,
+        "actions": docket.rules.actions,
+    }
+
+
+def version_of(desk: Desk, spot_id: str) -> str | None:
+    """Changes with the spot's verdict, so that nobody overrules one that they have not seen."""
+    verdict = desk.log.review.by_spot.get(spot_id)
+    return verdict.reviewed_at.isoformat() if verdict else None
+
+
+def spot_view(desk: Desk, item: Item) -> View:
+    docket, label = desk.docket, desk.label_if_confirmed(item)
+    verdict = desk.log.review.by_spot.get(item.spot.id)
+    settled_with_it = (None, version_of(desk, item.spot.id))
+    views = [e for e in docket.other_views(item) if version_of(desk, e.spot.id) in settled_with_it]
+    companions = [_brief(desk, each) | {"same": True} for each in views[:_MOST_OTHER_VIEWS]]
+    alikes = docket.look_alikes(desk.log.review, item, _MOST_COMPANIONS - len(companions))
+    companions += [_brief(desk, each) | {"likeness": likeness} for each, likeness in alikes]
+    finding, at = item.spot.finding, item.photo.placement
+    return _brief(desk, item) | {
+        "found_as": finding.label,
+        "confidence": finding.confidence,
+        "model": finding.model,
+        "place": place(at.blade, at.side),
+        "length_cm": item.measures.length_cm,
+        "radius_m": item.measures.radius_m,
+        "label": label,
+        "suggested_severity": docket.grade(item, label).severity,
+        "verdict": verdict and verdict.model_dump(include={"decision", "severity", "reviewer"}),
+        "companions": companions,
+    }
+
+
+def pictures_view(desk: Desk, item: Item) -> View:
+    """Each picture comes with the part of the photo that it covers."""
+    inspection, evidence = desk.record_of(item.photo)
+    close_up, heat = item.spot.close_up_in(evidence), item.spot.heat_in(inspection)
+    frame_px = (0, 0, inspection.width_px, inspection.height_px)
+    overview = evidence.overview_jpeg
+    return {
+        "box_px": item.spot.finding.box_px,
+        "frame_px": frame_px,
+        "crop": close_up and {"url": data_url(close_up.jpeg), "box_px": close_up.window_px},
+        "heat": heat and {"url": data_url(heat_png(heat), "png"), "box_px": heat.box_px},
+        "overview": overview and {"url": data_url(overview), "box_px": frame_px},
+    }
+
+
+def _brief(desk: Desk, item: Item) -> View:
+    return {
+        "id": item.spot.id,
+        "version": version_of(desk, item.spot.id),
+        "turbine": item.photo.placement.turbine,
+        "path": item.photo.path,
+    }

@@ -1,0 +1,1 @@
+"""Where photos are: folders, zips and tars, and which turbine a file belongs to."""

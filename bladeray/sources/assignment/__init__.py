@@ -1,0 +1,1 @@
+"""Which turbine, blade and side a file belongs to."""

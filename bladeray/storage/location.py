@@ -1,0 +1,52 @@
+"""From what a user types to a store."""
+
+import os
+import re
+
+from bladeray.errors import UsageError
+from bladeray.storage.local import LocalStore
+from bladeray.storage.store import Store
+
+Location = str | os.PathLike[str]
+"""A folder or an `s3://` address."""
+
+
+def open_store(location: str | os.PathLike[str]) -> Store:
+    """Open a folder or an `s3://bucket/prefix`. Nothing is read or created yet."""
+    text = os.fspath(location)
+    if not (address := re.fullmatch(r"([A-Za-z][A-Za-z0-9+]+)://(.*)", text, re.DOTALL)):
+        return LocalStore(text)
+    scheme, rest = address.groups()
+    if scheme.lower() != "s3":
+        raise UsageError(
+            f"{text}: give a folder or an s3:// address. "
+            "Other object stores work through their S3 interface, with AWS_ENDPOINT_URL set."
+        )
+    from bladeray.storage.s3 import S3Store
+
+    # Not urlparse: `#`, `?` and `;` are ordinary characters in a key.
+    bucket, _, prefix = rest.partition("/")
+    if not bucket:
+        raise UsageError(f"{text} names no bucket")
+    return S3Store(bucket, prefix)
+
+
+def split_location(location: str | os.PathLike[str]) -> tuple[Store, str]:
+    """The store that holds a single file, and the file's key in it."""
+    folder, separator, name = os.fspath(location).replace(os.sep, "/").rpartition("/")
+    return open_store(folder + separator), name
+
+
+def key_below(root: str, location: str) -> str | None:
+    """The key of `location` in `root`: empty for the root itself, None for a place outside it."""
+    root, location = (f"{each.replace(os.sep, '/').rstrip('/')}/" for each in (root, location))
+    return location[len(root) : -1] if location.startswith(root) else None
+
+
+def read_file(location: str | os.PathLike[str]) -> bytes:
+    """Read one file that the user named, by path or `s3://` address."""
+    store, key = split_location(location)
+    try:
+        return store.read(key)
+    except OSError as error:
+        raise UsageError(f"Cannot read {location}: {error.strerror}") from None

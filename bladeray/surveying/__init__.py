@@ -1,0 +1,1 @@
+"""The survey job and its worker, apart from where that worker runs."""

@@ -1,0 +1,162 @@
+"""Before any training: which photos are learnt, which are set aside, and what the model will be."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import PurePath
+from statistics import median
+
+from bladeray.datasets.formats.masks import BLADE
+from bladeray.datasets.groups import set_aside
+from bladeray.datasets.labelled import joined, read_dataset
+from bladeray.datasets.labels import Dataset, LabelledPhoto
+from bladeray.datasets.leaks.related import regrouped
+from bladeray.errors import BladerayError, UsageError
+from bladeray.inspection.boxes import areas
+from bladeray.models.backbone import reference_to
+from bladeray.models.card import DEFAULT_MASK, ModelCard, View
+from bladeray.models.folder import read_model
+from bladeray.storage.location import open_store
+from bladeray.training.detector.progress import claim_folder
+from bladeray.training.settings import TrainSettings
+
+_SMALL_SHARE_OF_FRAME = 0.01
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Places in a dataset's list of photos, which mean the same on every machine."""
+
+    learnt: tuple[int, ...]
+    held_out: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    card: ModelCard
+    learnt: list[LabelledPhoto]
+    held_out: list[LabelledPhoto]
+    """Chooses the epoch and thresholds. It comes from the train split, never from val or test."""
+    problems: list[str]
+    selection: Selection
+
+
+def fingerprint(photos: Iterable[LabelledPhoto]) -> str:
+    digest = hashlib.sha256()
+    for photo in photos:
+        labels = [(label.name, label.outline.tolist()) for label in photo.labels]
+        digest.update(repr((photo.path.name, photo.path.stat().st_size, labels)).encode())
+    return digest.hexdigest()[:16]
+
+
+def local_device(device: str) -> str:
+    """For work on the machine that starts a run, as the GPUs that it asks for may be elsewhere."""
+    return "cpu" if device == "cpu" else "auto"
+
+
+def begin_training(settings: TrainSettings, plan: Plan) -> None:
+    """Check the output folder, and mark it as this run's."""
+    course = settings.course() | {"data": fingerprint([*plan.learnt, *plan.held_out])}
+    claim_folder(open_store(settings.out), course, overwrite=settings.overwrite)
+
+
+def training_data(settings: TrainSettings) -> Dataset:
+    datasets = [read_dataset(x, skip_bad_labels=settings.skip_bad_labels) for x in settings.data]
+    return _with_chosen_classes(joined(datasets), settings)
+
+
+def plan_training(settings: TrainSettings, selection: Selection | None = None) -> Plan:
+    """Workers are given the driver's `selection`, so that they need not group the photos again."""
+    dataset = training_data(settings)
+    selection = selection or _select(dataset, settings)
+    learnt = [dataset.photos[place] for place in selection.learnt]
+    if not any(photo.labels for photo in learnt):
+        raise BladerayError("None of the photos to learn from has a box")
+    held_out = [dataset.photos[place] for place in selection.held_out]
+    return Plan(_card(settings, dataset), learnt, held_out, dataset.problems, selection)
+
+
+def _select(dataset: Dataset, settings: TrainSettings) -> Selection:
+    by_classes = defaultdict(list)
+    for place, photo in enumerate(dataset.photos):
+        if photo.split == "train" and photo.checked_classes:
+            by_classes[photo.checked_classes].append(place)
+    if not by_classes:
+        raise BladerayError(f"{', '.join(settings.data)} has no train split")
+    learnt: list[int] = []
+    held_out: list[int] = []
+    # Sets that label other classes each give their share, so that every class can be scored.
+    for places in by_classes.values():
+        aside = [False] * len(places)
+        if settings.hold_out:
+            photos = regrouped(
+                [dataset.photos[place] for place in places], local_device(settings.device)
+            )
+            if len({photo.group for photo in photos}) > 1:
+                aside = set_aside([photo.group for photo in photos], settings.hold_out)
+        for place, is_aside in zip(places, aside, strict=True):
+            (held_out if is_aside else learnt).append(place)
+    if settings.hold_out and not held_out:
+        raise BladerayError(
+            "All training photos are in one group, so none can be set aside: "
+            "add others, or give --hold-out 0"
+        )
+    return Selection(tuple(learnt), tuple(held_out))
+
+
+def _with_chosen_classes(dataset: Dataset, settings: TrainSettings) -> Dataset:
+    for name in (*settings.classes, *(settings.close_up_classes or ())):
+        if name not in dataset.classes:
+            raise UsageError(f"The data has no class {name}, only {', '.join(dataset.classes)}")
+    if settings.kind != "localizer":
+        return dataset.renamed({name: name for name in settings.classes or dataset.classes})
+    blades = settings.classes or [name for name in dataset.classes if name.lower() == BLADE]
+    if not blades:
+        raise UsageError(
+            f"No class is named {BLADE}. Say with --class which of "
+            f"{', '.join(dataset.classes)} box whole blades"
+        )
+    return dataset.renamed(dict.fromkeys(blades, BLADE))
+
+
+def _card(settings: TrainSettings, dataset: Dataset) -> ModelCard:
+    close_up_classes, tile_px = settings.close_up_classes, settings.tile_px
+    if close_up_classes is None:
+        close_up_classes = () if tile_px == 0 else _small_classes(dataset)
+    if tile_px != 0:
+        tile_px = tile_px or settings.input_px if close_up_classes else None
+    return ModelCard(
+        name=settings.name or PurePath(settings.out).name,
+        kind=settings.kind,
+        classes=dataset.classes,
+        view=View(
+            input_px=settings.input_px,
+            resize=settings.resize,
+            tile_px=tile_px,
+            close_up_classes=close_up_classes,
+            mask=_mask(settings),
+        ),
+        architecture=settings.architecture,
+        backbone=reference_to(settings.backbone) if settings.kind == "bladeyolo" else None,
+        catch_all_class=settings.catch_all_class,
+        credit=settings.credit,
+    )
+
+
+def _mask(settings: TrainSettings) -> str | None:
+    if settings.mask == "none" or settings.kind == "localizer":
+        return None
+    if settings.mask != DEFAULT_MASK and read_model(settings.mask).card.kind != "blade-mask":
+        raise UsageError(f"{settings.mask} is not a blade mask")
+    return settings.mask
+
+
+def _small_classes(dataset: Dataset) -> tuple[str, ...]:
+    labels = [label for photo in dataset.split("train") for label in photo.labels]
+    shares = {
+        name: [float(areas(x.box)) for x in labels if x.name == name] for name in dataset.classes
+    }
+    return tuple(
+        name for name, each in shares.items() if each and median(each) < _SMALL_SHARE_OF_FRAME
+    )

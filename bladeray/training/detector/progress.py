@@ -1,0 +1,55 @@
+"""What a training run keeps in its folder while it works. Needs no torch."""
+
+import json
+from typing import Any
+
+from bladeray.errors import UsageError
+from bladeray.models.folder import check_vacant
+from bladeray.storage.store import Store
+
+RUN_FILE = "training/run.json"
+CHECKPOINT_FILE = "training/checkpoint.safetensors"
+STATUS_FILE = "training/status.txt"
+
+
+def claim_folder(store: Store, course: dict[str, Any], *, overwrite: bool) -> None:
+    """Start a run, or continue the same one. A model stays until its replacement is ready."""
+    started = json.loads(_read(store, RUN_FILE) or "null")
+    if not overwrite:
+        if started is None:
+            check_vacant(store.location)
+        if started == course:
+            return
+        if started is not None and _read(store, CHECKPOINT_FILE, length=1):
+            changed = ", ".join(name for name in course if started.get(name) != course[name])
+            raise UsageError(
+                f"{store.location} holds an unfinished run that differs in {changed}: "
+                "repeat its command to continue it, or start again with --overwrite"
+            )
+    store.delete(CHECKPOINT_FILE)
+    store.write(RUN_FILE, json.dumps(course, indent=2).encode())
+
+
+def release_folder(store: Store) -> None:
+    for key in (RUN_FILE, CHECKPOINT_FILE, STATUS_FILE):
+        store.delete(key)
+
+
+def is_finished(store: Store) -> bool:
+    return not _read(store, RUN_FILE)
+
+
+def write_status(store: Store, line: str) -> None:
+    """For whoever started the run, who may be on another machine."""
+    store.write(STATUS_FILE, line.encode())
+
+
+def read_status(store: Store) -> str:
+    return _read(store, STATUS_FILE).decode()
+
+
+def _read(store: Store, key: str, length: int | None = None) -> bytes:
+    try:
+        return store.read(key, length=length)
+    except FileNotFoundError:
+        return b""

@@ -1,0 +1,57 @@
+"""Score a network in training on the photos that were set aside."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+import torch
+
+from bladeray.evaluation.metrics import LOWEST_SCORED_CONFIDENCE, Outcome
+from bladeray.inspection.boxes import Detections
+from bladeray.inspection.network_io import decode_predictions
+from bladeray.models.detector import Detector
+from bladeray.training.detector.samples.batches import Batch
+from bladeray.training.detector.samples.cache import TapCache
+from bladeray.training.detector.samples.sample import Sample
+from bladeray.training.detector.samples.views import FreshViews
+
+_TILES_PER_LARGE_PHOTO = 4
+
+
+class Validation:
+    """Whole frames, and for large photos a few tiles. They are the same at every epoch."""
+
+    def __init__(self, views: FreshViews, cache: TapCache | None, batch: int) -> None:
+        self.views, self.batch = views, batch
+        self.stored = [cache.store(sample) for sample in self._rendered()] if cache else None
+
+    def samples(self) -> Iterator[Sample]:
+        return self._rendered() if self.stored is None else (x.load() for x in self.stored)
+
+    def outcomes(self, network: Detector) -> list[Outcome]:
+        samples, outcomes = self.samples(), []
+        while batch := list(islice(samples, self.batch)):
+            outcomes += _outcomes(network, batch)
+        return outcomes
+
+    def _rendered(self) -> Iterator[Sample]:
+        view = self.views.card.view
+        for index in range(len(self.views.photos)):
+            yield self.views.plain_frame(index)
+            if view.close_up_classes and self.views.is_large(index):
+                rng = np.random.default_rng(index)
+                for _ in range(_TILES_PER_LARGE_PHOTO):
+                    yield self.views.close_up(index, view.input_px, view.input_px, rng)
+
+
+@torch.no_grad()
+def _outcomes(network: Detector, samples: Sequence[Sample]) -> list[Outcome]:
+    device = next(network.parameters()).device
+    predictions = network.eval()(*Batch.of(samples).inputs(device)).float().cpu().numpy()
+    outcomes = []
+    for sample, prediction in zip(samples, predictions, strict=True):
+        prediction[4:] *= sample.checked.max(axis=(0, 1))[:, None]
+        certain = np.ones(len(sample.class_ids), np.float32)
+        truth = Detections(sample.boxes_px, certain, sample.class_ids)
+        outcomes.append(Outcome(truth, decode_predictions(prediction, LOWEST_SCORED_CONFIDENCE)))
+    return outcomes

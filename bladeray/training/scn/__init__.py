@@ -1,0 +1,1 @@
+"""Fitting stochastic configuration networks, to whole blades or to reviewed spots."""

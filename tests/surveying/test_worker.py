@@ -1,0 +1,96 @@
+import dataclasses
+import os
+import threading
+from types import SimpleNamespace
+
+import pytest
+
+from benchmarks.trivial_model import TRIVIAL_MODEL, TrivialInspector
+from bladeray.errors import BladerayError
+from bladeray.sources.listing import Source, open_source
+from bladeray.surveying import watchdog, worker
+from bladeray.surveying.worker import Worker, WorkOrder
+
+
+@pytest.fixture
+def inspect(small_farm):
+    def run(inspector_type, photos=10):
+        for number in range(photos):
+            small_farm.put(f"{number}.jpg")
+        source = open_source(small_farm.source)
+        order = WorkOrder(source, "0.jpg", TRIVIAL_MODEL, inspector_type, "cuda", 1, None)
+        return [outcome.fate for outcome in Worker(order).inspect(list(source.files()))]
+
+    return run
+
+
+def with_room_for(photos, batch_sizes):
+    class Cramped(TrivialInspector):
+        def inspect_batch(self, batch):
+            batch_sizes.append(len(batch))
+            if len(batch) > photos:
+                raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
+            return super().inspect_batch(batch)
+
+    return Cramped
+
+
+def test_running_out_of_gpu_memory_halves_the_batch_for_good(inspect):
+    batch_sizes = []
+    fates = inspect(with_room_for(3, batch_sizes))
+    assert batch_sizes == [8, 4, 2, 2, 2, 2, 2]
+    assert [(each.path, each.status) for each in fates] == [
+        (f"{number}.jpg", "inspected") for number in range(10)
+    ]
+
+
+def test_no_memory_for_one_photo_fails_the_job_not_the_photo(inspect, monkeypatch):
+    monkeypatch.setattr(worker, "_OUT_OF_MEMORY_WAITS_S", (0,))
+    with pytest.raises(BladerayError, match="out of memory with a single photo"):
+        inspect(with_room_for(0, []))
+
+
+def test_photos_are_fetched_side_by_side(inspect, monkeypatch):
+    together, read = threading.Barrier(5, timeout=60), Source.read
+    monkeypatch.setattr(Source, "read", lambda *arguments: (together.wait(), read(*arguments))[1])
+    assert len(inspect(TrivialInspector)) == 10
+
+
+def test_a_photo_whose_metadata_says_thermal_is_skipped(inspect, monkeypatch):
+    def open_thermal(content):
+        photo = open_photo(content)
+        photo.camera = dataclasses.replace(photo.camera, thermal=True)
+        return photo
+
+    open_photo = worker.open_photo
+    monkeypatch.setattr(worker, "open_photo", open_thermal)
+    (fate,) = inspect(TrivialInspector, photos=1)
+    assert fate.status == "skipped"
+    assert "thermal" in fate.reason
+
+
+def test_a_step_that_hangs_ends_the_process(monkeypatch):
+    ended = threading.Event()
+    monkeypatch.setattr(os, "_exit", lambda _: ended.set())
+    with watchdog.Watchdog(limit_s=0.02).watching():
+        assert ended.wait(60)
+
+
+def test_a_photo_of_many_tiles_is_not_taken_for_a_hang(inspect, monkeypatch):
+    clock, left_s = SimpleNamespace(now_s=0), []
+    stopped_time = SimpleNamespace(
+        monotonic=lambda: clock.now_s, sleep=lambda _: threading.Event().wait()
+    )
+    monkeypatch.setattr(watchdog, "time", stopped_time)
+
+    class Slow(TrivialInspector):
+        def inspect_batch(self, batch):
+            for _ in range(3 * len(batch)):
+                clock.now_s += 200
+                (deadline_s,) = self.on_progress.__self__._deadlines_s.values()
+                left_s.append(deadline_s - clock.now_s)
+                self.on_progress()
+            return super().inspect_batch(batch)
+
+    inspect(Slow, photos=1)
+    assert left_s == [100] * 3
