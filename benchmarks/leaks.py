@@ -112,9 +112,9 @@ def iliad(data: Path) -> None:
 
 
 def search_at_scale(count: int = 50_000) -> None:
-    looks = np.random.default_rng(0).standard_normal((count, 384), np.float32)
+    embeddings = np.random.default_rng(0).standard_normal((count, 384), np.float32)
     started = time.process_time()
-    pairs = most_alike(looks)
+    pairs = most_alike(embeddings)
     print(f"{len(pairs)} candidates among {count}: {time.process_time() - started:.0f} core-s")
 
 

@@ -19,17 +19,17 @@ from bladeray.models.folder import read_model
 from bladeray.photo.decode import open_photo
 from bladeray.records.catalogue import CATALOGUE_KEY, Heading, pack_catalogue
 from bladeray.records.destination import hold_destination
-from bladeray.records.ledger import Row
+from bladeray.records.ledger import CatalogueRow
 from bladeray.records.publish import publish
 from bladeray.records.reviewed import reviewed_spots
 from bladeray.records.settings import ModelSummary, SurveySettings, SurveySummary
-from bladeray.records.shards import Fate, Outcome, pack_body, write_shard
+from bladeray.records.shards import FileResult, FileStatus, pack_body, write_shard
 from bladeray.report.evidence import collect
 from bladeray.report.rules import default_rules
 from bladeray.report.verdicts import Review
 from bladeray.review.api import build_api
-from bladeray.review.refresher import Keeper
-from bladeray.review.session import Desk
+from bladeray.review.refresher import Refresher
+from bladeray.review.session import ReviewSession
 from bladeray.sources.assignment.placement import Placement
 from bladeray.storage.location import open_store
 
@@ -52,15 +52,21 @@ def made_up_survey(dest: str, findings: int) -> None:
     for turbine in range(findings // len(LABELS) // PHOTOS_A_TURBINE):
         outcomes = []
         for number in range(PHOTOS_A_TURBINE):
-            looks = random.choice(centres, len(found)) + random.normal(0, 0.3, (len(found), 256))
-            signatures = tuple(map(Signature.of, looks))
+            embeddings = random.choice(centres, len(found)) + random.normal(
+                0, 0.3, (len(found), 256)
+            )
+            signatures = tuple(map(Signature.of, embeddings))
             inspection = Inspection("inspected", 320, 240, photo.camera, found, (), (), signatures)
-            fate = Fate(f"T{turbine:03}/{number}.jpg", "", "inspected")
-            outcomes.append(Outcome(fate, pack_body(inspection, evidence)))
-        for number, (fate, body) in enumerate(write_shard(store, "made-up", outcomes)):
+            file_status = FileStatus(f"T{turbine:03}/{number}.jpg", "", "inspected")
+            outcomes.append(FileResult(file_status, pack_body(inspection, evidence)))
+        for number, (file_status, body) in enumerate(write_shard(store, "made-up", outcomes)):
             # Photos of different blades are never compared, which keeps the setting up short.
             place = Placement(f"T{turbine:03}", str(number % 4))
-            rows.append(Row(fate.path, "inspected", None, place, body, random.bytes(16).hex()))
+            rows.append(
+                CatalogueRow(
+                    file_status.path, "inspected", None, place, body, random.bytes(16).hex()
+                )
+            )
     model = ModelSummary(**dict(card), seeks_unusual=True, fingerprint="")
     summary = SurveySummary(
         bladeray_version="",
@@ -84,16 +90,16 @@ def timed(what: str, repeats: int = 1) -> Iterator[None]:
 
 def measure(dest: str) -> None:
     with timed("Opening"):
-        desk = Desk(dest, "benchmark")
-    print(f"{len(desk.docket.items):,} findings")
-    desk.judge([desk.docket.items[0].spot.id], "confirmed")
-    desk.keep_up()
-    desk.judge([desk.docket.items[0].spot.id], "rejected")
+        session = ReviewSession(dest, "benchmark")
+    print(f"{len(session.queue.items):,} findings")
+    session.judge([session.queue.items[0].spot.id], "confirmed")
+    session.keep_up()
+    session.judge([session.queue.items[0].spot.id], "rejected")
     with timed("The report, after a verdict"):
-        desk.keep_up()
-    for item in desk.docket.items[-VERDICTS + KEY_PRESSES + 1 :]:
-        desk.judge([item.spot.id], "confirmed")
-    api = build_api(desk, Keeper(desk), "secret")
+        session.keep_up()
+    for item in session.queue.items[-VERDICTS + KEY_PRESSES + 1 :]:
+        session.judge([item.spot.id], "confirmed")
+    api = build_api(session, Refresher(session), "secret")
     page = TestClient(api, "http://localhost", headers={"Authorization": "Bearer secret"})
     with page, timed("From a verdict to the next finding's pictures", KEY_PRESSES):
         for _ in range(KEY_PRESSES):

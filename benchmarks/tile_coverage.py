@@ -19,7 +19,9 @@ def main(data: str, split: str | None = None, tile: int = 640, mask: str = "blad
     for labelled in dataset.split(split) if split else dataset.photos:
         photo = labelled.open()
         size_px = photo.width_px, photo.height_px
-        turbine = TurbineMap.from_chances(finder.chances([finder.prepare(photo)])[0], size_px)
+        turbine = TurbineMap.from_probabilities(
+            finder.probabilities([finder.prepare(photo)])[0], size_px
+        )
         tiles = place_tiles(turbine.searched, size_px, tile)
         tile_counts.append(len(tiles))
         seen = np.zeros(size_px[::-1], bool)

@@ -100,8 +100,8 @@ class ViewMaker:
     def _real(self, sample: Sample, group: str) -> TokenView:
         images = torch.tensor(sample.pixels).permute(2, 0, 1)[None] / 255
         taps = torch.tensor(sample.taps).float().permute(2, 3, 0, 1)[:, None]
-        chances = self._mask_head(images, list(taps))[0].softmax(1)[0].numpy()
-        blade = cv2.resize(chances[BLADE_VALUE], sample.pixels.shape[1::-1]) > 0.5
+        probabilities = self._mask_head(images, list(taps))[0].softmax(1)[0].numpy()
+        blade = cv2.resize(probabilities[BLADE_VALUE], sample.pixels.shape[1::-1]) > 0.5
         labelled = np.zeros_like(blade)
         names = [self._card.classes[class_id] for class_id in sample.class_ids]
         labels = [*zip(names, sample.boxes_px, strict=True)]

@@ -167,8 +167,8 @@ def _threshold(bank: Bank, frames: Sequence[TokenView], view: View) -> float:
     for frame in frames:
         pixels = frame.scene.pixels
         scores, features = (x.numpy() for x in bank(torch.tensor(frame.taps).float().flatten(2)))
-        chances = finder.chances([fit_to_input(pixels, mask.card.view)])[0]
-        turbine = TurbineMap.from_chances(chances, pixels.shape[1::-1])
+        probabilities = finder.probabilities([fit_to_input(pixels, mask.card.view)])[0]
+        turbine = TurbineMap.from_probabilities(probabilities, pixels.shape[1::-1])
         views.append(Patches.on_blade(scores, features, None, view, turbine))
 
     def strays(patches: Patches, frame: TokenView, threshold: float) -> int:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from bladeray.cli.evaluate import print_table
-from bladeray.cli.options import Device, SkipBadLabels
+from bladeray.cli.options import DeviceOption, SkipBadLabels
 
 Data = Annotated[str, typer.Argument(help="Labelled photos, or a folder of photos per class.")]
 _LINES_SHOWN = 12
@@ -20,7 +20,7 @@ def check(
     sheet: Annotated[
         Path | None, typer.Option(help="Where to save the contact sheet. By default, the cache.")
     ] = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     as_json: Annotated[bool, typer.Option("--json", help="Print everything, as JSON.")] = False,
 ) -> None:
     """Count a dataset, find faults in its labels, and find photos that leak between its splits."""
@@ -56,7 +56,7 @@ def split(
     val: Annotated[float, typer.Option(help="The share of photos for val.")] = 0.2,
     test: Annotated[float, typer.Option(help="The share of photos for test.")] = 0.0,
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives another split.")] = 0,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     skip_bad_labels: SkipBadLabels = False,
 ) -> None:
     """Write a copy of a dataset with new splits, which keep copies and neighbours together."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bladeray.cli.options import Device, SkipBadLabels
+from bladeray.cli.options import DeviceOption, SkipBadLabels
 
 
 def evaluate(
@@ -15,7 +15,7 @@ def evaluate(
     tile: Annotated[
         int | None, typer.Option(min=0, help="Tile size in pixels; 0 for none.")
     ] = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     skip_bad_labels: SkipBadLabels = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:

@@ -9,7 +9,7 @@ import typer
 
 from bladeray.cli.dataset import Data, show_progress
 from bladeray.cli.evaluate import print_table
-from bladeray.cli.options import Device, Localize, Overwrite, SkipBadLabels
+from bladeray.cli.options import DeviceOption, Localize, Overwrite, SkipBadLabels
 
 _SHOWN_PHOTO_PX = 640
 
@@ -86,7 +86,7 @@ def classifiers(
     localizer: Annotated[str, typer.Option(help="A localizer, or an scn model.")] = "scn",
     localize: Localize = None,
     seed: Annotated[int, typer.Option(min=0, help="For the folds and the classifiers.")] = 0,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     skip_bad_labels: SkipBadLabels = False,
     overwrite: Overwrite = False,
 ) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-Device = Annotated[
+DeviceOption = Annotated[
     Literal["auto", "cpu", "cuda"], typer.Option(help="Where networks run. auto prefers GPUs.")
 ]
 SkipBadLabels = Annotated[

@@ -29,7 +29,7 @@ def review(
     from bladeray.errors import BladerayError
     from bladeray.report.paths import INDEX_FILE
     from bladeray.review.server import serve_review
-    from bladeray.review.session import Desk
+    from bladeray.review.session import ReviewSession
 
     def announce(address: str) -> None:
         print(f"Review at {address}")
@@ -37,17 +37,17 @@ def review(
         if browser and sys.stdout.isatty():
             typer.launch(address)
 
-    desk = Desk(dest, reviewer or getpass.getuser(), source)
-    for warning in desk.warnings:
+    session = ReviewSession(dest, reviewer or getpass.getuser(), source)
+    for warning in session.warnings:
         typer.echo(f"Warning: {warning}", err=True)
-    serve_review(desk, port, announce)
+    serve_review(session, port, announce)
     print("\nBringing the report up to date.", flush=True)
     try:
-        desk.keep_up()
+        session.keep_up()
     except BladerayError as error:
         raise BladerayError(
             f"Every verdict is saved, and the report shows them after `bladeray report`. {error}"
         ) from error
-    counts = Counter(verdict.decision for verdict in desk.log.review.by_spot.values())
+    counts = Counter(verdict.decision for verdict in session.log.review.by_spot.values())
     print(f"{counts['confirmed']:,} confirmed and {counts['rejected']:,} rejected in all.")
-    print(f"Report: {desk.store.location}/{INDEX_FILE}")
+    print(f"Report: {session.store.location}/{INDEX_FILE}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bladeray.cli.options import Device
+from bladeray.cli.options import DeviceOption
 
 
 def serve(
@@ -20,7 +20,7 @@ def serve(
         str, typer.Option(help="Any address but loopback needs BLADERAY_TOKEN to be set.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     tile: Annotated[
         int | None, typer.Option(min=0, metavar="PX", help="Tile size of detectors; 0 for none.")
     ] = None,

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bladeray.cli.options import Device
+from bladeray.cli.options import DeviceOption
 
 _NAMES = "Which turbine a photo shows"
 
@@ -54,7 +54,7 @@ def survey(
         int | None,
         typer.Option(metavar="PX", min=0, help="A detector's tile size. 0 turns tiling off."),
     ] = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     workers: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="By default, one per core or per GPU.")
     ] = None,

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from bladeray.cli.evaluate import print_table
-from bladeray.cli.options import Device, Overwrite, SkipBadLabels
+from bladeray.cli.options import DeviceOption, Overwrite, SkipBadLabels
 from bladeray.errors import BladerayError
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def sweep(
     cached_views: Annotated[
         int | None, _training_option(help="Views per photo with cached ViT features; 0 for none.")
     ] = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     parallel: Annotated[
         int | None, Option(help="Runs at once.", show_default="one for each GPU or core, up to 8")
     ] = None,

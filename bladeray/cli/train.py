@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 from bladeray.cli.evaluate import print_detection_scores
-from bladeray.cli.options import Device, ModelOut, Overwrite, SkipBadLabels
+from bladeray.cli.options import DeviceOption, ModelOut, Overwrite, SkipBadLabels
 from bladeray.errors import UsageError
 
 DETECTORS = {
@@ -76,7 +76,7 @@ def train_detector(
     credit: Annotated[
         list[str] | None, Option(help="Who made the data, for the model's card.")
     ] = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     workers: Annotated[int, Option(help="GPUs, or CPU processes, that share each batch.")] = 1,
     skip_bad_labels: SkipBadLabels = False,
     overwrite: Overwrite = False,

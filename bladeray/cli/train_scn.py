@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from bladeray.cli.evaluate import headline
-from bladeray.cli.options import Device, Localize, ModelOut, Overwrite, SkipBadLabels
+from bladeray.cli.options import DeviceOption, Localize, ModelOut, Overwrite, SkipBadLabels
 
 
 def train_scn(
@@ -32,7 +32,7 @@ def train_scn(
     credit: Annotated[
         list[str] | None, typer.Option(help="Who made the data, for the model's card.")
     ] = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     skip_bad_labels: SkipBadLabels = False,
     overwrite: Overwrite = False,
     seed: Annotated[int, typer.Option(min=0, help="For the folds and the random nodes.")] = 0,

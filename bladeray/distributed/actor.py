@@ -14,7 +14,7 @@ import pyarrow as pa
 from ray.experimental import internal_kv
 
 from bladeray.errors import BladerayError, UnreadablePhotoError
-from bladeray.records.shards import Outcome
+from bladeray.records.shards import FileResult
 from bladeray.sources.file import Refusal, SourceFile
 from bladeray.surveying.executor import Reply
 from bladeray.surveying.worker import CALLS_AT_ONCE, Worker, WorkOrder, refused
@@ -71,7 +71,7 @@ class InspectBlock:
                 reply = Reply(failure=error)
         return pa.table({"reply": [pickle.dumps(reply)]})
 
-    def _inspect(self, files: Sequence[SourceFile]) -> list[Outcome]:
+    def _inspect(self, files: Sequence[SourceFile]) -> list[FileResult]:
         with self._attempts.at(f"block/{files[0].path}") as crashes:
             if not crashes:
                 try:
@@ -83,7 +83,7 @@ class InspectBlock:
             with self._alone():
                 return [*map(self._inspect_alone, files)]
 
-    def _inspect_alone(self, file: SourceFile) -> Outcome:
+    def _inspect_alone(self, file: SourceFile) -> FileResult:
         name = f"photo/{file.path}"
         if self._attempts.crashes(name) >= CRASHES_TO_BLAME:
             self._prove_worker_sound(file)

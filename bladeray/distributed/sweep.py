@@ -23,7 +23,7 @@ from bladeray.experiments.sweep.plots import budget_png, classes_png
 from bladeray.experiments.sweep.results import (
     RESULT_FILE,
     RunResult,
-    check_course,
+    check_resume_key,
     claim_sweep,
     read_result,
     read_results,
@@ -35,7 +35,7 @@ from bladeray.records.lease import Lease
 from bladeray.storage.location import open_store
 from bladeray.storage.store import Store
 
-Report = Callable[[str], None]
+StatusCallback = Callable[[str], None]
 _USUAL_MOST_RUNS = 8
 """Each run has a controller, which imports PyTorch, on the machine that started the sweep."""
 _BYTES_PER_RUN = 3 * 2**30
@@ -52,11 +52,11 @@ def preview_sweep(settings: SweepSettings) -> Preview:
     plan, store = plan_sweep(settings), open_store(settings.out)
     if settings.overwrite:
         return Preview(plan, set())
-    check_course(store, plan.course)
+    check_resume_key(store, plan.resume_key)
     return Preview(plan, _finished(store))
 
 
-def sweep(settings: SweepSettings, report: Report = print) -> list[RunResult]:
+def sweep(settings: SweepSettings, report: StatusCallback = print) -> list[RunResult]:
     """Do the runs that have not finished in `settings.out`, and return all the results there."""
     paths = {"data": absolute(settings.data), "out": absolute(settings.out)}
     settings = settings.model_copy(update=paths | {"mask": absolute_model(settings.mask)})
@@ -64,7 +64,7 @@ def sweep(settings: SweepSettings, report: Report = print) -> list[RunResult]:
     for note in plan.notes:
         report(note)
     with Lease(store) as lease:
-        claim_sweep(store, plan.course, overwrite=settings.overwrite)
+        claim_sweep(store, plan.resume_key, overwrite=settings.overwrite)
         finished = _finished(store)
         waiting = [run for run in plan.runs if run.name not in finished]
         report(f"{len(plan.runs)} runs, of which {len(plan.runs) - len(waiting)} have finished")
@@ -83,7 +83,10 @@ def _finished(store: Store) -> set[str]:
 
 
 def _run_all(
-    runs: Sequence[Run], settings: SweepSettings, report: Report, after_each: Callable[[], object]
+    runs: Sequence[Run],
+    settings: SweepSettings,
+    report: StatusCallback,
+    after_each: Callable[[], object],
 ) -> None:
     with ray_cluster(worker_logs=False) as cluster:
         use_gpu = wait_for_device(cluster, settings.device)
@@ -108,7 +111,7 @@ def _room_for_runs(use_gpu: bool) -> int:
     return max(1, int(min(present("CPU"), present("memory") // _BYTES_PER_RUN)))
 
 
-def _run_one(run: Run, *, cpus: int, use_gpu: bool, report: Report) -> RunResult:
+def _run_one(run: Run, *, cpus: int, use_gpu: bool, report: StatusCallback) -> RunResult:
     store, reason = open_store(run.sweep.out), "it left no result"
     open_store(run.out).delete(RESULT_FILE)  # That of an earlier failure.
     report(f"{run.name}: starting")

@@ -11,7 +11,7 @@ from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import Dataset, LabelledPhoto
 from bladeray.errors import BladerayError, UsageError
 from bladeray.evaluation import metrics
-from bladeray.evaluation.metrics import Outcome
+from bladeray.evaluation.metrics import EvaluatedPhoto
 from bladeray.evaluation.saliency import weak_scores
 from bladeray.inspection.boxes import Detections
 from bladeray.inspection.loading import load_model
@@ -65,7 +65,7 @@ def chosen_split(dataset: Dataset, name: str | None) -> tuple[str, list[Labelled
 
 def inspect_labelled(
     saved: SavedModel, photos: Sequence[LabelledPhoto], classes: Sequence[str], **options: Any
-) -> list[Outcome]:
+) -> list[EvaluatedPhoto]:
     """Average precision needs the doubtful boxes too, so the thresholds are lowered.
 
     A catch-all class is scored whole, or the faintest box of another class would erase its own.
@@ -78,7 +78,9 @@ def inspect_labelled(
     return [_outcome(*pair, classes) for pair in zip(photos, inspections, strict=True)]
 
 
-def detection_scores(outcomes: Sequence[Outcome], thresholds: dict[str, float]) -> dict[str, Any]:
+def detection_scores(
+    outcomes: Sequence[EvaluatedPhoto], thresholds: dict[str, float]
+) -> dict[str, Any]:
     scores = metrics.average_precisions(outcomes, len(thresholds))
     resampled = metrics.resampled_ap50(outcomes, len(thresholds))
     counts = metrics.confusion(outcomes, list(thresholds.values()))
@@ -115,7 +117,9 @@ def _interval(resampled: np.ndarray) -> list[float] | None:
     return np.percentile(known, [2.5, 97.5]).tolist() if len(known) else None
 
 
-def _outcome(photo: LabelledPhoto, inspection: Inspection, classes: Sequence[str]) -> Outcome:
+def _outcome(
+    photo: LabelledPhoto, inspection: Inspection, classes: Sequence[str]
+) -> EvaluatedPhoto:
     boxes = photo.boxes_px(inspection.width_px, inspection.height_px)
     truth = [(box, 1.0, label.name) for box, label in zip(boxes, photo.labels, strict=True)]
     found = [(each.box_px, each.confidence, each.label) for each in inspection.findings]
@@ -128,4 +132,4 @@ def _outcome(photo: LabelledPhoto, inspection: Inspection, classes: Sequence[str
             np.array([classes.index(row[2]) for row in rows], np.int64),
         )
 
-    return Outcome(detections(truth), detections(found), photo.group)
+    return EvaluatedPhoto(detections(truth), detections(found), photo.group)

@@ -31,13 +31,16 @@ def evaluate_mask(
     for labelled in photos:
         photo = labelled.open()
         size_px = photo.width_px, photo.height_px
-        (chances,) = finder.chances([finder.prepare(photo)])
-        turbine, boxes = TurbineMap.from_chances(chances, size_px), labelled.boxes_px(*size_px)
+        (probabilities,) = finder.probabilities([finder.prepare(photo)])
+        turbine, boxes = (
+            TurbineMap.from_probabilities(probabilities, size_px),
+            labelled.boxes_px(*size_px),
+        )
         no_blade += not turbine.blade.any()
         on_blade += turbine.touches_blade(boxes).tolist()
         on_turbine += turbine.touches_turbine(boxes).tolist()
         if labelled.mask_path is not None:
-            counts.append(pixel_counts(chances, read_mask(labelled.mask_path)))
+            counts.append(pixel_counts(probabilities, read_mask(labelled.mask_path)))
     return {
         "model": saved.card.name,
         "split": split,
@@ -50,14 +53,14 @@ def evaluate_mask(
     }
 
 
-def enlarged(chances: NDArray[np.float32], shape: tuple[int, ...]) -> NDArray[np.float32]:
-    return np.stack([cv2.resize(plane, shape[::-1]) for plane in chances])
+def enlarged(probabilities: NDArray[np.float32], shape: tuple[int, ...]) -> NDArray[np.float32]:
+    return np.stack([cv2.resize(plane, shape[::-1]) for plane in probabilities])
 
 
-def pixel_counts(chances: NDArray[np.float32], truth: NDArray[np.uint8]) -> NDArray[np.int64]:
+def pixel_counts(probabilities: NDArray[np.float32], truth: NDArray[np.uint8]) -> NDArray[np.int64]:
     """Rows are intersection and union, and columns are blade and whole turbine."""
-    chances = enlarged(chances, truth.shape)
-    found = np.stack([chances[BLADE_VALUE] > 0.5, chances[0] < 0.5])
+    probabilities = enlarged(probabilities, truth.shape)
+    found = np.stack([probabilities[BLADE_VALUE] > 0.5, probabilities[0] < 0.5])
     wanted = np.stack([truth == BLADE_VALUE, truth > 0])
     return np.array([(found & wanted).sum((1, 2)), (found | wanted).sum((1, 2))])
 

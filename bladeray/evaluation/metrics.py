@@ -19,7 +19,7 @@ _THRESHOLD_RANGE = (0.2, 0.9)
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class EvaluatedPhoto:
     """One photo's labels and detections, the latter only of classes that were labelled in it."""
 
     truth: Detections
@@ -27,7 +27,7 @@ class Outcome:
     group: str = ""
 
 
-def average_precisions(outcomes: Sequence[Outcome], class_count: int) -> NDArray[np.float64]:
+def average_precisions(outcomes: Sequence[EvaluatedPhoto], class_count: int) -> NDArray[np.float64]:
     """COCO's AP50 and AP50-95 for each class. NaN for a class with no labelled box."""
     scores = np.full((class_count, 2), np.nan)
     labelled = np.unique(np.concatenate([outcome.truth.class_ids for outcome in outcomes]))
@@ -51,7 +51,7 @@ def mean_over_classes(scores: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def resampled_ap50(
-    outcomes: Sequence[Outcome], class_count: int, draws: int = 200
+    outcomes: Sequence[EvaluatedPhoto], class_count: int, draws: int = 200
 ) -> NDArray[np.float64]:
     """Draws x classes. Whole groups are resampled, because their photos are not independent."""
     by_group = defaultdict(list)
@@ -72,7 +72,7 @@ def resampled_ap50(
 
 
 def best_thresholds(
-    outcomes: Sequence[Outcome], class_count: int, recall_weight: float = 1.0
+    outcomes: Sequence[EvaluatedPhoto], class_count: int, recall_weight: float = 1.0
 ) -> list[float]:
     """For each class, the confidence that maximises the F-score with this beta."""
     confidences = np.concatenate([outcome.found.confidences for outcome in outcomes])
@@ -93,7 +93,7 @@ def best_thresholds(
     return thresholds
 
 
-def confusion(outcomes: Sequence[Outcome], thresholds: Sequence[float]) -> NDArray[np.int64]:
+def confusion(outcomes: Sequence[EvaluatedPhoto], thresholds: Sequence[float]) -> NDArray[np.int64]:
     """Rows are labelled classes and columns found ones. The last of each is background."""
     background = len(thresholds)
     counts = np.zeros((background + 1, background + 1), np.int64)
@@ -111,7 +111,7 @@ def confusion(outcomes: Sequence[Outcome], thresholds: Sequence[float]) -> NDArr
     return counts
 
 
-def labelled_boxes_found(outcome: Outcome, thresholds: Sequence[float]) -> NDArray[np.bool_]:
+def labelled_boxes_found(outcome: EvaluatedPhoto, thresholds: Sequence[float]) -> NDArray[np.bool_]:
     """Which of the labelled boxes a detection of their class claims."""
     found = outcome.found[outcome.found.confidences >= np.take(thresholds, outcome.found.class_ids)]
     return np.isin(range(len(outcome.truth)), _matches(outcome.truth, found, same_class=True))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bladeray.datasets.labels import LabelledPhoto
 from bladeray.evaluation.metrics import (
-    Outcome,
+    EvaluatedPhoto,
     average_precisions,
     labelled_boxes_found,
     mean_over_classes,
@@ -22,7 +22,7 @@ _SURROUND_SCALE = 1.5
 
 
 def weak_scores(
-    photos: Sequence[LabelledPhoto], outcomes: Sequence[Outcome], thresholds: Sequence[float]
+    photos: Sequence[LabelledPhoto], outcomes: Sequence[EvaluatedPhoto], thresholds: Sequence[float]
 ) -> dict[str, Any]:
     """AP covers every box of the photos that hold a weak one. Recall covers the weak ones alone."""
     marks = weak_boxes(

@@ -26,6 +26,6 @@ class BladeFinder:
     def prepare(self, photo: Photo) -> Square:
         return self._imaging.fitted(self._imaging.image(photo, _DECODE_PX), self._view)
 
-    def chances(self, prepared: Sequence[Square]) -> NDArray[np.float32]:
+    def probabilities(self, prepared: Sequence[Square]) -> NDArray[np.float32]:
         """Photos x (background, blade, tower) x rows x columns."""
         return self._network(prepared)[0]

@@ -63,7 +63,7 @@ class Signature:
 
     @property
     def embedding(self) -> NDArray[np.float32]:
-        """Of unit length, so the dot product of two is their likeness."""
+        """Of unit length, so the dot product of two is their similarity."""
         return np.frombuffer(self.packed, "<f2").astype(np.float32)
 
 

@@ -35,15 +35,17 @@ class TurbineMap:
     """The photo's width and height."""
 
     @classmethod
-    def from_chances(cls, chances: NDArray[np.float32], size_px: tuple[int, int]) -> Self:
-        """`chances` holds a plane each for background, blade and tower."""
-        if (chances[1] > _SURE).mean() < _PLAIN_BLADE_SHARE:
-            hint = chances[1] > _POSSIBLE
+    def from_probabilities(
+        cls, probabilities: NDArray[np.float32], size_px: tuple[int, int]
+    ) -> Self:
+        """`probabilities` holds a plane each for background, blade and tower."""
+        if (probabilities[1] > _SURE).mean() < _PLAIN_BLADE_SHARE:
+            hint = probabilities[1] > _POSSIBLE
             if (hint := _grown(hint, within=hint)).any():
                 return cls(hint, np.ones_like(hint), size_px)
-        solid = 1 - chances[0]
+        solid = 1 - probabilities[0]
         turbine = _grown(solid > _SURE, within=solid > _POSSIBLE)
-        blade = turbine & (chances[1] > _POSSIBLE * solid)
+        blade = turbine & (probabilities[1] > _POSSIBLE * solid)
         # Damage can look like anything, but what a blade surrounds is part of it.
         blade = ndimage.binary_fill_holes(_grown(blade, within=blade))
         return cls(blade, ndimage.binary_fill_holes(turbine), size_px)

@@ -6,14 +6,14 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from ultralytics.nn.modules import C2f, Conv
 
 
-def unchunk(network: nn.Module) -> None:
+def rewrite_c2f_blocks(network: nn.Module) -> None:
     """ONNX Runtime reorders a map before and after it is split. Two convolutions need no split."""
     for name, block in [*network.named_modules()]:
         if type(block).forward is C2f.forward:
-            network.set_submodule(name, _Unchunked(block))
+            network.set_submodule(name, _RewrittenC2f(block))
 
 
-class _Unchunked(nn.Module):
+class _RewrittenC2f(nn.Module):
     def __init__(self, block: C2f) -> None:
         super().__init__()
         self.halves = nn.ModuleList(_half(block.cv1, start) for start in (0, block.c))

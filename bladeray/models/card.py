@@ -38,12 +38,12 @@ class View(BaseModel, frozen=True):
     """The blade mask that places a detector's tiles. With None, all of a photo counts as blade."""
 
 
-class Evidence(BaseModel, frozen=True):
+class DecisionThresholds(BaseModel, frozen=True):
     """The least that a classifier needs before it acts."""
 
     probability: float = Field(ge=0, le=1)
     likeness: float = Field(ge=-1, le=1)
-    """To the nearest reviewed spot."""
+    """Cosine similarity to the nearest reviewed spot, under the key that model.json has for it."""
 
 
 class ClassifierCard(BaseModel, frozen=True):
@@ -55,8 +55,8 @@ class ClassifierCard(BaseModel, frozen=True):
     """Embeddings from another bank would mean nothing to it."""
     overruled_classes: tuple[str, ...] = ()
     """The detector's classes that reviewers corrected. It judges these and unusual spots only."""
-    to_name: Evidence = Evidence(probability=0.7, likeness=0.5)
-    to_dismiss: Evidence = Evidence(probability=0.8, likeness=0.5)
+    to_name: DecisionThresholds = DecisionThresholds(probability=0.7, likeness=0.5)
+    to_dismiss: DecisionThresholds = DecisionThresholds(probability=0.8, likeness=0.5)
 
 
 class ModelCard(BaseModel, frozen=True):

@@ -1,4 +1,4 @@
-"""Lets a network that is being exported leave out a step which ONNX operators do badly."""
+"""Lets a network that is being exported emit a custom op for a step that ONNX does badly."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,30 +9,30 @@ import torch
 from torch import Tensor
 
 DOMAIN = "bladeray"
-"""Of the nodes that mark gaps. Each is named for the function that fills it."""
+"""The ONNX domain of the custom ops. Each op is named for the kernel that runs it."""
 
-_leaving_gaps = ContextVar("leaving_gaps", default=False)
+_emitting = ContextVar("emitting_custom_ops", default=False)
 
 
 @contextmanager
-def leaving_gaps() -> Iterator[None]:
-    token = _leaving_gaps.set(True)
+def emitting_custom_ops() -> Iterator[None]:
+    token = _emitting.set(True)
     try:
         yield
     finally:
-        _leaving_gaps.reset(token)
+        _emitting.reset(token)
 
 
-def leaves_gaps() -> bool:
-    return _leaving_gaps.get()
+def emits_custom_ops() -> bool:
+    return _emitting.get()
 
 
-def gap(name: str, *inputs: Tensor) -> Tensor:
+def custom_op(name: str, *inputs: Tensor) -> Tensor:
     """Its result has the shape of its first input."""
-    return _Gap.apply(name, *inputs)
+    return _CustomOp.apply(name, *inputs)
 
 
-class _Gap(torch.autograd.Function):
+class _CustomOp(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, name: str, *inputs: Tensor) -> Tensor:
         return torch.zeros_like(inputs[0])

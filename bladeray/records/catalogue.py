@@ -11,9 +11,9 @@ from pydantic import BaseModel
 from bladeray.errors import BladerayError
 from bladeray.models.card import ModelCard
 from bladeray.records.lease import RECORDS_FOLDER
-from bladeray.records.ledger import Row
+from bladeray.records.ledger import CatalogueRow
 from bladeray.records.settings import SurveySummary
-from bladeray.records.shards import Place
+from bladeray.records.shards import ShardRange
 from bladeray.sources.assignment.placement import Placement
 from bladeray.sources.assignment.turbine import Turbine
 from bladeray.storage.store import Store
@@ -29,7 +29,7 @@ class Heading(BaseModel):
     """Embeddings can be compared only where this is the same."""
 
 
-def pack_catalogue(heading: Heading, rows: Iterable[Row]) -> bytes:
+def pack_catalogue(heading: Heading, rows: Iterable[CatalogueRow]) -> bytes:
     """About 40 bytes a file."""
     content, packer = io.BytesIO(), msgpack.Packer()
     with gzip.GzipFile(fileobj=content, mode="wb", compresslevel=1) as stream:
@@ -50,15 +50,17 @@ def read_catalogue(store: Store) -> bytes:
         ) from None
 
 
-def by_turbine(rows: Iterable[Row]) -> Iterator[tuple[str | None, list[Row]]]:
+def by_turbine(rows: Iterable[CatalogueRow]) -> Iterator[tuple[str | None, list[CatalogueRow]]]:
     runs = itertools.groupby(rows, lambda row: row.placement.turbine)
     return ((turbine, list(run)) for turbine, run in runs)
 
 
-def unpack_catalogue(content: bytes) -> tuple[Heading, Iterator[Row]]:
+def unpack_catalogue(content: bytes) -> tuple[Heading, Iterator[CatalogueRow]]:
     entries = msgpack.Unpacker(gzip.GzipFile(fileobj=io.BytesIO(content)))
     heading = Heading.model_validate_json(next(entries))
     return heading, (
-        Row(path, status, reason, Placement(**placement), body and Place(*body), digest)
+        CatalogueRow(
+            path, status, reason, Placement(**placement), body and ShardRange(*body), digest
+        )
         for path, status, reason, placement, body, digest in entries
     )

@@ -9,7 +9,7 @@ from bladeray.errors import BladerayError
 from bladeray.records.destination import Destination
 from bladeray.records.lease import PARTING_S
 from bladeray.records.ledger import Ledger
-from bladeray.records.shards import Fate, Outcome, Place, write_shard
+from bladeray.records.shards import FileResult, FileStatus, ShardRange, write_shard
 
 _SHARD_BYTES = 16 * 2**20
 _SHORTEST_INTERVAL_S, _LONGEST_INTERVAL_S = 0.5, 30.0
@@ -20,7 +20,7 @@ _SHARE_AT_RISK = 0.02
 class Committer:
     def __init__(self, destination: Destination, ledger: Ledger, work_key: str) -> None:
         self._destination, self._ledger, self._work_key = destination, ledger, work_key
-        self._waiting: list[Outcome] = []
+        self._waiting: list[FileResult] = []
         self._waiting_bytes = 0
         self._started_s = self._committed_s = time.monotonic()
 
@@ -35,7 +35,7 @@ class Committer:
             last_write.start()
             last_write.join(PARTING_S)
 
-    def add(self, outcomes: Sequence[Outcome]) -> None:
+    def add(self, outcomes: Sequence[FileResult]) -> None:
         self._waiting += outcomes
         self._waiting_bytes += sum(len(outcome.body) for outcome in outcomes)
         now_s = time.monotonic()
@@ -54,6 +54,6 @@ class Committer:
         with suppress(BladerayError):  # The first failure is the one to report.
             self._write()
 
-    def _write(self) -> list[tuple[Fate, Place]]:
+    def _write(self) -> list[tuple[FileStatus, ShardRange]]:
         self._destination.lease.verify()
         return write_shard(self._destination.store, self._work_key, self._waiting)

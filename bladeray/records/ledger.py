@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bladeray.errors import BladerayError
-from bladeray.records.shards import Fate, Place
+from bladeray.records.shards import FileStatus, ShardRange
 from bladeray.report.record import PhotoStatus
 from bladeray.sources.assignment.assigner import Assigner
 from bladeray.sources.assignment.placement import Placement
@@ -43,14 +43,14 @@ ORDER BY turbine IS NULL, turbine, path
 """
 
 
-class Row(NamedTuple):
+class CatalogueRow(NamedTuple):
     """One input file, as the report will show it."""
 
     path: str
     status: PhotoStatus
     reason: str | None
     placement: Placement
-    body: Place | None = None
+    body: ShardRange | None = None
     digest: str = ""
     """Of the file's bytes, where it has a body."""
 
@@ -74,9 +74,11 @@ class Ledger:
                 repeats[listed.path] += 1
                 file = replace(listed, path=f"{listed.path} ({repeats[listed.path] + 1})")
 
-    def settle(self, records: Iterable[tuple[Fate, Place]]) -> None:
+    def settle(self, records: Iterable[tuple[FileStatus, ShardRange]]) -> None:
         """Take note of records. One for a file that has changed or gone is passed over."""
-        self._database.executemany(_SETTLE, ((*fate, *place) for fate, place in records))
+        self._database.executemany(
+            _SETTLE, ((*file_status, *place) for file_status, place in records)
+        )
 
     def reopen(self, path: str) -> None:
         self._database.execute("UPDATE files SET status = NULL WHERE path = ?", (path,))
@@ -104,7 +106,7 @@ class Ledger:
     def shards_in_use(self) -> set[str]:
         return {shard for (shard,) in self._database.execute("SELECT DISTINCT shard FROM files")}
 
-    def rows(self, assigner: Assigner) -> Iterator[Row]:
+    def rows(self, assigner: Assigner) -> Iterator[CatalogueRow]:
         """Place every file on the farm, and yield them turbine by turbine, with copies marked."""
         self._database.execute("DELETE FROM placements")
         self._database.executemany(
@@ -115,11 +117,13 @@ class Ledger:
         ):
             placement = pickle.loads(pickled)
             if original != path:
-                yield Row(path, "duplicate", f"the same bytes as {original}", placement)
+                yield CatalogueRow(path, "duplicate", f"the same bytes as {original}", placement)
             elif place[-1]:
-                yield Row(path, status, reason, placement, Place(*place), digest.hex())
+                yield CatalogueRow(
+                    path, status, reason, placement, ShardRange(*place), digest.hex()
+                )
             else:
-                yield Row(path, status, reason, placement)
+                yield CatalogueRow(path, status, reason, placement)
 
     def _placements(self, assigner: Assigner) -> Iterator[tuple[object, ...]]:
         query = "SELECT rowid, path, latitude, longitude FROM files"

@@ -22,7 +22,7 @@ from bladeray.records.destination import (
     hold_destination,
     open_survey,
 )
-from bladeray.records.ledger import Row
+from bladeray.records.ledger import CatalogueRow
 from bladeray.records.settings import SurveySummary
 from bladeray.records.shards import read_bodies, unpack_body
 from bladeray.records.turbine_files import read_summary, write_turbine_files
@@ -126,7 +126,7 @@ def publish(
     return summary
 
 
-def read_records(store: Store, rows: Sequence[Row]) -> list[PhotoRecord]:
+def read_records(store: Store, rows: Sequence[CatalogueRow]) -> list[PhotoRecord]:
     try:
         bodies = read_bodies(store, [row.body for row in rows if row.body])
         return [

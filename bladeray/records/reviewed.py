@@ -13,7 +13,7 @@ from bladeray.inspection.result import Signature
 from bladeray.models.folder import SavedModel, read_model
 from bladeray.records.catalogue import by_turbine, read_catalogue, unpack_catalogue
 from bladeray.records.destination import MODEL_FOLDER, STAMPS_KEY, open_survey, read_owner
-from bladeray.records.ledger import Row
+from bladeray.records.ledger import CatalogueRow
 from bladeray.records.shards import REQUESTS_AT_ONCE
 from bladeray.records.turbine_files import Measures, read_listing
 from bladeray.report.spots import Spot, spots_of
@@ -26,9 +26,9 @@ from bladeray.storage.store import Store
 class Item(NamedTuple):
     """A spot, with what is known of it short of its pictures."""
 
-    photo: Row
+    photo: CatalogueRow
     spot: Spot
-    look: bytes | None
+    embedding: bytes | None
     measures: Measures
 
 
@@ -61,17 +61,19 @@ class FinishedSurvey:
             ):
                 yield from items
 
-    def _items(self, turbine: str | None, photos: list[Row], review: Review) -> list[Item]:
+    def _items(self, turbine: str | None, photos: list[CatalogueRow], review: Review) -> list[Item]:
         listing, items = read_listing(self.store, turbine), []
         for photo in photos:
             digest = photo.digest
-            looks, verdicts = listing.looks.get(digest), review.by_photo.get(digest, ())
+            embeddings, verdicts = listing.embeddings.get(digest), review.by_photo.get(digest, ())
             for spot in spots_of(digest, listing.findings.get(digest, ()), verdicts):
-                look = looks[spot.number] if looks and spot.number is not None else None
+                embedding = (
+                    embeddings[spot.number] if embeddings and spot.number is not None else None
+                )
                 if spot.verdict and spot.verdict.embedding_space == self.heading.embedding_space:
-                    look = spot.verdict.embedding or look
+                    embedding = spot.verdict.embedding or embedding
                 measures = listing.measures.get(spot.id) or Measures(spot.id)
-                items.append(Item(photo, spot, look, measures))
+                items.append(Item(photo, spot, embedding, measures))
         return items
 
 
@@ -89,9 +91,9 @@ def reviewed_spots(dest: Location) -> list[ReviewedSpot]:
             photo.path,
             spot.verdict.label,
             spot.finding.label,
-            Signature(look).embedding if look and embeds else None,
+            Signature(embedding).embedding if embedding and embeds else None,
         )
-        for photo, spot, look, _ in survey.items(
+        for photo, spot, embedding, _ in survey.items(
             VerdictLog(survey.store).review, only_reviewed_photos=True
         )
         if spot.verdict

@@ -27,7 +27,7 @@ _FIRST_READ_BYTES = 64 * 1024
 _INSPECTION = TypeAdapter(Inspection)
 
 
-class Fate(NamedTuple):
+class FileStatus(NamedTuple):
     """What became of one version of one file: all that bookkeeping needs."""
 
     path: str
@@ -41,12 +41,12 @@ class Fate(NamedTuple):
     longitude: float | None = None
 
 
-class Outcome(NamedTuple):
-    fate: Fate
+class FileResult(NamedTuple):
+    file_status: FileStatus
     body: bytes = b""
 
 
-class Place(NamedTuple):
+class ShardRange(NamedTuple):
     shard: str
     start: int
     length: int
@@ -62,17 +62,17 @@ def unpack_body(body: bytes) -> tuple[Inspection, bytes]:
 
 
 def write_shard(
-    store: Store, work_key: str, outcomes: Sequence[Outcome]
-) -> list[tuple[Fate, Place]]:
+    store: Store, work_key: str, outcomes: Sequence[FileResult]
+) -> list[tuple[FileStatus, ShardRange]]:
     key = f"{SHARDS_FOLDER}/{work_key}/{uuid.uuid4().hex}"
-    entries = [(outcome.fate, len(outcome.body)) for outcome in outcomes]
+    entries = [(outcome.file_status, len(outcome.body)) for outcome in outcomes]
     index = msgpack.packb(entries)
     bodies = (outcome.body for outcome in outcomes)
     store.write(key, b"".join([_INDEX_LENGTH.pack(len(index)), index, *bodies]))
     return _located(key, len(index), entries)
 
 
-def read_indexes(store: Store, work_key: str) -> Iterator[tuple[Fate, Place]]:
+def read_indexes(store: Store, work_key: str) -> Iterator[tuple[FileStatus, ShardRange]]:
     """Yield what was committed with this model and these settings."""
     shards = store.list(f"{SHARDS_FOLDER}/{work_key}")
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
@@ -80,9 +80,9 @@ def read_indexes(store: Store, work_key: str) -> Iterator[tuple[Fate, Place]]:
             yield from index
 
 
-def read_bodies(store: Store, places: Sequence[Place]) -> dict[Place, bytes]:
+def read_bodies(store: Store, places: Sequence[ShardRange]) -> dict[ShardRange, bytes]:
     """One request for each shard involved."""
-    by_shard: dict[str, list[Place]] = {}
+    by_shard: dict[str, list[ShardRange]] = {}
     for place in places:
         by_shard.setdefault(place.shard, []).append(place)
     bodies = {}
@@ -95,7 +95,7 @@ def read_bodies(store: Store, places: Sequence[Place]) -> dict[Place, bytes]:
     return bodies
 
 
-def _index_of(store: Store, shard: StoredFile) -> list[tuple[Fate, Place]]:
+def _index_of(store: Store, shard: StoredFile) -> list[tuple[FileStatus, ShardRange]]:
     """A shard that was cut short counts as absent, and its photos are inspected again."""
     head = store.read(shard.key, 0, _FIRST_READ_BYTES)
     try:
@@ -104,17 +104,19 @@ def _index_of(store: Store, shard: StoredFile) -> list[tuple[Fate, Place]]:
         if end > len(head):
             head += store.read(shard.key, len(head), end - len(head))
         entries = msgpack.unpackb(head[_INDEX_LENGTH.size : end])
-        index = _located(shard.key, length, [(Fate(*fields), size) for fields, size in entries])
+        index = _located(
+            shard.key, length, [(FileStatus(*fields), size) for fields, size in entries]
+        )
     except (struct.error, ValueError, TypeError):
         return []
     return [each for each in index if each[1].start + each[1].length <= shard.size_bytes]
 
 
 def _located(
-    key: str, index_bytes: int, entries: Sequence[tuple[Fate, int]]
-) -> list[tuple[Fate, Place]]:
+    key: str, index_bytes: int, entries: Sequence[tuple[FileStatus, int]]
+) -> list[tuple[FileStatus, ShardRange]]:
     start, located = _INDEX_LENGTH.size + index_bytes, []
-    for fate, length in entries:
-        located.append((fate, Place(key, start, length)))
+    for file_status, length in entries:
+        located.append((file_status, ShardRange(key, start, length)))
         start += length
     return located

@@ -35,7 +35,7 @@ class Measures(NamedTuple):
 class Listing(NamedTuple):
     findings: dict[str, list[Finding]]
     """By the photo's digest, as the model gave them."""
-    looks: dict[str, list[bytes]]
+    embeddings: dict[str, list[bytes]]
     """Likewise: their packed embeddings, or sketches where the model has none."""
     measures: dict[str, Measures]
     """By spot."""
@@ -43,7 +43,7 @@ class Listing(NamedTuple):
 
 def write_turbine_files(store: Store, report: TurbineReport, summary: TurbineSummary) -> None:
     photos = {
-        shot.record.digest: ([[*fields_of(each).values()] for each in findings], _looks(shot))
+        shot.record.digest: ([[*fields_of(each).values()] for each in findings], _embeddings(shot))
         for shot in report.shots
         if (findings := shot.inspection.findings)
     }
@@ -65,7 +65,7 @@ def read_listing(store: Store, turbine: str | None) -> Listing:
         photos, measures = msgpack.unpackb(store.read(_key("findings", turbine)))
         return Listing(
             {digest: [Finding(*each) for each in found] for digest, (found, _) in photos.items()},
-            {digest: looks for digest, (_, looks) in photos.items()},
+            {digest: embeddings for digest, (_, embeddings) in photos.items()},
             {spot: Measures(*each) for spot, each in measures.items()},
         )
 
@@ -78,7 +78,7 @@ def read_summary(store: Store, turbine: str | None) -> TurbineSummary:
         return TurbineSummary(**fields)
 
 
-def _looks(shot: Shot) -> list[bytes]:
+def _embeddings(shot: Shot) -> list[bytes]:
     signatures = shot.inspection.signatures or [sketch(e.patch) for e in shot.evidence.close_ups]
     return [each.packed for each in signatures]
 

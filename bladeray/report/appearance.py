@@ -12,7 +12,7 @@ from bladeray.photo.decode import Pixels
 PATCH_PX = 64
 """A patch is a square of grey levels around a finding, in which 0 stands for `not blade`."""
 RECOGNISABLE = 0.78
-"""The least likeness at which two telling appearances are taken for one defect."""
+"""The least similarity at which two telling appearances are taken for one defect."""
 
 _TEMPLATE_PX, _SHIFT_PX = 36, 5
 _WARPS = [
@@ -61,7 +61,7 @@ def make_patch(surroundings: Pixels, box_share: float) -> bytes:
 class Appearance:
     patch: bytes
 
-    def likeness(self, other: "Appearance") -> float:
+    def similarity(self, other: "Appearance") -> float:
         """The correlation of their marks, at the turn, zoom and shift that suit best: up to 1."""
         windows = _windows(other)
         coarse = (windows @ _coarse_templates(self).T).max(axis=0)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from bladeray.inspection.result import Signature
 from bladeray.report.appearance import PATCH_PX
 
-Looks = NDArray[np.float32]
+Embeddings = NDArray[np.float32]
 """One unit vector for each spot, or zeros where it has none."""
 
 ALIKE_EMBEDDINGS, ALIKE_SKETCHES = 0.45, 0.75
@@ -29,24 +29,24 @@ def sketch(patch: bytes) -> Signature:
     return Signature.of(grey - grey.mean())
 
 
-def commonness(looks: Looks, places: NDArray[np.intp]) -> NDArray[np.float32]:
-    """Each spot's mean likeness to the few most like it in other places."""
-    sample = np.random.default_rng(0).permutation(len(looks))[:_MOST_REFERENCES]
-    references, result = looks[sample].T, np.zeros(len(looks), np.float32)
-    for start in range(0, len(looks), _ROWS_AT_ONCE):
+def commonness(embeddings: Embeddings, places: NDArray[np.intp]) -> NDArray[np.float32]:
+    """Each spot's mean similarity to the few most like it in other places."""
+    sample = np.random.default_rng(0).permutation(len(embeddings))[:_MOST_REFERENCES]
+    references, result = embeddings[sample].T, np.zeros(len(embeddings), np.float32)
+    for start in range(0, len(embeddings), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        likeness = looks[rows] @ references
-        likeness[places[rows, None] == places[sample]] = 0
+        similarity = embeddings[rows] @ references
+        similarity[places[rows, None] == places[sample]] = 0
         for _ in range(_NEIGHBOURS):
-            nearest = np.arange(len(likeness)), likeness.argmax(axis=1)
-            result[rows] += likeness[nearest] / _NEIGHBOURS
-            likeness[nearest] = 0
+            nearest = np.arange(len(similarity)), similarity.argmax(axis=1)
+            result[rows] += similarity[nearest] / _NEIGHBOURS
+            similarity[nearest] = 0
     return result
 
 
 def review_order(
     *,
-    looks: Looks,
+    embeddings: Embeddings,
     unusual: NDArray[np.bool_],
     confidences: NDArray[np.floating],
     severities: NDArray[np.intp],
@@ -62,7 +62,7 @@ def review_order(
     merit = severities + confidences / 2
     # Damage recurs in one turbine's photos, so only other turbines make a spot common.
     places = turbines if len(np.unique(turbines[unusual])) > 1 else defects
-    common = commonness(looks[unusual], places[unusual])
+    common = commonness(embeddings[unusual], places[unusual])
     merit[unusual] = _WEIGHT_OF_STRENGTH * confidences[unusual] - common
     tiers = np.select(
         [~best_views, unusual, severities >= _URGENT_SEVERITY, severities > 0], [3, 1, 0, 1], 2

@@ -27,7 +27,7 @@ def plain_label(label: str) -> str:
 
 
 Severity = Annotated[int, Field(ge=1, le=5, strict=True)]
-Label = Annotated[str, AfterValidator(plain_label)]
+ClassName = Annotated[str, AfterValidator(plain_label)]
 Side = Annotated[str, AfterValidator(standard_side)]
 Amount = Annotated[float | None, Field(ge=0, strict=True, allow_inf_nan=False)]
 Action = Annotated[str, Field(min_length=1)]
@@ -46,7 +46,7 @@ class Facts:
 
 class Rule(BaseModel, frozen=True, extra="forbid"):
     severity: Severity
-    labels: tuple[Label, ...] | None = None
+    labels: tuple[ClassName, ...] | None = None
     sides: tuple[Side, ...] | None = None
     min_length_cm: Amount = None
     min_radius_m: Amount = None
@@ -97,7 +97,7 @@ class Rules(BaseModel, frozen=True, extra="forbid"):
     format_version: Literal[1]
     rules: tuple[Rule, ...]
     otherwise: Severity
-    not_ranked: tuple[Label, ...]
+    not_ranked: tuple[ClassName, ...]
     blades: int = Field(ge=1, le=12)
     sides: tuple[Side, ...]
     actions: dict[Literal["1", "2", "3", "4", "5"], Action] = Field(min_length=5)

@@ -16,10 +16,10 @@ from bladeray.records.reviewed import Item
 from bladeray.report.rules import Severity
 from bladeray.report.verdicts import Decision
 from bladeray.review import views
-from bladeray.review.queue import Selection
-from bladeray.review.refresher import Keeper
-from bladeray.review.session import Desk
-from bladeray.review.views import View
+from bladeray.review.queue import QueueFilter
+from bladeray.review.refresher import Refresher
+from bladeray.review.session import ReviewSession
+from bladeray.review.views import Payload
 
 _LARGEST_BODY_BYTES = 32_000
 _HEADERS = {
@@ -45,7 +45,7 @@ class Undo(BaseModel):
     key: str
 
 
-def build_api(desk: Desk, keeper: Keeper, secret: str) -> FastAPI:
+def build_api(session: ReviewSession, refresher: Refresher, secret: str) -> FastAPI:
     api = FastAPI(openapi_url=None)
     one_at_a_time = threading.Lock()
 
@@ -60,52 +60,54 @@ def build_api(desk: Desk, keeper: Keeper, secret: str) -> FastAPI:
         return _error(422 if isinstance(error, UsageError) else 503, str(error))
 
     def find(spot_id: str) -> Item:
-        if spot_id not in desk.docket:
+        if spot_id not in session.queue:
             raise HTTPException(404, "The survey was run again, and no longer has this finding")
-        return desk.docket[spot_id]
+        return session.queue[spot_id]
 
     @api.get("/api/survey")
-    def survey() -> View:
-        return views.survey_view(desk)
+    def survey() -> Payload:
+        return views.survey_view(session)
 
     @api.get("/api/progress")
-    def progress(selection: Annotated[Selection, Depends()]) -> View:
+    def progress(selection: Annotated[QueueFilter, Depends()]) -> Payload:
         return {
-            **desk.docket.tally(desk.log.review, selection),
-            "report_is_current": desk.report_shows is desk.log.review,
-            "report_problem": keeper.problem,
+            **session.queue.tally(session.log.review, selection),
+            "report_is_current": session.report_shows is session.log.review,
+            "report_problem": refresher.problem,
         }
 
     @api.get("/api/next")
-    def following(selection: Annotated[Selection, Depends()], after: str | None = None) -> View:
-        items = desk.docket.following(desk.log.review, selection, after, 2)
+    def following(
+        selection: Annotated[QueueFilter, Depends()], after: str | None = None
+    ) -> Payload:
+        items = session.queue.following(session.log.review, selection, after, 2)
         return {"spots": [item.spot.id for item in items]}
 
     @api.get("/api/spots/{spot_id}")
-    def spot(spot_id: str) -> View:
-        return views.spot_view(desk, find(spot_id))
+    def spot(spot_id: str) -> Payload:
+        return views.spot_view(session, find(spot_id))
 
     @api.get("/api/spots/{spot_id}/pictures")
-    def pictures(spot_id: str) -> View:
-        return views.pictures_view(desk, find(spot_id))
+    def pictures(spot_id: str) -> Payload:
+        return views.pictures_view(session, find(spot_id))
 
     @api.get("/api/spots/{spot_id}/photo")
     def photo(spot_id: str) -> Response:
-        if not (file := desk.originals.read(find(spot_id).photo)):
+        if not (file := session.originals.read(find(spot_id).photo)):
             raise HTTPException(404, "The photo has gone from the source, or has changed")
         return Response(file.content, media_type="application/octet-stream")
 
     @api.post("/api/verdicts")
-    def judge(said: Judgement) -> View:
+    def judge(said: Judgement) -> Payload:
         with one_at_a_time:
             for spot_id, version in said.spots.items():
-                if views.version_of(desk, find(spot_id).spot.id) != version:
+                if views.version_of(session, find(spot_id).spot.id) != version:
                     raise HTTPException(409, "Another tab or reviewer has just settled this")
-            return {"key": desk.judge(said.spots, said.decision, said.label, said.severity)}
+            return {"key": session.judge(said.spots, said.decision, said.label, said.severity)}
 
     @api.post("/api/undo")
-    def undo(action: Undo) -> View:
-        desk.log.undo(action.key)
+    def undo(action: Undo) -> Payload:
+        session.log.undo(action.key)
         return {}
 
     api.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))

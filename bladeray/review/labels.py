@@ -20,7 +20,7 @@ from bladeray.datasets.labels import Label
 from bladeray.errors import BladerayError, UsageError
 from bladeray.inspection.result import UNUSUAL
 from bladeray.records.destination import open_survey
-from bladeray.records.ledger import Row
+from bladeray.records.ledger import CatalogueRow
 from bladeray.records.reviewed import FinishedSurvey
 from bladeray.report import tables
 from bladeray.report.spots import Spot
@@ -46,7 +46,7 @@ _PHOTOS_AT_ONCE = 4
 
 @dataclass(frozen=True)
 class _Photo:
-    row: Row
+    row: CatalogueRow
     spots: Sequence[Spot]
 
     @property
@@ -136,7 +136,7 @@ def export_labels(
     return counts
 
 
-def _stem(row: Row) -> str:
+def _stem(row: CatalogueRow) -> str:
     """Cameras reuse names, and tools stumble on all but ASCII. The digest keeps each name apart."""
     words = f"{row.placement.turbine or ''} {PurePosixPath(row.path).stem}"
     return "_".join([*re.findall(r"[A-Za-z0-9-]+", words[:100]), row.digest[:12]])

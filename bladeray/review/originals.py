@@ -14,7 +14,7 @@ from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.photo.decode import open_photo
 from bladeray.photo.jpeg import Jpeg
 from bladeray.photo.metadata import Metadata
-from bladeray.records.ledger import Row, open_ledger
+from bladeray.records.ledger import CatalogueRow, open_ledger
 from bladeray.sources.file import MAX_FILE_BYTES, SourceFile
 from bladeray.sources.listing import Source, open_source
 from bladeray.storage.store import StoreError
@@ -34,7 +34,7 @@ class Originals:
         self._source: Source | None = None
         self._listed: dict[str, SourceFile] | None = None
 
-    def read(self, photo: Row) -> UprightFile | None:
+    def read(self, photo: CatalogueRow) -> UprightFile | None:
         """None if the file has gone or changed. Raises BladerayError about the whole source."""
         with self._lock:
             source = self._source = self._source or open_source(self.location)
@@ -44,7 +44,7 @@ class Originals:
                     return upright_file(content)
         return None
 
-    def holds_any(self, photos: Iterable[Row]) -> bool:
+    def holds_any(self, photos: Iterable[CatalogueRow]) -> bool:
         try:
             return any(map(self.read, photos))
         except StoreError:

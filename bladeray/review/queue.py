@@ -10,20 +10,20 @@ from pydantic import BaseModel
 
 from bladeray.inspection.result import UNUSUAL
 from bladeray.records.reviewed import FinishedSurvey, Item
-from bladeray.report.review_order import ALIKE_EMBEDDINGS, ALIKE_SKETCHES, Looks, review_order
+from bladeray.report.review_order import ALIKE_EMBEDDINGS, ALIKE_SKETCHES, Embeddings, review_order
 from bladeray.report.rules import Facts, Grade, Rules
 from bladeray.report.verdicts import Decision, Review
 
 _DECISIONS: tuple[Decision, ...] = ("open", "confirmed", "rejected")
 
 
-class Selection(BaseModel, frozen=True):
+class QueueFilter(BaseModel, frozen=True):
     decision: Decision | Literal["any"] = "open"
     label: str | None = None
     turbine: str | None = None
 
 
-class Docket:
+class ReviewQueue:
     def __init__(self, survey: FinishedSurvey, review: Review, rules: Rules) -> None:
         self.survey, self.rules = survey, rules
         self._diameters_m = {each.id: each.rotor_diameter_m for each in survey.heading.registry}
@@ -34,10 +34,10 @@ class Docket:
             for item in survey.items(review)
             if item.spot.number is not None or (item.spot.verdict and item.spot.verdict.close_up)
         ]
-        looks = _stacked([item.look for item in items])
-        order = self._ordered(items, looks)
+        embeddings = _stacked([item.embedding for item in items])
+        order = self._ordered(items, embeddings)
         self.items = [items[at] for at in order.tolist()]
-        self._looks = looks[order]
+        self._embeddings = embeddings[order]
         self._places = {item.spot.id: at for at, item in enumerate(self.items)}
         self._found_as = np.array([item.spot.finding.label for item in self.items], object)
         self._turbines = np.array([item.photo.placement.turbine for item in self.items], object)
@@ -66,14 +66,14 @@ class Docket:
         facts = Facts(label, place.side, measures.length_cm, measures.radius_m, diameter_m)
         return self.rules.grade(facts)
 
-    def tally(self, review: Review, selection: Selection) -> dict[str, int]:
+    def tally(self, review: Review, selection: QueueFilter) -> dict[str, int]:
         """Of the chosen class and turbine, whatever the chosen decision."""
         decisions = self._decisions(review)[self._among(review, selection)]
         counts = np.bincount(decisions, minlength=len(_DECISIONS)).tolist()
         return dict(zip(_DECISIONS, counts, strict=True))
 
     def following(
-        self, review: Review, selection: Selection, after: str | None, count: int
+        self, review: Review, selection: QueueFilter, after: str | None, count: int
     ) -> list[Item]:
         chosen = self._among(review, selection)
         if selection.decision != "any":
@@ -89,13 +89,13 @@ class Docket:
     def look_alikes(self, review: Review, item: Item, count: int) -> list[tuple[Item, float]]:
         """Open spots of its class, other than its own other views, the likest first."""
         at = self._places[item.spot.id]
-        likeness = self._looks @ self._looks[at]
-        fits = (likeness >= self._alike) & (self._kinds == self._kinds[at])
+        similarity = self._embeddings @ self._embeddings[at]
+        fits = (similarity >= self._alike) & (self._kinds == self._kinds[at])
         fits &= self._decisions(review) == _DECISIONS.index("open")
         fits[[self._places[each.spot.id] for each in (item, *self.other_views(item))]] = False
         places = np.flatnonzero(fits)
-        likest = places[np.argsort(-likeness[places], kind="stable")[:count]]
-        return [(self.items[each], float(likeness[each])) for each in likest]
+        likest = places[np.argsort(-similarity[places], kind="stable")[:count]]
+        return [(self.items[each], float(similarity[each])) for each in likest]
 
     def _decisions(self, review: Review) -> NDArray[np.int8]:
         decisions = np.zeros(len(self.items), np.int8)
@@ -104,7 +104,7 @@ class Docket:
                 decisions[at] = _DECISIONS.index(verdict.decision)
         return decisions
 
-    def _among(self, review: Review, selection: Selection) -> NDArray[np.bool_]:
+    def _among(self, review: Review, selection: QueueFilter) -> NDArray[np.bool_]:
         """A relabelled spot belongs to both its classes."""
         chosen = np.ones(len(self.items), bool)
         if selection.label is not None:
@@ -116,10 +116,10 @@ class Docket:
             chosen &= self._turbines == selection.turbine
         return chosen
 
-    def _ordered(self, items: Sequence[Item], looks: Looks) -> NDArray[np.intp]:
+    def _ordered(self, items: Sequence[Item], embeddings: Embeddings) -> NDArray[np.intp]:
         grades = (self.grade(item, item.spot.finding.label) for item in items)
         return review_order(
-            looks=looks,
+            embeddings=embeddings,
             unusual=np.array([item.spot.finding.label == UNUSUAL for item in items], bool),
             confidences=np.array([item.spot.finding.confidence for item in items]),
             severities=np.array([grade.severity * grade.ranked for grade in grades], np.intp),
@@ -129,10 +129,10 @@ class Docket:
         )
 
 
-def _stacked(looks: Sequence[bytes | None]) -> Looks:
-    blank = bytes(max(map(len, filter(None, looks)), default=0))
-    packed = np.frombuffer(b"".join(look or blank for look in looks), "<f2")
-    return packed.reshape(len(looks), len(blank) // 2).astype(np.float32)
+def _stacked(embeddings: Sequence[bytes | None]) -> Embeddings:
+    blank = bytes(max(map(len, filter(None, embeddings)), default=0))
+    packed = np.frombuffer(b"".join(embedding or blank for embedding in embeddings), "<f2")
+    return packed.reshape(len(embeddings), len(blank) // 2).astype(np.float32)
 
 
 def _numbered(values: Iterable[Hashable]) -> NDArray[np.intp]:

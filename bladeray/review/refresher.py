@@ -4,21 +4,21 @@ import threading
 import time
 
 from bladeray.errors import BladerayError
-from bladeray.review.session import Desk
+from bladeray.review.session import ReviewSession
 
 _INTERVAL_S = 2.0
 _REST_PER_WORK = 3
 """A large report is written less often, which leaves the page most of the time."""
 
 
-class Keeper:
-    def __init__(self, desk: Desk) -> None:
+class Refresher:
+    def __init__(self, session: ReviewSession) -> None:
         self.problem: str | None = None
-        self._desk = desk
+        self._session = session
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._keep, daemon=True)
 
-    def __enter__(self) -> "Keeper":
+    def __enter__(self) -> "Refresher":
         self._thread.start()
         return self
 
@@ -31,7 +31,7 @@ class Keeper:
         while not self._stop.wait(rest_s):
             started_s = time.monotonic()
             try:
-                self._desk.keep_up()
+                self._session.keep_up()
                 self.problem = None
             except (BladerayError, OSError) as error:
                 self.problem = str(error)

@@ -10,14 +10,14 @@ import uvicorn
 
 from bladeray.errors import BladerayError
 from bladeray.review.api import build_api
-from bladeray.review.refresher import Keeper
-from bladeray.review.session import Desk
+from bladeray.review.refresher import Refresher
+from bladeray.review.session import ReviewSession
 
 _LOOPBACK = "127.0.0.1"
 _GRACE_S = 5
 
 
-def serve_review(desk: Desk, port: int, on_ready: Callable[[str], None]) -> None:
+def serve_review(session: ReviewSession, port: int, on_ready: Callable[[str], None]) -> None:
     """`on_ready` gets the address. Its secret is after the `#`, which browsers never send."""
     try:
         listener = socket.create_server((_LOOPBACK, port))
@@ -26,8 +26,8 @@ def serve_review(desk: Desk, port: int, on_ready: Callable[[str], None]) -> None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     secret = secrets.token_urlsafe(24)
-    with listener, Keeper(desk) as keeper, suppress(KeyboardInterrupt):
-        api = build_api(desk, keeper, secret)
+    with listener, Refresher(session) as refresher, suppress(KeyboardInterrupt):
+        api = build_api(session, refresher, secret)
         config = uvicorn.Config(api, log_level="error", timeout_graceful_shutdown=_GRACE_S)
         on_ready(f"http://{_LOOPBACK}:{listener.getsockname()[1]}/#{secret}")
         uvicorn.Server(config).run([listener])

@@ -9,14 +9,14 @@ from bladeray.inspection.result import UNUSUAL, Inspection
 from bladeray.models.scn.network import NO_DEFECT
 from bladeray.records.catalogue import CATALOGUE_KEY
 from bladeray.records.destination import open_survey
-from bladeray.records.ledger import Row
+from bladeray.records.ledger import CatalogueRow
 from bladeray.records.publish import Summaries, read_records, refresh, review_warnings
 from bladeray.records.reviewed import FinishedSurvey, Item
 from bladeray.report import evidence
 from bladeray.report.rules import plain_label, rules_for
 from bladeray.report.verdicts import Decision, Review, Verdict, VerdictLog
 from bladeray.review.originals import Originals
-from bladeray.review.queue import Docket
+from bladeray.review.queue import ReviewQueue
 from bladeray.storage.location import Location
 
 UNNAMED_DAMAGE = "damage"
@@ -26,7 +26,7 @@ _LONGEST_LABEL = 60
 _RECORDS_KEPT = 128
 
 
-class Desk:
+class ReviewSession:
     """Safe to use from several threads."""
 
     def __init__(self, dest: Location, reviewer: str, source: Location | None = None) -> None:
@@ -38,20 +38,20 @@ class Desk:
         self._keeping_up = threading.Lock()
         self._catalogue = self.store.find(CATALOGUE_KEY)
         self._refresh_report()
-        self.docket = self._load()
-        self.originals = Originals(source or self.docket.survey.heading.summary.settings.source)
+        self.queue = self._load()
+        self.originals = Originals(source or self.queue.survey.heading.summary.settings.source)
 
     @property
     def classes(self) -> list[str]:
         """Those that the model knows, and then those that reviewers have named."""
-        known = self.docket.survey.heading.card.named_classes
+        known = self.queue.survey.heading.card.named_classes
         named = {each.label for each in self.log.review.by_spot.values() if each.label}
         return [*known, *sorted({*named, UNNAMED_DAMAGE}.difference(known))]
 
     @property
     def warnings(self) -> list[str]:
         review = self.log.review
-        applied = sum(len(review.by_photo.get(row.digest, ())) for row in self.docket.survey.photos)
+        applied = sum(len(review.by_photo.get(row.digest, ())) for row in self.queue.survey.photos)
         return [*review_warnings(self.store, review, applied)]
 
     def label_if_confirmed(self, item: Item) -> str:
@@ -70,16 +70,16 @@ class Desk:
 
         Without a label, confirming gives each the label that the first one has.
         """
-        docket = self.docket
-        items = [docket[each] for each in spot_ids]
+        queue = self.queue
+        items = [queue[each] for each in spot_ids]
         if decision != "confirmed":
             label = severity = None
         else:
             label = self.label_if_confirmed(items[0]) if label is None else self._class_named(label)
-        space = docket.survey.heading.embedding_space
+        space = queue.survey.heading.embedding_space
         said = partial(Verdict, decision=decision, label=label, severity=severity)
         verdicts, now = [], self.log.now()
-        for photo, spot, look, _ in items:
+        for photo, spot, embedding, _ in items:
             needs_picture = decision == "confirmed" or spot.number is None
             verdicts.append(
                 said(
@@ -89,7 +89,7 @@ class Desk:
                     reviewed_at=now,
                     finding=spot.finding,
                     embedding_space=space,
-                    embedding=look if space else None,
+                    embedding=embedding if space else None,
                     close_up=spot.close_up_in(self.record_of(photo)[1]) if needs_picture else None,
                 )
             )
@@ -104,18 +104,18 @@ class Desk:
                 self._summaries.clear()
             self._refresh_report()
             if is_rerun:
-                self.docket, self._catalogue = self._load(), catalogue
-            self.docket.rules = rules_for(self.store)
+                self.queue, self._catalogue = self._load(), catalogue
+            self.queue.rules = rules_for(self.store)
 
     def _refresh_report(self) -> None:
         review = self.log.review
         refresh(self.store, review, self._summaries)
         self.report_shows = review
 
-    def _load(self) -> Docket:
-        return Docket(FinishedSurvey(self.store), self.log.review, rules_for(self.store))
+    def _load(self) -> ReviewQueue:
+        return ReviewQueue(FinishedSurvey(self.store), self.log.review, rules_for(self.store))
 
-    def _read_record(self, photo: Row) -> tuple[Inspection, evidence.Evidence]:
+    def _read_record(self, photo: CatalogueRow) -> tuple[Inspection, evidence.Evidence]:
         try:
             (record,) = read_records(self.store, [photo])
         except BladerayError:

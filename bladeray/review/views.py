@@ -7,46 +7,48 @@ from bladeray.records.reviewed import Item
 from bladeray.report.heat import heat_png
 from bladeray.report.pages.wording import data_url, place
 from bladeray.report.paths import INDEX_FILE
-from bladeray.review.session import Desk
+from bladeray.review.session import ReviewSession
 
-View = dict[str, Any]
+Payload = dict[str, Any]
 
 _MOST_OTHER_VIEWS, _MOST_COMPANIONS = 6, 10
 
 
-def survey_view(desk: Desk) -> View:
-    docket = desk.docket
+def survey_view(session: ReviewSession) -> Payload:
+    queue = session.queue
     return {
-        "title": docket.survey.heading.summary.title,
-        "reviewer": desk.reviewer,
-        "report": f"{desk.store.location}/{INDEX_FILE}",
-        "learns": docket.survey.heading.card.seeks_unusual,
-        "classes": desk.classes,
-        "ruled_classes": sorted(
-            {name for rule in docket.rules.rules for name in rule.labels or ()}
-        ),
-        "labels": sorted({*docket.labels, *desk.classes}, key=lambda e: (e != UNUSUAL, e)),
-        "turbines": docket.turbines,
-        "actions": docket.rules.actions,
+        "title": queue.survey.heading.summary.title,
+        "reviewer": session.reviewer,
+        "report": f"{session.store.location}/{INDEX_FILE}",
+        "learns": queue.survey.heading.card.seeks_unusual,
+        "classes": session.classes,
+        "ruled_classes": sorted({name for rule in queue.rules.rules for name in rule.labels or ()}),
+        "labels": sorted({*queue.labels, *session.classes}, key=lambda e: (e != UNUSUAL, e)),
+        "turbines": queue.turbines,
+        "actions": queue.rules.actions,
     }
 
 
-def version_of(desk: Desk, spot_id: str) -> str | None:
+def version_of(session: ReviewSession, spot_id: str) -> str | None:
     """Changes with the spot's verdict, so that nobody overrules one that they have not seen."""
-    verdict = desk.log.review.by_spot.get(spot_id)
+    verdict = session.log.review.by_spot.get(spot_id)
     return verdict.reviewed_at.isoformat() if verdict else None
 
 
-def spot_view(desk: Desk, item: Item) -> View:
-    docket, label = desk.docket, desk.label_if_confirmed(item)
-    verdict = desk.log.review.by_spot.get(item.spot.id)
-    settled_with_it = (None, version_of(desk, item.spot.id))
-    views = [e for e in docket.other_views(item) if version_of(desk, e.spot.id) in settled_with_it]
-    companions = [_brief(desk, each) | {"same": True} for each in views[:_MOST_OTHER_VIEWS]]
-    alikes = docket.look_alikes(desk.log.review, item, _MOST_COMPANIONS - len(companions))
-    companions += [_brief(desk, each) | {"likeness": likeness} for each, likeness in alikes]
+def spot_view(session: ReviewSession, item: Item) -> Payload:
+    queue, label = session.queue, session.label_if_confirmed(item)
+    verdict = session.log.review.by_spot.get(item.spot.id)
+    settled_with_it = (None, version_of(session, item.spot.id))
+    views = [
+        e for e in queue.other_views(item) if version_of(session, e.spot.id) in settled_with_it
+    ]
+    companions = [_brief(session, each) | {"same": True} for each in views[:_MOST_OTHER_VIEWS]]
+    alikes = queue.look_alikes(session.log.review, item, _MOST_COMPANIONS - len(companions))
+    companions += [
+        _brief(session, each) | {"similarity": similarity} for each, similarity in alikes
+    ]
     finding, at = item.spot.finding, item.photo.placement
-    return _brief(desk, item) | {
+    return _brief(session, item) | {
         "found_as": finding.label,
         "confidence": finding.confidence,
         "model": finding.model,
@@ -54,15 +56,15 @@ def spot_view(desk: Desk, item: Item) -> View:
         "length_cm": item.measures.length_cm,
         "radius_m": item.measures.radius_m,
         "label": label,
-        "suggested_severity": docket.grade(item, label).severity,
+        "suggested_severity": queue.grade(item, label).severity,
         "verdict": verdict and verdict.model_dump(include={"decision", "severity", "reviewer"}),
         "companions": companions,
     }
 
 
-def pictures_view(desk: Desk, item: Item) -> View:
+def pictures_view(session: ReviewSession, item: Item) -> Payload:
     """Each picture comes with the part of the photo that it covers."""
-    inspection, evidence = desk.record_of(item.photo)
+    inspection, evidence = session.record_of(item.photo)
     close_up, heat = item.spot.close_up_in(evidence), item.spot.heat_in(inspection)
     frame_px = (0, 0, inspection.width_px, inspection.height_px)
     overview = evidence.overview_jpeg
@@ -75,10 +77,10 @@ def pictures_view(desk: Desk, item: Item) -> View:
     }
 
 
-def _brief(desk: Desk, item: Item) -> View:
+def _brief(session: ReviewSession, item: Item) -> Payload:
     return {
         "id": item.spot.id,
-        "version": version_of(desk, item.spot.id),
+        "version": version_of(session, item.spot.id),
         "turbine": item.photo.placement.turbine,
         "path": item.photo.path,
     }

@@ -16,7 +16,7 @@ from bladeray.errors import UnreadablePhotoError
 from bladeray.models.card import ModelCard
 from bladeray.photo.decode import PhotoTooLargeError
 from bladeray.serving.access import check_caller
-from bladeray.serving.drain import LingerBeforeClosing
+from bladeray.serving.drain import DrainBeforeClosing
 from bladeray.serving.schema import (
     Answer,
     ErrorReply,
@@ -74,7 +74,7 @@ def build_api(
     """The first model is the default."""
     # FastAPI's own docs page loads its scripts from the internet.
     api = FastAPIOffline(title="bladeray", version=__version__, redoc_url=None)
-    api.add_middleware(LingerBeforeClosing)
+    api.add_middleware(DrainBeforeClosing)
     by_name = {each.card.name: each for each in models}
     uploads = Uploads(limits)
     page = Path(__file__).with_name("page.html").read_text(encoding="utf-8")

@@ -10,10 +10,10 @@ from contextlib import suppress
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-_LINGER_S = 30
+_DRAIN_S = 30
 
 
-class LingerBeforeClosing:
+class DrainBeforeClosing:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -32,7 +32,7 @@ class LingerBeforeClosing:
             if message["type"] == "http.response.body" and not message.get("more_body"):
                 await send({**message, "more_body": True})
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_LINGER_S):
+                    async with asyncio.timeout(_DRAIN_S):
                         while more_to_come:
                             await receive_and_note()
                 message = {"type": "http.response.body"}

@@ -18,7 +18,7 @@ _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "-9999"}
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class SheetRow:
     origin: str
     line: int
     cells: dict[str, str]
@@ -44,7 +44,7 @@ class Row:
 
 def read_sheet(
     location: str | os.PathLike[str], columns: Mapping[str, Sequence[str]], required: str
-) -> Iterator[Row]:
+) -> Iterator[SheetRow]:
     """Yield the rows below the header. `columns` gives each column's names, best first."""
     origin = os.fspath(location)
     try:
@@ -59,7 +59,7 @@ def read_sheet(
 
 def _rows(
     text: str, origin: str, columns: Mapping[str, Sequence[str]], required: str
-) -> Iterator[Row]:
+) -> Iterator[SheetRow]:
     # The header is the row, and the delimiter the one, that give the most known columns.
     candidates = [
         (delimiter, index, header, places)
@@ -83,7 +83,9 @@ def _rows(
         if index <= header_index or cells == header or not any(map(str.strip, cells)):
             continue
         named = {name: cells[at].strip() for name, at in places.items() if at < len(cells)}
-        row = Row(origin, reader.line_num, {name: cell for name, cell in named.items() if cell})
+        row = SheetRow(
+            origin, reader.line_num, {name: cell for name, cell in named.items() if cell}
+        )
         if any(map(str.strip, cells[len(header) :])):
             raise row.error(
                 f"there are {len(cells)} cells under {len(header)} headings: "

@@ -7,13 +7,13 @@ from typing import Protocol
 
 from bladeray.errors import BladerayError
 from bladeray.records.ledger import PendingFile
-from bladeray.records.shards import Outcome
+from bladeray.records.shards import FileResult
 from bladeray.surveying.worker import WorkOrder
 
 
 @dataclass(frozen=True)
 class Reply:
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[FileResult] = field(default_factory=list)
     runtime: str = ""
     failure: BladerayError | None = None
     """Returned, not raised, or Ray would bury it in tracebacks."""

@@ -20,7 +20,7 @@ from bladeray.sources.listing import open_source
 from bladeray.storage.lookahead import map_ahead
 from bladeray.storage.store import StoreError
 
-_WITNESS_TRIES = 50
+_PROBE_TRIES = 50
 _HEADER_BYTES = 256 * 1024
 
 
@@ -60,10 +60,10 @@ class Inputs:
         for file in readable:
             ledger.reopen(file.path)
 
-    def find_witness(self, ledger: Ledger) -> str:
+    def find_probe_key(self, ledger: Ledger) -> str:
         """A key that can be read. A store that lists its files and serves none has failed."""
         cause = None
-        for file in ledger.some_photos(_WITNESS_TRIES):
+        for file in ledger.some_photos(_PROBE_TRIES):
             try:
                 self.source.store.read(file.key, 0, 1)
             except OSError as error:

@@ -101,14 +101,14 @@ class _Job:
             _log.info("No photo is new, so no model is loaded")
             self._begin()
             return
-        witness_key = self.inputs.find_witness(self.ledger)
+        probe_key = self.inputs.find_probe_key(self.ledger)
         slow_model = self.model.card.kind == "bladeyolo"
         with self.open_executor(
             settings.device, settings.workers, total, slow_model=slow_model
         ) as executor:
             order = WorkOrder(
                 self.inputs.source,
-                witness_key,
+                probe_key,
                 self.model,
                 self.load_inspector,
                 settings.device if executor.gpus_each else "cpu",

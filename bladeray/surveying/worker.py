@@ -17,7 +17,7 @@ from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.result import Inspection
 from bladeray.models.folder import SavedModel
 from bladeray.photo.decode import open_photo
-from bladeray.records.shards import Fate, Outcome, pack_body
+from bladeray.records.shards import FileResult, FileStatus, pack_body
 from bladeray.report import evidence
 from bladeray.sources.file import Refusal, SourceFile
 from bladeray.sources.kinds import THERMAL, suffix_of
@@ -40,7 +40,7 @@ _OUT_OF_MEMORY = re.compile("out of memory|Failed to allocate memory|bad_alloc")
 @dataclass(frozen=True)
 class WorkOrder:
     source: Source
-    witness_key: str
+    probe_key: str
     """A file that the driver could read. If it fails too, the fault is the store's."""
     model: SavedModel
     load_inspector: InspectorLoader
@@ -56,7 +56,7 @@ class _Decoded:
     prepared: Prepared
 
 
-Fetched = tuple[SourceFile, bytes] | Outcome
+Fetched = tuple[SourceFile, bytes] | FileResult
 
 
 class Worker:
@@ -77,7 +77,7 @@ class Worker:
         self._watchdog = Watchdog()
         self.inspector.on_progress = self._watchdog.note_progress
 
-    def inspect(self, files: Sequence[SourceFile]) -> list[Outcome]:
+    def inspect(self, files: Sequence[SourceFile]) -> list[FileResult]:
         fetched = map_ahead(self._fetchers, self.fetch, files, self._fetches_ahead)
         return [*self.inspect_fetched(fetched)]
 
@@ -87,14 +87,14 @@ class Worker:
         except UnreadablePhotoError as error:
             return refused(file, Refusal("unreadable", str(error)), provisional=True)
         except OSError as error:
-            self._check_witness()
+            self._check_probe_key()
             reason = f"cannot be opened: {error.strerror}"
             return refused(file, Refusal("unreadable", reason), provisional=True)
 
-    def inspect_fetched(self, fetched: Iterator[Fetched]) -> Iterator[Outcome]:
+    def inspect_fetched(self, fetched: Iterator[Fetched]) -> Iterator[FileResult]:
         batch: list[_Decoded] = []
         for item in map_ahead(self._decoders, self._decode, fetched, self._decodes_ahead):
-            if isinstance(item, Outcome):
+            if isinstance(item, FileResult):
                 yield item
                 continue
             batch.append(item)
@@ -108,18 +108,18 @@ class Worker:
         ramp = np.indices((480, 640)).sum(axis=0).astype(np.uint8)
         self.inspector.inspect(cv2.imencode(".jpg", ramp)[1].tobytes())
 
-    def _check_witness(self) -> None:
+    def _check_probe_key(self) -> None:
         source = self._order.source
         try:
-            source.store.read(self._order.witness_key, 0, 1)
+            source.store.read(self._order.probe_key, 0, 1)
         except OSError as error:
             raise StoreError(
                 f"A worker cannot read the photos in {source.location}: {error.strerror}. "
                 "Every node needs access to them, for the whole job"
             ) from error
 
-    def _decode(self, fetched: Fetched) -> _Decoded | Outcome:
-        if isinstance(fetched, Outcome):
+    def _decode(self, fetched: Fetched) -> _Decoded | FileResult:
+        if isinstance(fetched, FileResult):
             return fetched
         file, content = fetched
         photo = None
@@ -138,13 +138,15 @@ class Worker:
                 return outcome
             # A truncated photo's position still tells which turbine lacks it.
             at = photo.camera
-            return Outcome(outcome.fate._replace(latitude=at.latitude, longitude=at.longitude))
+            return FileResult(
+                outcome.file_status._replace(latitude=at.latitude, longitude=at.longitude)
+            )
 
-    def _finish(self, batch: Sequence[_Decoded]) -> Iterator[Outcome]:
+    def _finish(self, batch: Sequence[_Decoded]) -> Iterator[FileResult]:
         with self._model_in_use, self._watchdog.watching():
             inspections = self._run_model([each.prepared for each in batch])
         for decoded, inspection in zip(batch, inspections, strict=True):
-            fate = Fate(
+            file_status = FileStatus(
                 decoded.file.path,
                 decoded.file.identity,
                 inspection.status,
@@ -154,7 +156,7 @@ class Worker:
                 longitude=inspection.camera.longitude,
             )
             collected = evidence.collect(decoded.prepared.photo, inspection)
-            yield Outcome(fate, pack_body(inspection, collected))
+            yield FileResult(file_status, pack_body(inspection, collected))
 
     def _run_model(self, batch: Sequence[Prepared]) -> list[Inspection]:
         inspections: list[Inspection] = []
@@ -177,5 +179,5 @@ class Worker:
         return inspections
 
 
-def refused(file: SourceFile, refusal: Refusal, provisional: bool = False) -> Outcome:
-    return Outcome(Fate(file.path, file.identity, *refusal, provisional))
+def refused(file: SourceFile, refusal: Refusal, provisional: bool = False) -> FileResult:
+    return FileResult(FileStatus(file.path, file.identity, *refusal, provisional))

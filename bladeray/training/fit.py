@@ -28,14 +28,14 @@ from bladeray.training.detector.samples.views import FreshViews, Views
 from bladeray.training.detector.validation import Validation
 from bladeray.training.settings import Augmentation, TrainSettings
 
-Report = Callable[[str], None]
+StatusCallback = Callable[[str], None]
 _CACHED_VIEWS_ON_CPU = 2
 _PHOTOS_PER_REPORT = 50
 _MOST_LEARNT_PHOTOS_SCORED = 48
 """Where none is set aside, some that were learnt give the curves and the thresholds."""
 
 
-def train_detector(settings: TrainSettings, report: Report = print) -> SavedModel:
+def train_detector(settings: TrainSettings, report: StatusCallback = print) -> SavedModel:
     """Train in this process. Calling it again after an interruption continues the run."""
     plan = plan_training(settings)
     begin_training(settings, plan)
@@ -43,7 +43,7 @@ def train_detector(settings: TrainSettings, report: Report = print) -> SavedMode
     return read_model(open_store(settings.out).location)
 
 
-def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: Report) -> None:
+def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: StatusCallback) -> None:
     """One worker's part. The first worker validates, checkpoints and writes the model."""
     rank, world_size = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
     torch.manual_seed(settings.seed)
@@ -100,7 +100,7 @@ def _finish(
     thresholds = best_thresholds(outcomes, len(classes), 2 if settings.kind == "localizer" else 1)
     best = best_epoch(state.history, settings)
     training: dict[str, Any] = {
-        "settings": settings.course(),
+        "settings": settings.resume_key(),
         "photos": len(plan.learnt),
         "photos_set_aside": len(plan.held_out),
         "labels_skipped": len(plan.problems),

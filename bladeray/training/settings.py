@@ -101,7 +101,7 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
     def has_frozen_taps(self) -> bool:
         return self.kind == "bladeyolo" and not self.architecture.get("style_injector", True)
 
-    def course(self) -> dict[str, Any]:
+    def resume_key(self) -> dict[str, Any]:
         """What a checkpoint must share with a run to continue it. The hardware may change."""
         elsewhere = {"out", "data", "device", "workers", "overwrite", "patience", "credit", "mask"}
         return self.model_dump(mode="json", exclude=elsewhere)

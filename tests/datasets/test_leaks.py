@@ -33,8 +33,8 @@ def plain_photos(splits):
 def flight(count):
     """Looks that drift from each frame to the next."""
     steps = np.random.default_rng(0).standard_normal((count + 9, 64), np.float32)
-    looks = np.stack([steps[start : start + 10].sum(axis=0) for start in range(count)])
-    return looks / np.linalg.norm(looks, axis=1, keepdims=True)
+    embeddings = np.stack([steps[start : start + 10].sum(axis=0) for start in range(count)])
+    return embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True)
 
 
 @pytest.mark.parametrize("flip", Image.Transpose)
@@ -56,17 +56,17 @@ def test_a_shared_logo_or_a_blank_frame_is_no_overlap():
 
 
 def test_candidates_are_found_across_blocks_of_rows():
-    looks = np.random.default_rng(0).standard_normal((300, 16), np.float32)
-    pairs = most_alike(np.vstack([looks, looks + 0.001]), count=1)
+    embeddings = np.random.default_rng(0).standard_normal((300, 16), np.float32)
+    pairs = most_alike(np.vstack([embeddings, embeddings + 0.001]), count=1)
     assert pairs.tolist() == [[row, row + 300] for row in range(300)]
 
 
 def test_numbers_count_only_where_they_follow_a_flight():
-    looks, names, times = flight(60), [f"img_{n}" for n in range(60)], [None] * 60
-    pairs = {*neighbours(names, times, looks)}
+    embeddings, names, times = flight(60), [f"img_{n}" for n in range(60)], [None] * 60
+    pairs = {*neighbours(names, times, embeddings)}
     assert {second - first for first, second in pairs} == {1, 2}
     assert len(pairs) > 100
-    assert not [*neighbours(names, times, np.random.default_rng(0).permutation(looks))]
+    assert not [*neighbours(names, times, np.random.default_rng(0).permutation(embeddings))]
 
 
 @pytest.mark.parametrize(

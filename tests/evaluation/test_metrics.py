@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bladeray.evaluation.detector import detection_scores
-from bladeray.evaluation.metrics import Outcome, average_precisions, best_thresholds
+from bladeray.evaluation.metrics import EvaluatedPhoto, average_precisions, best_thresholds
 from bladeray.inspection.boxes import Detections
 
 
@@ -27,18 +27,18 @@ TWO = boxes((0, 0, 1), (50, 0, 1))
     ],
 )
 def test_average_precision_is_cocos(found, expected):
-    scores = average_precisions([Outcome(TWO, found)], class_count=2)
+    scores = average_precisions([EvaluatedPhoto(TWO, found)], class_count=2)
     np.testing.assert_allclose(scores, [expected, [np.nan, np.nan]])
 
 
 def test_the_threshold_falls_between_hits_and_false_alarms():
     found = boxes((0, 0, 0.9), (50, 0, 0.6), (20, 0, 0.2), (30, 0, 0.1))
-    assert best_thresholds([Outcome(TWO, found)], 2) == pytest.approx([0.4, 0.25], abs=0.01)
+    assert best_thresholds([EvaluatedPhoto(TWO, found)], 2) == pytest.approx([0.4, 0.25], abs=0.01)
 
 
 def test_precision_recall_and_confusion_at_the_thresholds():
     found = boxes((0, 1, 0.95), (0, 0, 0.9), (50, 1, 0.8), (20, 0, 0.1))
-    outcomes = [Outcome(TWO, found, "T1"), Outcome(boxes((0, 0, 1)), boxes(), "T2")]
+    outcomes = [EvaluatedPhoto(TWO, found, "T1"), EvaluatedPhoto(boxes((0, 0, 1)), boxes(), "T2")]
     scores = detection_scores(outcomes, {"rust": 0.5, "chip": 0.5})
     assert scores["confusion"]["counts"] == [[1, 1, 1], [0, 0, 0], [0, 1, 0]]
     rust, chip = scores["classes"].values()

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from bladeray.datasets.labels import LabelledPhoto
-from bladeray.evaluation.metrics import Outcome
+from bladeray.evaluation.metrics import EvaluatedPhoto
 from bladeray.evaluation.saliency import saliencies, weak_scores
 from bladeray.inspection.boxes import Detections
 
@@ -33,7 +33,7 @@ def test_only_boxes_both_small_and_faint_are_weak(tmp_path):
     for index, ((side, contrast), confidence) in enumerate(zip(looks, confidences, strict=True)):
         Image.fromarray(drawn(side, contrast)).save(tmp_path / f"{index}.png")
         photos.append(LabelledPhoto(tmp_path / f"{index}.png", ()))
-        outcomes.append(Outcome(square(side), square(side, confidence)))
+        outcomes.append(EvaluatedPhoto(square(side), square(side, confidence)))
     assert weak_scores(photos, outcomes, [0.5]) == pytest.approx(
         {"boxes": 1, "photos": 1, "map50": 1, "map50_95": 1}
         | {"recall": 1, "recall_at_any_confidence": 1}

@@ -98,16 +98,18 @@ def test_the_ablation_adds_one_module_at_a_time_on_the_same_views(data):
 def test_a_folder_takes_more_runs_but_not_other_settings_or_labels(data):
     store = open_store(data.parent / "out")
     plan = planned(data, epochs=2)
-    claim_sweep(store, plan.course, overwrite=False)
+    claim_sweep(store, plan.resume_key, overwrite=False)
     RunResult.of(plan.runs[0], "done").write(store)
-    claim_sweep(store, planned(data, epochs=2, seeds=[7], models=["scn"]).course, overwrite=False)
+    claim_sweep(
+        store, planned(data, epochs=2, seeds=[7], models=["scn"]).resume_key, overwrite=False
+    )
     with pytest.raises(UsageError, match="differs in epochs"):
-        claim_sweep(store, planned(data, epochs=3).course, overwrite=False)
+        claim_sweep(store, planned(data, epochs=3).resume_key, overwrite=False)
     (data / "labels/val/val0.txt").write_text("")
     with pytest.raises(UsageError, match="differs in data"):
-        claim_sweep(store, planned(data, epochs=2).course, overwrite=False)
+        claim_sweep(store, planned(data, epochs=2).resume_key, overwrite=False)
     assert len(read_results(store)) == 1
-    claim_sweep(store, planned(data, epochs=3).course, overwrite=True)
+    claim_sweep(store, planned(data, epochs=3).resume_key, overwrite=True)
     assert read_results(store) == []
 
 
@@ -126,7 +128,7 @@ def test_a_run_that_was_cut_off_while_scoring_is_not_trained_again(data, monkeyp
     quick = {"input_px": 64, "epochs": 1, "mask": "none", "tile_px": 0}
     plan = planned(data, models=["yolo11n"], budgets=[20], seeds=[0], **quick)
     (run,), store = plan.runs, open_store(data.parent / "out")
-    claim_sweep(store, plan.course, overwrite=False)
+    claim_sweep(store, plan.resume_key, overwrite=False)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(one_run, "evaluate_dataset", lambda *_, **__: 1 / 0)
         one_run.do_run(run, torch.device("cpu"))

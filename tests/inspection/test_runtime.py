@@ -118,8 +118,8 @@ def test_a_detector_runs_as_it_was_trained(kind, architecture):
     np.testing.assert_allclose(found, wanted, atol=1e-3)
 
 
-class WithGaps(nn.Module):
-    """Its first output is made before the gaps, and its weights are used on both sides of them."""
+class WithCustomOps(nn.Module):
+    """Its first output is made before the custom ops, and its weights are used on both sides."""
 
     def __init__(self):
         super().__init__()
@@ -135,9 +135,9 @@ class WithGaps(nn.Module):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_fillers_give_what_pytorch_gives(graphs, threads):
-    found = compiled(lambda: FromPixels(WithGaps()), threads=threads)(SQUARES)
-    wanted = FromPixels(WithGaps())(torch.from_numpy(SQUARES))
+def test_custom_op_kernels_give_what_pytorch_gives(graphs, threads):
+    found = compiled(lambda: FromPixels(WithCustomOps()), threads=threads)(SQUARES)
+    wanted = FromPixels(WithCustomOps())(torch.from_numpy(SQUARES))
     for each, truth in zip(found, wanted, strict=True):
         np.testing.assert_allclose(each, truth.detach(), atol=1e-5)
     assert len([*graphs.glob("*/*.onnx")]) == 3

@@ -59,7 +59,7 @@ def test_which_photos_are_tiled(size, trained, requested, side):
 
 def map_of(blade, tower=0.0):
     tower = np.zeros_like(blade) + tower
-    return TurbineMap.from_chances(np.stack([1 - blade - tower, blade, tower]), (1000, 500))
+    return TurbineMap.from_probabilities(np.stack([1 - blade - tower, blade, tower]), (1000, 500))
 
 
 def test_doubt_beside_the_blade_and_holes_in_it_count_but_strays_do_not():

@@ -38,4 +38,4 @@ def test_any_box_has_a_crop_that_holds_it(width, height, shares):
     assert min(x0 - left, y0 - top, right - x1, bottom - y1) >= -1
     assert abs(close_up.slant) <= 1
     look = Appearance(close_up.patch)
-    assert not look.telling or look.likeness(look) > 0.99
+    assert not look.telling or look.similarity(look) > 0.99

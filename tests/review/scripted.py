@@ -12,7 +12,7 @@ from benchmarks.trivial_model import TrivialInspector
 from bladeray.inspection.result import UNUSUAL, Finding, Heat, Inspection, Signature
 from bladeray.models.card import DINOV2, BackboneReference, ModelCard, View
 from bladeray.models.folder import SavedModel
-from bladeray.review.session import Desk
+from bladeray.review.session import ReviewSession
 
 BOX = (100.0, 80.0, 140.0, 110.0)
 ELSEWHERE = (200.0, 150.0, 230.0, 190.0)
@@ -82,24 +82,24 @@ class ScriptedFarm:
         usual = {"model": model(), "load_inspector": Scripted, "device": "cpu"}
         return bladeray.survey(self.source, self.out, **usual | options)
 
-    def desk(self, reviewer="ana"):
-        return Desk(self.out, reviewer)
+    def session(self, reviewer="ana"):
+        return ReviewSession(self.out, reviewer)
 
     def judge(self, path, decision, found_as=None, **said):
         """One verdict, in a review of its own that ends in good order."""
-        desk = self.desk()
-        desk.judge(ids(desk, path, found_as), decision, **said)
-        desk.keep_up()
+        session = self.session()
+        session.judge(ids(session, path, found_as), decision, **said)
+        session.keep_up()
 
     def rows(self, table, *columns):
         rows = pq.read_table(self.out / table).to_pylist()
         return [tuple(row[name] for name in columns) for row in rows]
 
 
-def ids(desk, path, found_as=None):
+def ids(session, path, found_as=None):
     return [
         item.spot.id
-        for item in desk.docket.items
+        for item in session.queue.items
         if item.photo.path == path and found_as in (None, item.spot.finding.label)
     ]
 

@@ -2,7 +2,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from bladeray.review.api import build_api
-from bladeray.review.refresher import Keeper
+from bladeray.review.refresher import Refresher
 from bladeray.storage.store import StoreError
 from tests.review.scripted import Mark, ids
 
@@ -10,23 +10,23 @@ SECRET = {"Authorization": "Bearer secret"}
 
 
 @pytest.fixture
-def desk(farm):
+def session(farm):
     farm.put("T1/a.jpg", Mark())
     farm.survey()
-    return farm.desk()
+    return farm.session()
 
 
 @pytest.fixture
-def client(desk):
-    return TestClient(build_api(desk, Keeper(desk), "secret"), "http://127.0.0.1:8123")
+def client(session):
+    return TestClient(build_api(session, Refresher(session), "secret"), "http://127.0.0.1:8123")
 
 
 @pytest.fixture
-def rejection(desk):
-    return {"spots": dict.fromkeys(ids(desk, "T1/a.jpg")), "decision": "rejected"}
+def rejection(session):
+    return {"spots": dict.fromkeys(ids(session, "T1/a.jpg")), "decision": "rejected"}
 
 
-def test_only_the_page_itself_is_answered(client, desk, rejection):
+def test_only_the_page_itself_is_answered(client, session, rejection):
     for headers, status in [
         ({}, 401),
         ({"Authorization": "Bearer guess"}, 401),
@@ -38,7 +38,7 @@ def test_only_the_page_itself_is_answered(client, desk, rejection):
     ]:
         assert client.post("/api/verdicts", json=rejection, headers=headers).status_code == status
         assert client.get("/api/survey", headers=headers).status_code == status
-    assert not desk.log.review.by_spot
+    assert not session.log.review.by_spot
     page = client.get("/")
     assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
     assert "T1" not in page.text and "secret" not in page.text
@@ -66,18 +66,18 @@ def test_a_verdict_that_was_not_seen_is_not_overruled(client, rejection):
     assert statuses == [200, 409]
 
 
-def test_a_verdict_that_cannot_be_written_is_refused(client, desk, rejection, monkeypatch):
+def test_a_verdict_that_cannot_be_written_is_refused(client, session, rejection, monkeypatch):
     def full(*_):
         raise StoreError("the disk is full")
 
-    monkeypatch.setattr(desk.store, "write", full)
+    monkeypatch.setattr(session.store, "write", full)
     reply = client.post("/api/verdicts", json=rejection, headers=SECRET)
     assert (reply.status_code, reply.json()["detail"]) == (503, "the disk is full")
     assert client.get("/api/progress", headers=SECRET).json()["open"] == 1
 
 
-def test_a_replaced_photo_is_not_shown(client, farm, desk):
-    address = f"/api/spots/{ids(desk, 'T1/a.jpg')[0]}/photo"
+def test_a_replaced_photo_is_not_shown(client, farm, session):
+    address = f"/api/spots/{ids(session, 'T1/a.jpg')[0]}/photo"
     assert client.get(address, headers=SECRET).content == (farm.source / "T1/a.jpg").read_bytes()
     farm.put("T1/a.jpg")
     assert client.get(address, headers=SECRET).status_code == 404

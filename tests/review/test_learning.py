@@ -11,7 +11,7 @@ import bladeray
 from bladeray.cli.main import main
 from bladeray.models.folder import read_model
 from bladeray.records.reviewed import reviewed_spots
-from bladeray.review.session import Desk
+from bladeray.review.session import ReviewSession
 from tests.review.keys import name, press, visit
 
 SCARS_ABOVE_PX = 320
@@ -50,7 +50,7 @@ def test_a_killed_review_teaches_the_next_survey_a_class(page, tmp_path, without
     bladeray.survey(tmp_path / "spring", first, model=model, device="cpu")
     is_scar = {
         item.spot.id: item.spot.finding.y0_px < SCARS_ABOVE_PX
-        for item in Desk(first, "").docket.items
+        for item in ReviewSession(first, "").queue.items
     }
     assert sum(is_scar.values()) >= 4
 

@@ -13,7 +13,7 @@ from bladeray.report import verdicts
 from bladeray.report.compare.surveys import compare
 from bladeray.report.rules import default_rules
 from bladeray.report.tables import read_table
-from bladeray.review.queue import Selection
+from bladeray.review.queue import QueueFilter
 from bladeray.storage.local import LocalStore
 from bladeray.storage.location import open_store
 from tests.review.scripted import BOX, ELSEWHERE, Mark, ScriptedFarm, ids, model
@@ -83,16 +83,16 @@ def test_only_a_changed_turbine_is_written_again_and_as_in_a_full_report(farm):
 def test_a_refresh_that_dies_is_finished_by_the_next(farm, monkeypatch):
     farm.put("T1/a.jpg", Mark("oil_leakage"))
     farm.survey()
-    desk, write = farm.desk(), LocalStore.write
-    key = desk.judge(ids(desk, "T1/a.jpg"), "rejected")
+    session, write = farm.session(), LocalStore.write
+    key = session.judge(ids(session, "T1/a.jpg"), "rejected")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(
             LocalStore, "write", lambda *it: 1 / 0 if it[1] == "survey.json" else write(*it)
         )
-        desk.keep_up()
+        session.keep_up()
     assert farm.rows("defects") == []
-    desk.log.undo(key)
-    farm.desk()
+    session.log.undo(key)
+    farm.session()
     assert farm.rows("defects", *GRADE) == [("oil_leakage", 3, False)]
 
 
@@ -161,9 +161,9 @@ def test_verdicts_can_be_copied_to_another_survey(farm, tmp_path):
 def test_a_torn_file_is_named_and_spoils_no_other_verdict(farm):
     farm.put("T1/a.jpg", Mark("oil_leakage"), Mark("pin_hole", ELSEWHERE))
     farm.survey()
-    desk = farm.desk()
-    torn = farm.out / desk.judge(ids(desk, "T1/a.jpg", "oil_leakage"), "rejected")
-    desk.judge(ids(desk, "T1/a.jpg", "pin_hole"), "rejected")
+    session = farm.session()
+    torn = farm.out / session.judge(ids(session, "T1/a.jpg", "oil_leakage"), "rejected")
+    session.judge(ids(session, "T1/a.jpg", "pin_hole"), "rejected")
     whole = torn.read_text()
     torn.write_text(whole[:200])
     torn.with_name(f"._{torn.name}").write_bytes(b"\0\5")
@@ -174,13 +174,13 @@ def test_a_torn_file_is_named_and_spoils_no_other_verdict(farm):
 
     torn.write_text(json.dumps(json.loads(whole) | {"format_version": 2}))
     with pytest.raises(BladerayError, match="upgrade bladeray"):
-        farm.desk()
+        farm.session()
 
 
 def test_the_last_word_stands_whatever_the_clocks_say(farm, monkeypatch):
     farm.put("T1/a.jpg", Mark("oil_leakage"))
     farm.survey()
-    ana, ben = farm.desk(), farm.desk("ben")
+    ana, ben = farm.session(), farm.session("ben")
     ana.judge(ids(ana, "T1/a.jpg"), "rejected")
     ben.keep_up()
 
@@ -199,12 +199,12 @@ def test_the_last_word_stands_whatever_the_clocks_say(farm, monkeypatch):
 def test_an_open_review_follows_a_rerun(farm):
     farm.put("T1/a.jpg", Mark())
     farm.survey()
-    desk = farm.desk()
+    session = farm.session()
     farm.put("T2/a.jpg", Mark())
     farm.survey(model=model("second"), overwrite=True)
-    desk.keep_up()
-    desk.judge(ids(desk, "T2/a.jpg"), "confirmed")
-    desk.keep_up()
+    session.keep_up()
+    session.judge(ids(session, "T2/a.jpg"), "confirmed")
+    session.keep_up()
     assert farm.rows("defects", "turbine") == [("T2",)]
 
 
@@ -225,13 +225,13 @@ def test_rare_spots_come_before_those_that_repeat_across_the_fleet(farm):
     farm.put("T0/dirt.jpg", Mark("dirt", confidence=0.99))
     farm.put("T0/oil.jpg", Mark("oil_leakage", looks_like="receptor"))
     farm.survey()
-    desk = farm.desk()
-    items = desk.docket.following(desk.log.review, Selection(), None, 99)
+    session = farm.session()
+    items = session.queue.following(session.log.review, QueueFilter(), None, 99)
     kinds = [item.photo.path[3:6] for item in items]
     assert kinds == ["cra"] * 3 + ["rec"] * 4 + ["oil", "dir"]
 
-    desk.judge([items[4].spot.id], "rejected")
-    alike = desk.docket.look_alikes(desk.log.review, items[3], 9)
+    session.judge([items[4].spot.id], "rejected")
+    alike = session.queue.look_alikes(session.log.review, items[3], 9)
     assert {item.spot.id for item, _ in alike} == {item.spot.id for item in items[5:7]}
 
 
@@ -240,9 +240,9 @@ def test_a_model_without_embeddings_can_be_reviewed(farm, kind):
     for name in ("T1", "T2"):
         farm.put(f"{name}/a.jpg", Mark("oil_leakage"))
     farm.survey(model=model(kind=kind))
-    desk = farm.desk()
-    first, second = desk.docket.items
-    assert [item for item, _ in desk.docket.look_alikes(desk.log.review, first, 9)] == [second]
+    session = farm.session()
+    first, second = session.queue.items
+    assert [item for item, _ in session.queue.look_alikes(session.log.review, first, 9)] == [second]
     farm.judge("T1/a.jpg", "rejected")
     assert farm.rows("defects", "turbine") == [("T2",)]
     assert reviewed_spots(farm.out)[0].embedding is None
@@ -256,18 +256,18 @@ def test_a_model_without_embeddings_can_be_reviewed(farm, kind):
 def test_a_survey_with_no_findings_has_nothing_to_review(farm):
     farm.put("T1/a.jpg")
     farm.survey()
-    desk = farm.desk()
-    assert desk.docket.following(desk.log.review, Selection(), None, 1) == []
+    session = farm.session()
+    assert session.queue.following(session.log.review, QueueFilter(), None, 1) == []
 
 
 def test_class_names_are_checked(farm):
     farm.put("T1/a.jpg", Mark())
     farm.survey()
-    desk = farm.desk()
+    session = farm.session()
     for name in ("", " - ", "None", "unusual", "a\0b", "x" * 61):
         with pytest.raises(UsageError):
-            desk.judge(ids(desk, "T1/a.jpg"), "confirmed", name)
-    assert not desk.log.review.by_spot
+            session.judge(ids(session, "T1/a.jpg"), "confirmed", name)
+    assert not session.log.review.by_spot
 
 
 def test_a_comparison_keeps_what_a_person_said(farm, tmp_path):
@@ -281,7 +281,7 @@ def test_a_comparison_keeps_what_a_person_said(farm, tmp_path):
     fly(later := ScriptedFarm(tmp_path / "later"))
     farm.judge("T1/Blade A/LE/a.jpg", "confirmed", label="crack", severity=2)
     farm.judge("T2/Blade A/LE/a.jpg", "confirmed", label="pin hole")
-    killed = later.desk()
+    killed = later.session()
     killed.judge(ids(killed, "T3/Blade A/LE/a.jpg"), "confirmed", severity=5)
     with pytest.raises(BladerayError, match="run `bladeray report"):
         compare(farm.out, later.out, tmp_path / "changes")

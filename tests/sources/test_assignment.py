@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from bladeray.errors import UsageError
 from bladeray.sources.assignment.assigner import Assigner
 from bladeray.sources.assignment.pattern import Pattern
-from bladeray.sources.assignment.registry import TurbineMap, distance_m, reach_m
+from bladeray.sources.assignment.registry import TurbineIndex, distance_m, reach_m
 from bladeray.sources.assignment.turbine import Turbine
 
 REGISTRY = [Turbine("T1", 55.0, 8.0, 90, 120), Turbine("T2", 55.004, 8.0), Turbine("T3")]
@@ -127,4 +127,4 @@ def test_the_map_finds_what_a_full_search_does(towers, position):
     registry = [Turbine(str(number), *tower) for number, tower in enumerate(towers)]
     nearest = min(registry, key=lambda each: distance_m(each, *position))
     expected = nearest if distance_m(nearest, *position) <= reach_m(nearest) else None
-    assert TurbineMap(registry).at(*position) == expected
+    assert TurbineIndex(registry).at(*position) == expected

@@ -19,7 +19,7 @@ def inspect(small_farm):
             small_farm.put(f"{number}.jpg")
         source = open_source(small_farm.source)
         order = WorkOrder(source, "0.jpg", TRIVIAL_MODEL, inspector_type, "cuda", 1, None)
-        return [outcome.fate for outcome in Worker(order).inspect(list(source.files()))]
+        return [outcome.file_status for outcome in Worker(order).inspect(list(source.files()))]
 
     return run
 
@@ -37,9 +37,9 @@ def with_room_for(photos, batch_sizes):
 
 def test_running_out_of_gpu_memory_halves_the_batch_for_good(inspect):
     batch_sizes = []
-    fates = inspect(with_room_for(3, batch_sizes))
+    file_statuses = inspect(with_room_for(3, batch_sizes))
     assert batch_sizes == [8, 4, 2, 2, 2, 2, 2]
-    assert [(each.path, each.status) for each in fates] == [
+    assert [(each.path, each.status) for each in file_statuses] == [
         (f"{number}.jpg", "inspected") for number in range(10)
     ]
 
@@ -64,9 +64,9 @@ def test_a_photo_whose_metadata_says_thermal_is_skipped(inspect, monkeypatch):
 
     open_photo = worker.open_photo
     monkeypatch.setattr(worker, "open_photo", open_thermal)
-    (fate,) = inspect(TrivialInspector, photos=1)
-    assert fate.status == "skipped"
-    assert "thermal" in fate.reason
+    (file_status,) = inspect(TrivialInspector, photos=1)
+    assert file_status.status == "skipped"
+    assert "thermal" in file_status.reason
 
 
 def test_a_step_that_hangs_ends_the_process(monkeypatch):

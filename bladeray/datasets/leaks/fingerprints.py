@@ -79,7 +79,7 @@ def fingerprints(
     return [each if isinstance(each, str) else faults.get(each.digest) or each for each in found]
 
 
-def read_look(store: Store, digest: str) -> NDArray[np.float32]:
+def read_embedding(store: Store, digest: str) -> NDArray[np.float32]:
     """A unit vector that changes little when the photo is flipped, turned or recoloured."""
     return load(store.read(digest))["look"]
 
@@ -115,5 +115,5 @@ def _arrays(pixels: Pixels, embedder: CropEmbedder) -> dict[str, NDArray[Any]]:
     middle = resized(grey[_MARGIN_PX:-_MARGIN_PX, _MARGIN_PX:-_MARGIN_PX], _VIEW_PX, _VIEW_PX)
     view = np.dstack([cv2.equalizeHist(middle)] * 3)
     # DINOv2 learnt to ignore mirroring, but not which way is up.
-    look = embedder.embed([np.rot90(view, turns) for turns in range(4)]).mean(axis=0)
-    return {"look": look / np.linalg.norm(look), **texture_of(grey)._asdict()}
+    embedding = embedder.embed([np.rot90(view, turns) for turns in range(4)]).mean(axis=0)
+    return {"look": embedding / np.linalg.norm(embedding), **texture_of(grey)._asdict()}

@@ -18,7 +18,7 @@ _ALIKE = 0.7
 _SHORTEST_TESTED_SERIES = 12
 _LINKS_PER_PHOTO, _WIDEST_WINDOW = 10, 500
 
-Looks = NDArray[np.float32]
+Embeddings = NDArray[np.float32]
 
 
 def frame_of_piece(name: str, taken_at: datetime | None) -> str | None:
@@ -28,42 +28,42 @@ def frame_of_piece(name: str, taken_at: datetime | None) -> str | None:
 
 
 def neighbours(
-    names: Sequence[str], times: Sequence[datetime | None], looks: Looks
+    names: Sequence[str], times: Sequence[datetime | None], embeddings: Embeddings
 ) -> Iterator[tuple[int, int]]:
     """Pairs that are close by number or by time, and look alike."""
     seconds = np.array([(x - datetime.min).total_seconds() if x else np.nan for x in times])
     timed = [(second, row) for row, second in enumerate(seconds.tolist()) if times[row]]
-    yield from _alike_nearby(sorted(timed), _SECONDS_APART, looks)
+    yield from _alike_nearby(sorted(timed), _SECONDS_APART, embeddings)
     by_series = defaultdict(list)
     for row, name in enumerate(names):
         if found := _CAMERA_NAME.match(name) or _NUMBERED_NAME.match(name):
             by_series[found["series"]].append((float(found["number"]), row))
     for series, frames in by_series.items():
         frames.sort()
-        if series == "DJI_" or _follows_a_flight(looks[[row for _, row in frames]]):
-            for first, second in _alike_nearby(frames, _FRAMES_APART, looks):
+        if series == "DJI_" or _follows_a_flight(embeddings[[row for _, row in frames]]):
+            for first, second in _alike_nearby(frames, _FRAMES_APART, embeddings):
                 # Cameras reuse numbers. The gap is NaN where a time is unknown.
                 if not abs(seconds[first] - seconds[second]) > _OTHER_FLIGHT_S:
                     yield first, second
 
 
-def _follows_a_flight(looks: Looks) -> bool:
+def _follows_a_flight(embeddings: Embeddings) -> bool:
     """Files are often shuffled and numbered again. Then the next looks no more alike than any."""
-    if len(looks) < _SHORTEST_TESTED_SERIES:
+    if len(embeddings) < _SHORTEST_TESTED_SERIES:
         return False
-    consecutive = (looks[1:] * looks[:-1]).sum(axis=1)
-    sample = looks[:: len(looks) // 200 + 1]
+    consecutive = (embeddings[1:] * embeddings[:-1]).sum(axis=1)
+    sample = embeddings[:: len(embeddings) // 200 + 1]
     any_two = (sample @ sample.T)[np.triu_indices(len(sample), 1)]
     return bool(np.median(consecutive) > np.percentile(any_two, 80))
 
 
 def _alike_nearby(
-    ordered: Sequence[tuple[float, int]], reach: float, looks: Looks
+    ordered: Sequence[tuple[float, int]], reach: float, embeddings: Embeddings
 ) -> Iterator[tuple[int, int]]:
     places, rows = np.array([x for x, _ in ordered]), [row for _, row in ordered]
-    looks = looks[rows]
+    embeddings = embeddings[rows]
     for index, end in enumerate(np.searchsorted(places, places + reach, "right").tolist()):
-        likeness = looks[index + 1 : min(end, index + _WIDEST_WINDOW)] @ looks[index]
-        for offset in np.argsort(-likeness, kind="stable")[:_LINKS_PER_PHOTO].tolist():
-            if likeness[offset] >= _ALIKE:
+        similarity = embeddings[index + 1 : min(end, index + _WIDEST_WINDOW)] @ embeddings[index]
+        for offset in np.argsort(-similarity, kind="stable")[:_LINKS_PER_PHOTO].tolist():
+            if similarity[offset] >= _ALIKE:
                 yield rows[index], rows[index + 1 + offset]

@@ -16,11 +16,11 @@ from bladeray.datasets.leaks.fingerprints import (
     Progress,
     cache,
     in_threads,
-    read_look,
+    read_embedding,
     read_texture,
     silently,
 )
-from bladeray.datasets.leaks.flight_order import Looks, frame_of_piece, neighbours
+from bladeray.datasets.leaks.flight_order import Embeddings, frame_of_piece, neighbours
 from bladeray.datasets.leaks.overlap import overlap
 
 Reason = Literal[
@@ -49,7 +49,7 @@ def find_links(
         return []
     row_of = {each.digest: row for row, each in reversed([*enumerate(prints)])}
     store = cache()
-    looks = np.stack([read_look(store, each.digest) for each in prints])
+    embeddings = np.stack([read_embedding(store, each.digest) for each in prints])
     names, times = [source_name(x.path) for x in photos], [each.taken_at for each in prints]
     exported = [x if x != photo.path.stem else None for x, photo in zip(names, photos, strict=True)]
 
@@ -57,28 +57,33 @@ def find_links(
     rows = [row_of[digest] for digest in digests]
     links = [
         *_sharing([each.digest for each in prints], "identical"),
-        *(Link(rows[a], rows[b], why) for a, b, why in _overlaps(digests, looks[rows], progress)),
+        *(
+            Link(rows[a], rows[b], why)
+            for a, b, why in _overlaps(digests, embeddings[rows], progress)
+        ),
         *_sharing(exported, "same source name"),
         *_sharing([*map(frame_of_piece, names, times)], "same frame"),
-        *(Link(*pair, "neighbouring frame") for pair in neighbours(names, times, looks)),
+        *(Link(*pair, "neighbouring frame") for pair in neighbours(names, times, embeddings)),
     ]
-    return sorted(links, key=lambda x: (REASONS.index(x.reason), -looks[x.first] @ looks[x.second]))
+    return sorted(
+        links, key=lambda x: (REASONS.index(x.reason), -embeddings[x.first] @ embeddings[x.second])
+    )
 
 
-def most_alike(looks: Looks, count: int = _CANDIDATES) -> NDArray[np.intp]:
+def most_alike(embeddings: Embeddings, count: int = _CANDIDATES) -> NDArray[np.intp]:
     """Each row with its nearest others, as distinct pairs. Memory grows only with the rows."""
-    if (count := min(count, len(looks) - 1)) < 1:
+    if (count := min(count, len(embeddings) - 1)) < 1:
         return np.empty((0, 2), np.intp)
     # Every photo is of a blade. Whitening mutes what they share, and leaves what tells them apart.
-    centred = looks - looks.mean(axis=0)
+    centred = embeddings - embeddings.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred)
     white = centred @ (axes / np.sqrt(variances.clip(0) + variances.mean() + 1e-9))
     white /= np.linalg.norm(white, axis=1, keepdims=True).clip(min=1e-9)
     nearest = []
     for start in range(0, len(white), _ROWS_AT_ONCE):
-        likeness = white[start : start + _ROWS_AT_ONCE] @ white.T
-        np.fill_diagonal(likeness[:, start:], -np.inf)
-        nearest.append(np.argpartition(likeness, -count)[:, -count:].copy())
+        similarity = white[start : start + _ROWS_AT_ONCE] @ white.T
+        np.fill_diagonal(similarity[:, start:], -np.inf)
+        nearest.append(np.argpartition(similarity, -count)[:, -count:].copy())
     pairs = np.column_stack([np.arange(len(white)).repeat(count), np.concatenate(nearest).ravel()])
     return np.unique(np.sort(pairs), axis=0)
 
@@ -90,14 +95,14 @@ def _sharing(keys: Sequence[Hashable | None], reason: Reason) -> Iterator[Link]:
             yield Link(first[key], row, reason)
 
 
-def _overlaps(digests: Sequence[str], looks: Looks, progress: Progress) -> list[Link]:
+def _overlaps(digests: Sequence[str], embeddings: Embeddings, progress: Progress) -> list[Link]:
     """Kept for the set as a whole, since every training run on it asks again."""
     store, key = cache(), f"{xxh3_128_hexdigest(''.join(digests).encode())}.json"
     if store.find(key):
         return [Link(*each) for each in json.loads(store.read(key))]
     texture = lru_cache(4096)(partial(read_texture, store))
     others: list[list[int]] = [[] for _ in digests]
-    for first, second in most_alike(looks).tolist():
+    for first, second in most_alike(embeddings).tolist():
         others[first].append(second)
 
     def compare(first: int) -> list[Link]:

@@ -60,19 +60,19 @@ def overlap(first: Texture, second: Texture) -> Literal["copy", "overlapping vie
 
 
 def _rooted(descriptors: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """RootSIFT, whose dot product is the likeness of two patches."""
+    """RootSIFT, whose dot product is the similarity of two patches."""
     shares = descriptors.astype(np.float32)
     return np.sqrt(shares / shares.sum(axis=1, keepdims=True).clip(min=1))
 
 
-def _matches(likeness: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _matches(similarity: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Points that are each other's best match, and clearly so."""
-    best = likeness.argmax(axis=1)
-    here = np.flatnonzero(likeness.argmax(axis=0)[best] == np.arange(len(best)))
+    best = similarity.argmax(axis=1)
+    here = np.flatnonzero(similarity.argmax(axis=0)[best] == np.arange(len(best)))
     there = best[here]
-    distances = 1 - likeness[here, there]
-    likeness[here, there] = 0
-    clear = distances < _NEXT_BEST_RATIO * (1 - likeness[here].max(axis=1))
+    distances = 1 - similarity[here, there]
+    similarity[here, there] = 0
+    clear = distances < _NEXT_BEST_RATIO * (1 - similarity[here].max(axis=1))
     return here[clear], there[clear]
 
 

@@ -28,7 +28,7 @@ FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ClassifierComparison:
     summary: dict[str, Any]
     """Ready to be written as JSON."""
     labels: list[str]
@@ -45,7 +45,7 @@ def compare_classifiers(
     device: str = "auto",
     seed: int = 0,
     progress: Progress = silently,
-) -> Comparison:
+) -> ClassifierComparison:
     """All splits are pooled, and each photo is labelled once, by the fold that left it out."""
     _check_names(features, FEATURES, "features")
     _check_names(classifiers, CLASSIFIERS, "classifier")
@@ -93,7 +93,7 @@ def compare_classifiers(
         "photos_without_blade": without_blade if localize else None,
         "results": results,
     }
-    return Comparison(summary, labels, extracted)
+    return ClassifierComparison(summary, labels, extracted)
 
 
 def _rarest_labels(photos: Sequence[LabelledPhoto]) -> list[str]:

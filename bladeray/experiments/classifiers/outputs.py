@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
-from bladeray.experiments.classifiers.compare import Comparison
+from bladeray.experiments.classifiers.compare import ClassifierComparison
 from bladeray.experiments.classifiers.features import FEATURES, fitted_on
 from bladeray.experiments.classifiers.learners import CLASSIFIERS
 from bladeray.storage.store import Store
@@ -17,7 +17,7 @@ RESULTS_FILE = "classifiers.json"
 _MOST_POINTS = 3000
 
 
-def write_comparison(comparison: Comparison, store: Store) -> None:
+def write_comparison(comparison: ClassifierComparison, store: Store) -> None:
     header, *rows = table(comparison.summary)
     lines = (f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
     store.write("classifiers.md", f"{caption(comparison.summary)}\n\n{''.join(lines)}".encode())
@@ -48,7 +48,7 @@ def _title(summary: dict[str, Any], features: str, localized: bool) -> str:
     return f"{FEATURES[features]}, {'localized' if localized else 'whole photo'}"
 
 
-def _tsne_png(comparison: Comparison) -> bytes:
+def _tsne_png(comparison: ClassifierComparison) -> bytes:
     summary, count = comparison.summary, len(comparison.labels)
     shown = np.random.default_rng(0).permutation(count) < _MOST_POINTS
     labels = np.array(comparison.labels)[shown]

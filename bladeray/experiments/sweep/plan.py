@@ -70,7 +70,7 @@ class Run:
 @dataclass(frozen=True)
 class SweepPlan:
     runs: list[Run]
-    course: dict[str, Any]
+    resume_key: dict[str, Any]
     notes: list[str]
     """What the user should know about the data."""
 
@@ -98,9 +98,11 @@ def plan_sweep(settings: SweepSettings) -> SweepPlan:
         if model.kind != "scn":
             runs[-1].detector_settings()  # Refuses wrong settings now, not in every run.
     division = repr((fingerprint(photos), [(x, photos[x].group) for x in pool], scored))
-    course = settings.course() | {"data": hashlib.sha256(division.encode()).hexdigest()[:16]}
+    resume_key = settings.resume_key() | {
+        "data": hashlib.sha256(division.encode()).hexdigest()[:16]
+    }
     left_out = [f"Left out: {problem}" for problem in examples.dataset.problems]
-    return SweepPlan(runs, course, left_out + notes)
+    return SweepPlan(runs, resume_key, left_out + notes)
 
 
 def _models(settings: SweepSettings, *, boxed: bool) -> list[SweptModel]:

@@ -57,10 +57,10 @@ class RunResult(BaseModel, frozen=True):
         sweep.write(_result_key(self.run), self.model_dump_json(indent=1).encode())
 
 
-def check_course(store: Store, course: dict[str, Any]) -> None:
+def check_resume_key(store: Store, resume_key: dict[str, Any]) -> None:
     """Runs may be added to a folder, but only such as compare with those that it holds."""
-    earlier = _earlier_course(store)
-    changed = [name for name in course if earlier.get(name) != course[name]]
+    earlier = _earlier_resume_key(store)
+    changed = [name for name in resume_key if earlier.get(name) != resume_key[name]]
     if changed and _has_runs(store):
         raise UsageError(
             f"{store.location} holds a sweep that differs in {', '.join(changed)}: "
@@ -68,12 +68,12 @@ def check_course(store: Store, course: dict[str, Any]) -> None:
         )
 
 
-def claim_sweep(store: Store, course: dict[str, Any], *, overwrite: bool) -> None:
-    if overwrite and _earlier_course(store):
+def claim_sweep(store: Store, resume_key: dict[str, Any], *, overwrite: bool) -> None:
+    if overwrite and _earlier_resume_key(store):
         for file in list(store.list(RUNS_FOLDER)):
             store.delete(file.key)
-    check_course(store, course)
-    content = {"format_version": FORMAT_VERSION, "course": course}
+    check_resume_key(store, resume_key)
+    content = {"format_version": FORMAT_VERSION, "course": resume_key}
     store.write(SWEEP_FILE, json.dumps(content, indent=2).encode())
 
 
@@ -99,10 +99,10 @@ def _result_key(run: str) -> str:
     return f"{RUNS_FOLDER}/{run}/{RESULT_FILE}"
 
 
-def _earlier_course(store: Store) -> dict[str, Any]:
+def _earlier_resume_key(store: Store) -> dict[str, Any]:
     try:
         saved = json.loads(store.read(SWEEP_FILE))
-        version, course = saved["format_version"], saved["course"]
+        version, resume_key = saved["format_version"], saved["course"]
     except FileNotFoundError:
         if _has_runs(store):
             raise UsageError(
@@ -113,7 +113,7 @@ def _earlier_course(store: Store) -> dict[str, Any]:
         raise BladerayError(f"{store.location}/{SWEEP_FILE} is damaged, or not a sweep's") from None
     if version != FORMAT_VERSION:
         raise BladerayError(f"{store.location} has format version {version}: upgrade bladeray")
-    return course
+    return resume_key
 
 
 def _has_runs(store: Store) -> bool:

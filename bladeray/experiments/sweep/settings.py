@@ -43,7 +43,7 @@ class SweepSettings(BaseModel, frozen=True, extra="forbid"):
             choices["cached_views"] = 0
         return choices
 
-    def course(self) -> dict[str, Any]:
+    def resume_key(self) -> dict[str, Any]:
         """What the runs in one folder must share, to be compared."""
         return self.detector_choices() | {"paper": self.paper, "classes": sorted(self.classes)}
 

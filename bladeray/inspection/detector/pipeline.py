@@ -36,7 +36,7 @@ _Seen = tuple[Detections, list[NDArray[np.float32]]]
 
 
 @dataclass(slots=True)
-class Frame(Prepared):
+class DetectorFrame(Prepared):
     detector_input: Square
     mask_input: Square | None
     tile_px: int | None
@@ -48,7 +48,7 @@ class Frame(Prepared):
         return self.photo.width_px, self.photo.height_px
 
 
-class DetectorInspector(Inspector[Frame]):
+class DetectorInspector(Inspector[DetectorFrame]):
     """Runs the kinds bladeyolo, yolo and localizer."""
 
     def __init__(
@@ -83,7 +83,7 @@ class DetectorInspector(Inspector[Frame]):
         if card.kind == "bladeyolo" and card.architecture.get("cross_mamba", True):
             self.runtime += f", with the {scan_kernel_name(chosen)} scan"
 
-    def prepare(self, photo: Photo) -> Frame:
+    def prepare(self, photo: Photo) -> DetectorFrame:
         view, imaging, close_up_image = self.card.view, self._imaging, None
         tile_px = tile_side_px((photo.width_px, photo.height_px), view, self._tile_px)
         if tile_px is not None:
@@ -91,12 +91,12 @@ class DetectorInspector(Inspector[Frame]):
             close_up_image = imaging.image(photo, short_px * view.input_px // tile_px)
         whole = imaging.fitted(imaging.image(photo, view.input_px), view)
         mask_input = self._finder.prepare(photo) if self._finder else None
-        return Frame(photo, whole, mask_input, tile_px, close_up_image)
+        return DetectorFrame(photo, whole, mask_input, tile_px, close_up_image)
 
-    def inspect_batch(self, batch: Sequence[Frame]) -> list[Inspection]:
+    def inspect_batch(self, batch: Sequence[DetectorFrame]) -> list[Inspection]:
         maps = self._map_turbines(batch)
         tiles = list(map(_tiles_of, batch, maps))
-        views: list[tuple[Frame, _Tile | None]] = []
+        views: list[tuple[DetectorFrame, _Tile | None]] = []
         for frame, turbine, own_tiles in zip(batch, maps, tiles, strict=True):
             if turbine.blade.any():
                 views += [(frame, None), *((frame, tile) for tile in own_tiles)]
@@ -121,15 +121,17 @@ class DetectorInspector(Inspector[Frame]):
             inspections.append(inspection)
         return inspections
 
-    def _map_turbines(self, batch: Sequence[Frame]) -> list[TurbineMap]:
+    def _map_turbines(self, batch: Sequence[DetectorFrame]) -> list[TurbineMap]:
         inputs = [frame.mask_input for frame in batch if frame.mask_input is not None]
         if self._finder is None or not inputs:
             everything = np.ones((1, 1), bool)
             return [TurbineMap(everything, everything, frame.size_px) for frame in batch]
-        chances = self._finder.chances(inputs)
-        return list(map(TurbineMap.from_chances, chances, (frame.size_px for frame in batch)))
+        probabilities = self._finder.probabilities(inputs)
+        return list(
+            map(TurbineMap.from_probabilities, probabilities, (frame.size_px for frame in batch))
+        )
 
-    def _look(self, views: Sequence[tuple[Frame, _Tile | None]]) -> Iterator[_Seen]:
+    def _look(self, views: Sequence[tuple[DetectorFrame, _Tile | None]]) -> Iterator[_Seen]:
         """Run each tile (or, for None, whole frame), in batches that span photos."""
         for start in range(0, len(views), self._network.batch_size):
             some = views[start : start + self._network.batch_size]
@@ -144,7 +146,7 @@ class DetectorInspector(Inspector[Frame]):
     def _view_of(self, tile_px: _Tile | None) -> View:
         return self.card.view if tile_px is None else self._tile_view
 
-    def _square(self, frame: Frame, tile_px: _Tile | None) -> Square:
+    def _square(self, frame: DetectorFrame, tile_px: _Tile | None) -> Square:
         image = frame.close_up_image
         if tile_px is None or image is None:
             return frame.detector_input
@@ -152,7 +154,9 @@ class DetectorInspector(Inspector[Frame]):
         x0, y0, x1, y1 = (tile_px * scale).round().astype(int).tolist()
         return self._imaging.fitted(image[y0:y1, x0:x1], self._tile_view)
 
-    def _in_photo(self, found: Detections, frame: Frame, tile_px: _Tile | None) -> Detections:
+    def _in_photo(
+        self, found: Detections, frame: DetectorFrame, tile_px: _Tile | None
+    ) -> Detections:
         x0, y0, x1, y1 = (0, 0, *frame.size_px) if tile_px is None else tile_px.tolist()
         boxes = boxes_in_photo(found.boxes_px, x1 - x0, y1 - y0, self._view_of(tile_px))
         boxes += np.array([x0, y0] * 2, np.float32)
@@ -162,7 +166,7 @@ class DetectorInspector(Inspector[Frame]):
         return found[found.confidences >= self._thresholds[found.class_ids]]
 
     def _inspection(
-        self, frame: Frame, turbine: TurbineMap, tiles_px: Tiles, found: Detections
+        self, frame: DetectorFrame, turbine: TurbineMap, tiles_px: Tiles, found: Detections
     ) -> Inspection:
         found = found[turbine.touches_turbine(found.boxes_px)]
         if self.card.catch_all_class in self.card.classes:
@@ -185,7 +189,7 @@ class DetectorInspector(Inspector[Frame]):
         )
 
 
-def _tiles_of(frame: Frame, turbine: TurbineMap) -> Tiles:
+def _tiles_of(frame: DetectorFrame, turbine: TurbineMap) -> Tiles:
     if frame.tile_px is None:
         return _NO_TILES
     return place_tiles(turbine.searched, frame.size_px, frame.tile_px)

@@ -17,12 +17,12 @@ def compile_saved(
     lowest_score = lowest_score if device == "cpu" else None
 
     def build() -> "nn.Module":
-        from bladeray.models.c2f_rewrite import unchunk
+        from bladeray.models.c2f_rewrite import rewrite_c2f_blocks
         from bladeray.models.embedder import FromPixels
 
         network = inference_network(saved, lowest_score)
         if device == "cpu":
-            unchunk(network)
+            rewrite_c2f_blocks(network)
         return FromPixels(network)
 
     key = f"{saved.network_key} {saved.embedding_space} {lowest_score}"

@@ -35,7 +35,7 @@ CROP_MARGIN = 0.1
 
 
 @dataclass(slots=True)
-class Frame(Prepared):
+class LocalizerFrame(Prepared):
     localizer_input: Square
 
 
@@ -47,10 +47,12 @@ class Localizer:
         self._network = compile_saved(saved, device, threads, self._lowest)
         self.batch_size = self._network.batch_size
 
-    def prepare(self, photo: Photo) -> Frame:
-        return Frame(photo, self._imaging.fitted(self._imaging.image(photo, FRAME_PX), self._view))
+    def prepare(self, photo: Photo) -> LocalizerFrame:
+        return LocalizerFrame(
+            photo, self._imaging.fitted(self._imaging.image(photo, FRAME_PX), self._view)
+        )
 
-    def locate(self, frames: Sequence[Frame]) -> list[Boxes]:
+    def locate(self, frames: Sequence[LocalizerFrame]) -> list[Boxes]:
         """Each frame's blades in the photo's own pixels, most confident first."""
         squares = self._imaging.arrays([frame.localizer_input for frame in frames])
         lowest = np.full((len(frames), 1), self._lowest, np.float32)

@@ -10,7 +10,7 @@ from bladeray.inspection.inspector import Inspector
 from bladeray.inspection.network import Square
 from bladeray.inspection.result import Finding, Inspection
 from bladeray.inspection.runtime.backend import resolve_device
-from bladeray.inspection.scn.blade_crops import CropEmbedder, Frame, Localizer
+from bladeray.inspection.scn.blade_crops import CropEmbedder, Localizer, LocalizerFrame
 from bladeray.models.folder import SavedModel
 from bladeray.models.scn.folder import ScnModel
 from bladeray.models.scn.network import NO_DEFECT, Matrix
@@ -20,7 +20,7 @@ SCREENING_MARGIN = 0.25
 """How far a defect's score must lie below a finding for the int8 embedder to clear the crop."""
 
 
-class ScnInspector(Inspector[Frame]):
+class ScnInspector(Inspector[LocalizerFrame]):
     """On a CPU an int8 copy of the embedder looks first, and clears the plainly sound blades.
 
     It can only clear. Every finding, with its confidence, comes from the exact embedder.
@@ -39,10 +39,10 @@ class ScnInspector(Inspector[Frame]):
             self.screen = embedder(int8=True)
             self.runtime += ", screening in int8"
 
-    def prepare(self, photo: Photo) -> Frame:
+    def prepare(self, photo: Photo) -> LocalizerFrame:
         return self.localizer.prepare(photo)
 
-    def inspect_batch(self, batch: Sequence[Frame]) -> list[Inspection]:
+    def inspect_batch(self, batch: Sequence[LocalizerFrame]) -> list[Inspection]:
         if not batch:
             return []
         photos = [frame.photo for frame in batch]

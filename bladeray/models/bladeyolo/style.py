@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from bladeray.models.bladeyolo.detail import conv_unit
 from bladeray.models.bladeyolo.taps import TAPPED_BLOCKS, vit_taps
-from bladeray.models.custom_ops import gap, leaves_gaps
+from bladeray.models.custom_ops import custom_op, emits_custom_ops
 
 _DROPOUT = 0.1
 
@@ -21,8 +21,8 @@ def style_image(images: Tensor) -> Tensor:
     The paper's averaged phase is one angle per channel, which the final modulus cancels.
     The logarithm tames the spike at the origin without looking at the rest of the batch.
     """
-    if leaves_gaps():
-        return gap("style_image", images)
+    if emits_custom_ops():
+        return custom_op("style_image", images)
     if torch.jit.is_tracing():
         return _without_phase(images).abs().log1p()
     amplitudes = torch.fft.rfft2(images.float()).abs()

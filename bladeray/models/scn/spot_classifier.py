@@ -26,17 +26,17 @@ class SpotClassifier:
 
     def decide(self, embedding: NDArray[np.float32]) -> tuple[str | None, float]:
         """A class or "none", with its probability. None leaves the finding as it was."""
-        chances = self.scn.probabilities(self.scn.scores(embedding))
-        return self.decide_from(chances, embedding), float(chances.max())
+        probabilities = self.scn.probabilities(self.scn.scores(embedding))
+        return self.decide_from(probabilities, embedding), float(probabilities.max())
 
-    def decide_from(self, chances: Matrix, embedding: NDArray[np.float32]) -> str | None:
+    def decide_from(self, probabilities: Matrix, embedding: NDArray[np.float32]) -> str | None:
         """An SCN can be sure about a spot like none that it saw, so the nearest one must agree."""
-        card, class_id = self.card, int(chances.argmax())
-        likenesses = self.examples @ embedding
+        card, class_id = self.card, int(probabilities.argmax())
+        similarities = self.examples @ embedding
         label = card.outputs[class_id]
         needs = card.to_dismiss if label == NO_DEFECT else card.to_name
-        agreed = self.class_ids[likenesses.argmax()] == class_id
-        sure = chances[class_id] >= needs.probability and likenesses.max() >= needs.likeness
+        agreed = self.class_ids[similarities.argmax()] == class_id
+        sure = probabilities[class_id] >= needs.probability and similarities.max() >= needs.likeness
         return label if agreed and sure else None
 
     def added_to(self, detector: SavedModel) -> SavedModel:

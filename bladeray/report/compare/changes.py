@@ -141,7 +141,7 @@ def _partners(olds: Sequence[Row], news: Sequence[Row]) -> dict[int, int]:
     for at, after in enumerate(news):
         for label in _labels(after):
             by_label[label].add(at)
-    looks = {id(each): Appearance(each["patch"]) for each in (*olds, *news) if each["patch"]}
+    appearances = {id(each): Appearance(each["patch"]) for each in (*olds, *news) if each["patch"]}
     shifts_m = _shifts_m(olds, news)
     scored = []
     for old_at, before in enumerate(olds):
@@ -156,12 +156,14 @@ def _partners(olds: Sequence[Row], news: Sequence[Row]) -> dict[int, int]:
         near = sorted((each for each in gaps if (each[0] or 0) <= 1), key=lambda e: e[0] or 0)
         for gap, new_at in near[:_MOST_COMPARED]:
             after = news[new_at]
-            first, second = looks.get(id(before)), looks.get(id(after))
-            likeness = first.likeness(second) if first and second else 0
+            first, second = appearances.get(id(before)), appearances.get(id(after))
+            similarity = first.similarity(second) if first and second else 0
             if gap is not None and before["blade"] and after["blade"]:
-                scored.append((1 - gap + likeness, old_at, new_at))
-            elif likeness >= RECOGNISABLE and first and second and first.telling and second.telling:
-                scored.append((likeness, old_at, new_at))
+                scored.append((1 - gap + similarity, old_at, new_at))
+            elif (
+                similarity >= RECOGNISABLE and first and second and first.telling and second.telling
+            ):
+                scored.append((similarity, old_at, new_at))
     partners: dict[int, int] = {}
     taken = set()
     for _, old_at, new_at in sorted(scored, reverse=True):

@@ -27,13 +27,13 @@ _OPPOSITE = ({"LE", "TE"}, {"PS", "SS"})
 class _Pair:
     first: Sighting
     second: Sighting
-    likeness: float
+    similarity: float
     deviations: float | None
     """How many standard errors apart they lie in space, if both have a pose and a range."""
 
     @property
     def strength(self) -> float:
-        return self.likeness + (0 if self.deviations is None else 1 - self.deviations / 4)
+        return self.similarity + (0 if self.deviations is None else 1 - self.deviations / 4)
 
 
 def group(photos: Sequence[Sequence[Sighting]]) -> list[list[Sighting]]:
@@ -99,7 +99,7 @@ def _matches(firsts: Sequence[Sighting], seconds: Sequence[Sighting]) -> list[_P
     ]
     anchors = [pair for pair in matches if not pair.first.whole_blade]
     for pair in pairs:
-        if anchors and pair.deviations is None and pair.likeness >= _ALIKE:
+        if anchors and pair.deviations is None and pair.similarity >= _ALIKE:
             # One recognised defect shows that the photos overlap, so its neighbours need less.
             leeway = 0.4 if _recognised(pair, pairs, _VERY_ALIKE) else 0.1
             if any(_moves_with(anchor, pair, leeway) for anchor in anchors):
@@ -118,10 +118,10 @@ def _candidates(first: Sighting, seconds: Sequence[Sighting]) -> Iterator[_Pair]
                 possible.append((deviations or max(ratio, 1 / ratio), deviations, second))
     for _, deviations, second in sorted(possible, key=lambda each: each[0])[:_MOST_COMPARED]:
         ranged = all(each.shot.range_at_m(each.finding.box_px) for each in (first, second))
-        likeness = 0.0
+        similarity = 0.0
         if first.appearance and second.appearance:
-            likeness = first.appearance.likeness(second.appearance)
-        yield _Pair(first, second, likeness, deviations if ranged else None)
+            similarity = first.appearance.similarity(second.appearance)
+        yield _Pair(first, second, similarity, deviations if ranged else None)
 
 
 def _sizes_differ(first: Sighting, second: Sighting) -> bool:
@@ -162,25 +162,25 @@ def _placed_alike(pair: _Pair) -> bool:
         and max(each.sides_px) < each.shot.inspection.height_px / 30
         for each in (pair.first, pair.second)
     )
-    return pair.deviations is not None and not (comparable and pair.likeness < _UNALIKE)
+    return pair.deviations is not None and not (comparable and pair.similarity < _UNALIKE)
 
 
 def _recognised(pair: _Pair, pairs: Sequence[_Pair], least: float = RECOGNISABLE) -> bool:
     """Alike in a way that strangers are not, and clearly more so than any rival in either photo."""
     first, second = pair.first.appearance, pair.second.appearance
-    if not (first and second and pair.likeness >= least and first.telling and second.telling):
+    if not (first and second and pair.similarity >= least and first.telling and second.telling):
         return False
     sides = {each.shot.record.placement.side for each in (pair.first, pair.second)} - {None}
     # A defect near an edge shows from two sides, but only position can vouch for that.
     if len(sides) == 2 and (pair.deviations is None or sides in _OPPOSITE):
         return False
     rivals = [
-        other.likeness
+        other.similarity
         for other in pairs
         if (other.first is pair.first and not _coincide(other.second, pair.second))
         or (other.second is pair.second and not _coincide(other.first, pair.first))
     ]
-    return pair.likeness >= max([0, *rivals]) + _LEAD
+    return pair.similarity >= max([0, *rivals]) + _LEAD
 
 
 def _coincide(first: Sighting, second: Sighting) -> bool:

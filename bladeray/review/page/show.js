@@ -104,7 +104,7 @@ function thumbnail(companion, at) {
   const [button, canvas, caption] = ["button", "canvas", "span"].map((tag) => document.createElement(tag));
   button.append(canvas, caption);
   button.dataset.companion = at;
-  button.title = joined(companion.path, companion.likeness && `${percent(companion.likeness)} alike`);
+  button.title = joined(companion.path, companion.similarity && `${percent(companion.similarity)} alike`);
   caption.textContent = companion.same ? "Other view" : (companion.turbine ?? companion.path);
   // One that cannot be drawn stays blank, and the large picture will say why.
   picturesOf(companion.id).then((pictures) => canvas.isConnected && draw(canvas, pictures), () => {});

@@ -12,7 +12,7 @@ from bladeray.sources.assignment.folders import (
 from bladeray.sources.assignment.manifest import Manifest
 from bladeray.sources.assignment.pattern import Pattern
 from bladeray.sources.assignment.placement import Placement
-from bladeray.sources.assignment.registry import TurbineMap, distance_m, reach_m
+from bladeray.sources.assignment.registry import TurbineIndex, distance_m, reach_m
 from bladeray.sources.assignment.turbine import Turbine
 
 Position = tuple[float, float]
@@ -32,7 +32,7 @@ class Assigner:
         self.in_wrapper = False
         """SOURCE is an archive, and one top folder holds all of it."""
         self._turbines = {turbine.id: turbine for turbine in registry}
-        self._map = TurbineMap(registry)
+        self._map = TurbineIndex(registry)
         # Once the user has said how turbines are named, a folder's name would be a guess.
         self._folders_name_turbines = not (
             (pattern and "turbine" in pattern.fields) or (manifest and manifest.names_turbines)

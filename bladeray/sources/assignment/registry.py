@@ -58,7 +58,7 @@ def reach_m(turbine: Turbine) -> float:
     return (turbine.rotor_diameter_m or _USUAL_ROTOR_DIAMETER_M) / 2 + _STAND_OFF_M
 
 
-class TurbineMap:
+class TurbineIndex:
     """The turbines with a position, from south to north, so that a look-up visits few of them."""
 
     def __init__(self, registry: Sequence[Turbine]) -> None:

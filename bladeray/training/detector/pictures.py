@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from bladeray.evaluation.metrics import Outcome
+from bladeray.evaluation.metrics import EvaluatedPhoto
 from bladeray.models.card import ModelCard
 from bladeray.training.detector.loss import LOSS_PARTS
 from bladeray.training.detector.samples.sample import Sample
@@ -33,7 +33,9 @@ def curves_png(history: list[dict[str, Any]]) -> bytes:
     return encoded(figure, "png")
 
 
-def sheet_jpeg(card: ModelCard, samples: Iterable[Sample], outcomes: Sequence[Outcome]) -> bytes:
+def sheet_jpeg(
+    card: ModelCard, samples: Iterable[Sample], outcomes: Sequence[EvaluatedPhoto]
+) -> bytes:
     figure = Figure((4 * SHEET_COLUMNS, 4 * SHEET_ROWS), layout="constrained")
     figure.suptitle("Dashed: labelled. Solid: found.")
     for place, (sample, outcome) in enumerate(zip(samples, outcomes, strict=False), 1):

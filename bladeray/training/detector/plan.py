@@ -57,8 +57,8 @@ def local_device(device: str) -> str:
 
 def begin_training(settings: TrainSettings, plan: Plan) -> None:
     """Check the output folder, and mark it as this run's."""
-    course = settings.course() | {"data": fingerprint([*plan.learnt, *plan.held_out])}
-    claim_folder(open_store(settings.out), course, overwrite=settings.overwrite)
+    resume_key = settings.resume_key() | {"data": fingerprint([*plan.learnt, *plan.held_out])}
+    claim_folder(open_store(settings.out), resume_key, overwrite=settings.overwrite)
 
 
 def training_data(settings: TrainSettings) -> Dataset:

@@ -12,22 +12,24 @@ CHECKPOINT_FILE = "training/checkpoint.safetensors"
 STATUS_FILE = "training/status.txt"
 
 
-def claim_folder(store: Store, course: dict[str, Any], *, overwrite: bool) -> None:
+def claim_folder(store: Store, resume_key: dict[str, Any], *, overwrite: bool) -> None:
     """Start a run, or continue the same one. A model stays until its replacement is ready."""
     started = json.loads(_read(store, RUN_FILE) or "null")
     if not overwrite:
         if started is None:
             check_vacant(store.location)
-        if started == course:
+        if started == resume_key:
             return
         if started is not None and _read(store, CHECKPOINT_FILE, length=1):
-            changed = ", ".join(name for name in course if started.get(name) != course[name])
+            changed = ", ".join(
+                name for name in resume_key if started.get(name) != resume_key[name]
+            )
             raise UsageError(
                 f"{store.location} holds an unfinished run that differs in {changed}: "
                 "repeat its command to continue it, or start again with --overwrite"
             )
     store.delete(CHECKPOINT_FILE)
-    store.write(RUN_FILE, json.dumps(course, indent=2).encode())
+    store.write(RUN_FILE, json.dumps(resume_key, indent=2).encode())
 
 
 def release_folder(store: Store) -> None:

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import torch
 
-from bladeray.evaluation.metrics import LOWEST_SCORED_CONFIDENCE, Outcome
+from bladeray.evaluation.metrics import LOWEST_SCORED_CONFIDENCE, EvaluatedPhoto
 from bladeray.inspection.boxes import Detections
 from bladeray.inspection.network_io import decode_predictions
 from bladeray.models.detector import Detector
@@ -28,7 +28,7 @@ class Validation:
     def samples(self) -> Iterator[Sample]:
         return self._rendered() if self.stored is None else (x.load() for x in self.stored)
 
-    def outcomes(self, network: Detector) -> list[Outcome]:
+    def outcomes(self, network: Detector) -> list[EvaluatedPhoto]:
         samples, outcomes = self.samples(), []
         while batch := list(islice(samples, self.batch)):
             outcomes += _outcomes(network, batch)
@@ -45,7 +45,7 @@ class Validation:
 
 
 @torch.no_grad()
-def _outcomes(network: Detector, samples: Sequence[Sample]) -> list[Outcome]:
+def _outcomes(network: Detector, samples: Sequence[Sample]) -> list[EvaluatedPhoto]:
     device = next(network.parameters()).device
     predictions = network.eval()(*Batch.of(samples).inputs(device)).float().cpu().numpy()
     outcomes = []
@@ -53,5 +53,7 @@ def _outcomes(network: Detector, samples: Sequence[Sample]) -> list[Outcome]:
         prediction[4:] *= sample.checked.max(axis=(0, 1))[:, None]
         certain = np.ones(len(sample.class_ids), np.float32)
         truth = Detections(sample.boxes_px, certain, sample.class_ids)
-        outcomes.append(Outcome(truth, decode_predictions(prediction, LOWEST_SCORED_CONFIDENCE)))
+        outcomes.append(
+            EvaluatedPhoto(truth, decode_predictions(prediction, LOWEST_SCORED_CONFIDENCE))
+        )
     return outcomes

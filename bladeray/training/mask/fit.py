@@ -150,13 +150,17 @@ def _model_labelled_views(
     height_px, width_px = pixels.shape[:2]
     mask = np.full((height_px, width_px), UNKNOWN, np.uint8)
     plain = _encode(vit, *plain_view(pixels, mask, INPUT_PX))
-    chances = enlarged(np.mean([_predict(head, plain) for head in teachers], axis=0), mask.shape)
-    mask[chances[0] > _SURE] = 0
-    mask[chances[2] > _SURE] = 2
-    mask[chances[BLADE_VALUE] > 0.5] = BLADE_VALUE
+    probabilities = enlarged(
+        np.mean([_predict(head, plain) for head in teachers], axis=0), mask.shape
+    )
+    mask[probabilities[0] > _SURE] = 0
+    mask[probabilities[2] > _SURE] = 2
+    mask[probabilities[BLADE_VALUE] > 0.5] = BLADE_VALUE
     for x0, y0, x1, y1 in photo.boxes_px(width_px, height_px).round().astype(int):
         box = np.s_[y0:y1, x0:x1]
-        mask[box][chances[0][box] < 0.5] = BLADE_VALUE  # Not the tower, whatever it resembles.
+        mask[box][probabilities[0][box] < 0.5] = (
+            BLADE_VALUE  # Not the tower, whatever it resembles.
+        )
         if mask[box].size < _SPOT_SHARE * mask.size:
             middle = mask[box][(y1 - y0) // 4 : (y0 - y1) // 4, (x1 - x0) // 4 : (x0 - x1) // 4]
             middle[...] = BLADE_VALUE
@@ -190,11 +194,11 @@ def _fit(examples: Sequence[_Example], settings: MaskSettings, stretch: int = 1)
 
 def _loss(logits: Tensor, shares: Tensor) -> Tensor:
     """Cross-entropy, plus each photo's Dice loss so that a thin blade counts like a wide one."""
-    log_chances = logits.contiguous().log_softmax(1)
-    blade, truth = log_chances[:, BLADE_VALUE].exp() * shares.sum(1), shares[:, BLADE_VALUE]
+    log_probabilities = logits.contiguous().log_softmax(1)
+    blade, truth = log_probabilities[:, BLADE_VALUE].exp() * shares.sum(1), shares[:, BLADE_VALUE]
     slack = 0.003
     dice = (2 * (blade * truth).mean((1, 2)) + slack) / ((blade + truth).mean((1, 2)) + slack)
-    return -(shares * log_chances).sum(1).mean() + 0.5 * (1 - dice.mean())
+    return -(shares * log_probabilities).sum(1).mean() + 0.5 * (1 - dice.mean())
 
 
 @torch.no_grad()

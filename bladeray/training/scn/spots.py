@@ -20,7 +20,7 @@ from bladeray.training.scn.fit import FittedScn, fit_scn
 FEWEST_SPOTS = 4
 # Fixed, so that nothing that decides the accuracy is chosen on the turbines set aside.
 _NODES, _RIDGE = 150, 0.3
-_SAME_SPOT_LIKENESS = 0.995
+_SAME_SPOT_SIMILARITY = 0.995
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,26 +101,26 @@ def _remembered(
     for embedding, class_id, group in zip(
         earlier.examples, earlier.class_ids, earlier.groups.tolist(), strict=True
     ):
-        if not (newer @ embedding >= _SAME_SPOT_LIKENESS).any():
+        if not (newer @ embedding >= _SAME_SPOT_SIMILARITY).any():
             yield embedding, earlier.card.outputs[class_id], group
 
 
 def _scores(classifier: SpotClassifier, fitted: FittedScn) -> dict[str, Any]:
     """Each spot is judged by a classifier that saw nothing of its fold."""
     outputs = np.array(classifier.card.outputs)
-    truth, chances = outputs[classifier.class_ids], fitted.held_out_probabilities
+    truth, probabilities = outputs[classifier.class_ids], fitted.held_out_probabilities
     decisions: list[tuple[str | None, str]] = []
     for fold in np.unique(fitted.folds):
         aside = fitted.folds == fold
         others = replace(
             classifier, examples=classifier.examples[~aside], class_ids=classifier.class_ids[~aside]
         )
-        decided = map(others.decide_from, chances[aside], classifier.examples[aside])
+        decided = map(others.decide_from, probabilities[aside], classifier.examples[aside])
         decisions += zip(decided, truth[aside].tolist(), strict=True)
     named = [right == label for label, right in decisions if label not in (None, NO_DEFECT)]
     dismissed = [right == label for label, right in decisions if label == NO_DEFECT]
     return {
-        **label_scores(truth.tolist(), outputs[chances.argmax(axis=1)].tolist()),
+        **label_scores(truth.tolist(), outputs[probabilities.argmax(axis=1)].tolist()),
         "named": len(named),
         "named_wrongly": named.count(False),
         "dismissed": len(dismissed),

@@ -21,7 +21,7 @@ from bladeray.records.shards import pack_body, unpack_body
 from bladeray.training.scn.spots import JudgedSpot, train_on_spots
 
 STARTER = read_model("bladeyolo")
-LOOKS = np.eye(8, dtype=np.float32)
+EMBEDDINGS = np.eye(8, dtype=np.float32)
 EVERYWHERE = np.ones((160, 160), bool)
 STRONG, MILD = 8, 2
 
@@ -32,9 +32,9 @@ def with_card(saved=STARTER, **update):
 
 def view(*marks, tile=None, size=(640, 640), blade=EVERYWHERE):
     """Each mark is a box of patches, a score and optionally a look."""
-    scores, features = np.full((40, 40), -4, np.float32), np.tile(LOOKS[0], (40, 40, 1))
+    scores, features = np.full((40, 40), -4, np.float32), np.tile(EMBEDDINGS[0], (40, 40, 1))
     for (x0, y0, x1, y1), score, *look in marks:
-        scores[y0:y1, x0:x1], features[y0:y1, x0:x1] = score, LOOKS[look[0] if look else 1]
+        scores[y0:y1, x0:x1], features[y0:y1, x0:x1] = score, EMBEDDINGS[look[0] if look else 1]
     how = View(input_px=640, resize="letterbox" if tile else "stretch")
     return Patches.on_blade(scores, features, tile, how, TurbineMap(blade, blade, size))
 
@@ -52,7 +52,7 @@ def test_a_spot_has_a_box_a_heat_map_and_its_own_look():
     seen = complete(view(((10, 20, 14, 23), STRONG), size=(1280, 640)))
     ((finding, signature),) = zip(seen.findings, seen.signatures, strict=True)
     assert (finding.label, finding.box_px) == (UNUSUAL, (320, 320, 448, 368))
-    assert signature.embedding @ LOOKS[1] == pytest.approx(1, abs=1e-3)
+    assert signature.embedding @ EMBEDDINGS[1] == pytest.approx(1, abs=1e-3)
     assert signature.heat.box_px == (224, 272, 544, 416)
     assert np.array_equal(np.argwhere(signature.heat.levels > 128)[[0, -1]], [[3, 3], [5, 6]])
     assert unpack_body(pack_body(seen, b"")) == (seen, b"")
@@ -125,7 +125,7 @@ def test_one_thing_is_reported_once(score, boxed, expected):
 def test_a_classifier_names_dismisses_and_leaves_what_is_new_to_it():
     taught = [(1, "burn", UNUSUAL), (2, "none", UNUSUAL), (3, "none", "pin_hole")]
     spots = [
-        JudgedSpot(LOOKS[look], label, found_as, turbine, "photo")
+        JudgedSpot(EMBEDDINGS[look], label, found_as, turbine, "photo")
         for look, label, found_as in taught
         for turbine in "abcd"
     ]

@@ -47,8 +47,8 @@ def draw_masked(folder, count=12, mask_size=(120, 80)):
 
 def find(finder, data):
     photo = open_photo(data)
-    (chances,) = finder.chances([finder.prepare(photo)])
-    return TurbineMap.from_chances(chances, (photo.width_px, photo.height_px))
+    (probabilities,) = finder.probabilities([finder.prepare(photo)])
+    return TurbineMap.from_probabilities(probabilities, (photo.width_px, photo.height_px))
 
 
 def test_the_command_trains_a_mask_that_finds_the_blade(small_backbone, tmp_path, capsys):

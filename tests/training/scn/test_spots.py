@@ -16,11 +16,13 @@ from bladeray.training.scn.spots import JudgedSpot, train_on_spots
 from tests.review.scripted import ELSEWHERE, Mark, ScriptedFarm
 
 STARTER = read_model("bladeyolo")
-LOOKS = dict(zip(["none", "crack", "burn", "new"], np.eye(32), strict=False))
+EMBEDDINGS = dict(zip(["none", "crack", "burn", "new"], np.eye(32), strict=False))
 
 
 def near(look, seed):
-    return Signature.of(LOOKS[look] + np.random.default_rng(seed).normal(0, 0.06, 32)).embedding
+    return Signature.of(
+        EMBEDDINGS[look] + np.random.default_rng(seed).normal(0, 0.06, 32)
+    ).embedding
 
 
 def spots(labels, turbines="abcd", seed=0):
@@ -33,7 +35,7 @@ def spots(labels, turbines="abcd", seed=0):
 
 def decisions(saved):
     classifier = SpotClassifier.unpacked(saved)
-    return [classifier.decide(near(look, 999))[0] for look in LOOKS]
+    return [classifier.decide(near(look, 999))[0] for look in EMBEDDINGS]
 
 
 def test_a_learnt_model_is_the_detector_and_a_classifier(tmp_path):

@@ -14,9 +14,9 @@ import onnx
 import torch
 from torch import nn
 
-from bladeray.inspection.runtime.onnx.partition import cut_at_gaps
+from bladeray.inspection.runtime.onnx.partition import partition
 from bladeray.inspection.runtime.onnx.program import PLAN_FILE
-from bladeray.models.custom_ops import leaving_gaps
+from bladeray.models.custom_ops import emitting_custom_ops
 
 _OPSET = 20
 _ATTENTION = "aten::scaled_dot_product_attention"
@@ -24,9 +24,9 @@ _ATTENTION = "aten::scaled_dot_product_attention"
 
 def compiled_files(module: nn.Module, side_px: int, int8: bool) -> dict[str, bytes]:
     example = np.zeros((1, side_px, side_px, 3), np.uint8)
-    with _attention_fused(), leaving_gaps():
+    with _attention_fused(), emitting_custom_ops():
         whole = onnx.load_from_string(export_graph(module, example))
-    plan, graphs = cut_at_gaps(_with_int8_products(whole) if int8 else whole, example)
+    plan, graphs = partition(_with_int8_products(whole) if int8 else whole, example)
     files = {name: graph.SerializeToString() for name, graph in graphs.items()}
     return files | {PLAN_FILE: plan.model_dump_json().encode()}
 

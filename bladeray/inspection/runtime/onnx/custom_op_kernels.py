@@ -1,4 +1,4 @@
-"""What runs in the gaps that BladeYOLO leaves in its graph, for one image and without PyTorch."""
+"""The kernels of the custom ops in BladeYOLO's graph, for one image and without PyTorch."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float32]
+Floats = NDArray[np.float32]
 
 
-def scan(threads: int, signal: Array, *by_direction: Array) -> Array:
+def scan(threads: int, signal: Floats, *by_direction: Floats) -> Floats:
     """As operators, size l's steps and states would take gigabytes."""
     from bladeray.models.scan.numba_loops import forward_loop, part_width, steps_loop
 
@@ -29,11 +29,11 @@ def scan(threads: int, signal: Array, *by_direction: Array) -> Array:
     return result.reshape(signal.shape)
 
 
-def style_image(threads: int, images: Array) -> Array:
+def style_image(threads: int, images: Floats) -> Floats:
     from scipy import fft
 
     amplitudes = np.abs(fft.rfft2(images, workers=threads))
     return np.log1p(np.abs(fft.irfft2(amplitudes, images.shape[2:], workers=threads)))
 
 
-FILLERS: dict[str, Callable[..., Array]] = {"scan": scan, "style_image": style_image}
+KERNELS: dict[str, Callable[..., Floats]] = {"scan": scan, "style_image": style_image}

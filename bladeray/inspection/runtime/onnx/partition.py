@@ -1,4 +1,4 @@
-"""Cut an exported graph at its gaps, into graphs that ONNX Runtime can load."""
+"""Cut an exported graph at its custom ops, into graphs that ONNX Runtime can load."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, ValueInfoProto, helper
 
-from bladeray.inspection.runtime.onnx.program import Plan, Step, open_session
+from bladeray.inspection.runtime.onnx.program import ProgramPlan, ProgramStep, open_session
 from bladeray.models.custom_ops import DOMAIN
 
 
-def cut_at_gaps(model: ModelProto, example: Any) -> tuple[Plan, dict[str, ModelProto]]:
+def partition(model: ModelProto, example: Any) -> tuple[ProgramPlan, dict[str, ModelProto]]:
     """The plan, and its graphs by file name. `example` is run to learn the shapes at each cut."""
     nodes, constant_nodes, constants = _without_constants(model)
     outputs = [each.name for each in model.graph.output]
-    plan = Plan(input=model.graph.input[0].name, steps=[], outputs=outputs)
+    plan = ProgramPlan(input=model.graph.input[0].name, steps=[], outputs=outputs)
     graphs: dict[str, ModelProto] = {}
     values, start = {plan.input: example}, 0
-    gaps = [place for place, node in enumerate(nodes) if node.domain == DOMAIN]
-    for end in (*gaps, len(nodes)):
+    custom_ops = [place for place, node in enumerate(nodes) if node.domain == DOMAIN]
+    for end in (*custom_ops, len(nodes)):
         own, later = nodes[start:end], nodes[end:]
         results = _made_by(own) & (_read_by(later) | {*outputs})
-        results |= _read_by(later[:1]) & constants  # A filler's weights come from the graph too.
+        results |= _read_by(later[:1]) & constants  # A custom op's weights, too.
         own = _needed([*constant_nodes, *own], results)
-        step = Step(
+        step = ProgramStep(
             name=f"{len(graphs)}.onnx",
             inputs=sorted(_read_by(own) & values.keys()),
             outputs=sorted(results),
@@ -31,11 +31,15 @@ def cut_at_gaps(model: ModelProto, example: Any) -> tuple[Plan, dict[str, ModelP
         inputs = {name: values[name] for name in step.inputs}
         graphs[step.name] = graph = _graph(model, own, inputs, step.outputs)
         plan.steps.append(step)
-        for gap in later[:1]:
+        for custom_op in later[:1]:
             session = open_session(graph.SerializeToString(), threads=1)
             values.update(zip(step.outputs, session.run(step.outputs, inputs), strict=True))
-            values[gap.output[0]] = np.zeros_like(values[gap.input[0]])
-            plan.steps.append(Step(name=gap.op_type, inputs=[*gap.input], outputs=[*gap.output]))
+            values[custom_op.output[0]] = np.zeros_like(values[custom_op.input[0]])
+            plan.steps.append(
+                ProgramStep(
+                    name=custom_op.op_type, inputs=[*custom_op.input], outputs=[*custom_op.output]
+                )
+            )
         start = end + 1
     return plan, graphs
 

@@ -1,4 +1,4 @@
-"""A compiled network on disk: ONNX graphs, with a call to a filler between each and the next."""
+"""A compiled network on disk: ONNX graphs, with a custom op's kernel between each and the next."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,21 +6,21 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from bladeray.inspection.runtime.onnx.custom_op_kernels import FILLERS
+from bladeray.inspection.runtime.onnx.custom_op_kernels import KERNELS
 
 PLAN_FILE = "plan.json"
 
 
-class Step(BaseModel):
+class ProgramStep(BaseModel):
     name: str
-    """A filler's, or a graph's file."""
+    """A custom op's name, or a graph's file."""
     inputs: list[str]
     outputs: list[str]
 
 
-class Plan(BaseModel):
+class ProgramPlan(BaseModel):
     input: str
-    steps: list[Step]
+    steps: list[ProgramStep]
     outputs: list[str]
 
 
@@ -28,7 +28,7 @@ class Program:
     """Safe to call from several threads."""
 
     def __init__(self, folder: Path, threads: int) -> None:
-        self._plan = Plan.model_validate_json((folder / PLAN_FILE).read_bytes())
+        self._plan = ProgramPlan.model_validate_json((folder / PLAN_FILE).read_bytes())
         self._steps = [(step, _loaded(step, folder, threads)) for step in self._plan.steps]
 
     def __call__(self, batch: Any) -> list[Any]:
@@ -49,8 +49,8 @@ def open_session(graph: Path | bytes, threads: int) -> Any:
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
-def _loaded(step: Step, folder: Path, threads: int) -> Callable[..., list[Any]]:
-    if fill := FILLERS.get(step.name):
-        return lambda *inputs: [fill(threads, *inputs)]
+def _loaded(step: ProgramStep, folder: Path, threads: int) -> Callable[..., list[Any]]:
+    if kernel := KERNELS.get(step.name):
+        return lambda *inputs: [kernel(threads, *inputs)]
     session = open_session(folder / step.name, threads)
     return lambda *inputs: session.run(step.outputs, dict(zip(step.inputs, inputs, strict=True)))

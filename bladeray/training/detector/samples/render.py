@@ -23,7 +23,7 @@ _LEAST_SHARE_BYTES = 2**24
 
 
 @dataclass(frozen=True, slots=True)
-class Pose:
+class WindowPlacement:
     photo_size_px: Pair
     """The width and height that the whole photo would have in the window."""
     centre: Pair
@@ -38,7 +38,11 @@ class Pose:
 
 
 def render(
-    photo: LabelledPhoto, classes: Sequence[str], pose: Pose, width_px: int, height_px: int
+    photo: LabelledPhoto,
+    classes: Sequence[str],
+    pose: WindowPlacement,
+    width_px: int,
+    height_px: int,
 ) -> Sample:
     """Labels whose class is not in `classes`, or not checked in the photo, are left out."""
     matrix = pose.matrix(width_px, height_px)
@@ -63,7 +67,7 @@ def render(
 
 
 def _warp(
-    path: Path, pose: Pose, matrix: NDArray[np.float64], window: NDArray[np.float32]
+    path: Path, pose: WindowPlacement, matrix: NDArray[np.float64], window: NDArray[np.float32]
 ) -> NDArray[np.uint8]:
     # Rounded up to a power of two, so that near scales share one decode.
     pixels = _decoded(path, 1 << int(np.ceil(np.log2(min(pose.photo_size_px) * 0.8))))

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from bladeray.datasets.labels import LabelledPhoto
 from bladeray.inspection.network_io import fitted_size
 from bladeray.models.card import ModelCard
-from bladeray.training.detector.samples.render import Pose, render
+from bladeray.training.detector.samples.render import WindowPlacement, render
 from bladeray.training.detector.samples.sample import Sample
 from bladeray.training.settings import Augmentation
 
@@ -47,7 +47,9 @@ class FreshViews:
         """Exactly what the whole-frame pass of a survey sees."""
         side_px = self.card.view.input_px
         width_px, height_px = fitted_size(*self.sizes_px[index], self.card.view)
-        pose = Pose((width_px, height_px), (side_px / 2 / width_px, side_px / 2 / height_px))
+        pose = WindowPlacement(
+            (width_px, height_px), (side_px / 2 / width_px, side_px / 2 / height_px)
+        )
         return render(self.photos[index], self.card.classes, pose, side_px, side_px)
 
     def frame(self, index: int, width_px: int, height_px: int, rng: Generator) -> Sample:
@@ -101,7 +103,7 @@ class FreshViews:
         # Keep the window on the photo where it fits, and the photo in the window where it does not.
         room = np.abs(0.5 - window_px / size_px / 2) + self.augmentation.shift * window_px / size_px
         centre = centre.clip(0.5 - room, 0.5 + room)
-        pose = Pose((size_px[0], size_px[1]), (centre[0], centre[1]), angle_deg)
+        pose = WindowPlacement((size_px[0], size_px[1]), (centre[0], centre[1]), angle_deg)
         return render(photo, self.card.classes, pose, width_px, height_px)
 
 
