@@ -1,0 +1,150 @@
+"""What release 0.1.0 stored opens whole. The files in 0.1.0/ are never made again."""
+
+import json
+import shutil
+import tarfile
+from collections import Counter
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+import bladeray
+from benchmarks.s3_server import make_bucket
+from bladeray.cli.main import main
+from bladeray.datasets.labelled import read_dataset
+from bladeray.experiments.sweep.results import read_results
+from bladeray.models.folder import read_model
+from bladeray.records.reviewed import reviewed_spots
+from bladeray.review.session import ReviewSession
+from bladeray.storage.location import open_store
+
+RELEASE = Path(__file__).with_name("0.1.0")
+VERDICTS = {"lightning_scar": 5, "damage": 2, "oil_leakage": 2, None: 2}
+SWEEP = "--models bladeyolo:none --budgets 50,100 --seeds 0 --epochs 1 --input-px 64 --tile 0"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    folder = tmp_path / "stored"
+    with tarfile.open(RELEASE / "stored.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    for marker in [*folder.rglob("*.starter")]:
+        shutil.copy(RELEASE / "starter.safetensors", marker.with_suffix(""))
+        marker.unlink()
+    return folder
+
+
+@pytest.fixture
+def stored_in_bucket(stored, s3_endpoint, s3_bucket):
+    """At the address where it was made. Only one test can use it, as the name is then taken."""
+    store = open_store(make_bucket(s3_endpoint, "release-0-1-0"))
+    for file in (local := open_store(stored)).list():
+        store.write(file.key, local.read(file.key))
+    return store.location
+
+
+def run(*arguments):
+    with pytest.raises(SystemExit) as ended:
+        main([*map(str, arguments)])
+    assert ended.value.code == 0
+
+
+def assert_same_rows(table, earlier):
+    """Later releases may add columns."""
+    rows = pq.read_table(table, columns=earlier.column_names).to_pylist()
+    assert len(rows) == len(earlier) > 0
+    for row, expected in zip(rows, earlier.to_pylist(), strict=True):
+        for name, value in expected.items():
+            assert row[name] == (pytest.approx(value) if isinstance(value, float) else value), name
+
+
+def test_a_survey_is_reported_again_with_its_verdicts(stored):
+    dest = stored / "survey-2025"
+    tables = {name: pq.read_table(dest / name) for name in ("photos", "findings", "defects")}
+    for name in tables:
+        shutil.rmtree(dest / name)
+    shutil.rmtree(dest / "turbines")
+    run("report", dest)
+    for name, earlier in tables.items():
+        assert_same_rows(dest / name, earlier)
+    assert "lightning scar" in (dest / "turbines/WTG-02.html").read_text("utf-8").lower()
+
+
+def test_a_review_goes_on_and_is_learnt_from(stored):
+    dest = stored / "survey-2025"
+    assert Counter(spot.label for spot in reviewed_spots(dest)) == VERDICTS
+    session = ReviewSession(dest, "ben")
+    judged = session.log.review.by_spot
+    assert {verdict.reviewer for verdict in judged.values()} == {"ana"}
+    (left_open,) = [item.spot.id for item in session.queue.items if item.spot.id not in judged]
+    session.judge([left_open], "rejected")
+    session.keep_up()
+    run("train", "scn", dest, "--out", stored / "again")
+    spots = read_model(stored / "again").card.training["review"]["spots"]
+    assert (spots["lightning_scar"], spots["none"]) == (5, 3)
+
+
+def test_a_survey_keeps_its_finished_work(stored_in_bucket):
+    bucket = stored_in_bucket
+    summary = bladeray.survey(
+        f"{bucket}/farm/2025",
+        f"{bucket}/survey-2025",
+        model="bladeyolo",
+        turbines=f"{bucket}/farm/turbines.csv",
+    )
+    assert (summary.counts["inspected"], summary.counts["read_in_this_run"]) == (6, 0)
+    assert Counter(spot.label for spot in reviewed_spots(f"{bucket}/survey-2025")) == VERDICTS
+
+
+@pytest.mark.parametrize("model", ["learnt", "detector"])
+def test_a_model_finds_what_it_found(stored, model):
+    inspector = bladeray.load_model(stored / model, device="cpu")
+    earlier = json.loads((stored / "findings.json").read_text())[model]
+    assert any(earlier.values())
+    for path, expected in earlier.items():
+        findings = inspector.inspect((stored / path).read_bytes()).findings
+        assert [each.label for each in findings] == [label for label, *_ in expected]
+        for finding, (_, confidence, *box_px) in zip(findings, expected, strict=True):
+            assert finding.confidence == pytest.approx(confidence, abs=0.02)
+            assert finding.box_px == pytest.approx(box_px, abs=1)
+
+
+def test_a_comparison_is_written_again_in_its_folder(stored):
+    out = stored / "comparison"
+    earlier = pq.read_table(out / "changes.parquet")
+    (out / "changes.csv").unlink()
+    run("compare", stored / "survey-2025", stored / "survey-2026", "--out", out)
+    assert_same_rows(out / "changes.parquet", earlier)
+    assert (out / "changes.csv").exists()
+
+
+def test_an_export_is_recognised_and_replaced(stored):
+    out = stored / "labels"
+    assert len(read_dataset(out).photos) == 5
+    (out / "notes.txt").write_text("mine")
+    source = ["--source", stored / "farm/2025"]
+    run("export", "labels", stored / "survey-2025", "--out", out, *source, "--overwrite")
+    assert json.loads((out / "export.json").read_text())["format_version"] > 1
+    assert sum(len(photo.labels) for photo in read_dataset(out).photos) == 9
+    assert (out / "notes.txt").read_text() == "mine"
+
+
+def test_a_half_finished_sweep_does_only_the_rest(stored, shared_ray, capsys):
+    out = stored / "sweep"
+    (first,) = read_results(open_store(out))
+    run(
+        "sweep",
+        stored / "labels",
+        "--out",
+        out,
+        *SWEEP.split(),
+        "--cached-views",
+        0,
+        "--device",
+        "cpu",
+    )
+    assert "2 runs, of which 1 have finished" in capsys.readouterr().out
+    results = read_results(open_store(out))
+    assert first in results and [each.status for each in results] == ["done", "done"]
+    assert read_model(out / "runs" / first.run).card.view.input_px == 64
