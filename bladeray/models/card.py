@@ -89,6 +89,11 @@ class ModelCard(BaseModel, frozen=True):
         return fits and not self.architecture.get("style_injector", True)
 
     @property
+    def drawn_classes(self) -> tuple[str, ...]:
+        """Those that it learnt from drawn damage alone."""
+        return tuple(self.training.get("drawn_classes", ()))
+
+    @property
     def named_classes(self) -> tuple[str, ...]:
         """Every label but `unusual` that a finding can have."""
         learnt = self.classifier.outputs if self.classifier else ()
