@@ -11,6 +11,8 @@ from bladeray.photo.camera import Camera
 
 Box = tuple[float, float, float, float]
 """x0, y0, x1, y1."""
+Outline = tuple[tuple[float, float], ...]
+"""The corners of a polygon, each an x and a y. The last is joined to the first."""
 
 UNUSUAL = "unusual"
 """The label of a spot that is unlike ordinary blade, and that no class accounts for."""
@@ -27,6 +29,8 @@ class Finding:
     x1_px: float
     y1_px: float
     model: str
+    outline_px: Outline | None = None
+    """Around the defect itself, in about 64 points at most. None from a model that gives boxes."""
 
     @property
     def box_px(self) -> Box:

@@ -62,10 +62,11 @@ def write_turbine_files(store: Store, report: TurbineReport, summary: TurbineSum
 
 def read_listing(store: Store, turbine: str | None) -> Listing:
     with _as_damaged(store):
-        photos, measures = msgpack.unpackb(store.read(_key("findings", turbine)))
+        content = store.read(_key("findings", turbine))
+        photos, measures = msgpack.unpackb(content, use_list=False)
         return Listing(
             {digest: [Finding(*each) for each in found] for digest, (found, _) in photos.items()},
-            {digest: embeddings for digest, (_, embeddings) in photos.items()},
+            {digest: list(embeddings) for digest, (_, embeddings) in photos.items()},
             {spot: Measures(*each) for spot, each in measures.items()},
         )
 

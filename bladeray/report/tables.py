@@ -19,6 +19,7 @@ _VERSION_KEY = b"bladeray_format_version"
 _TEXT, _NUMBER, _COUNT, _FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
 _BOX = pa.list_(_NUMBER)
 _BOXES = pa.list_(_BOX)
+_POINTS = pa.list_(pa.list_(_NUMBER))
 
 
 def _schema(**columns: pa.DataType) -> pa.Schema:
@@ -61,6 +62,7 @@ FINDINGS = _schema(
     defect_id=_TEXT,
     confirmed=_FLAG,
     model_label=_TEXT,
+    outline_px=_POINTS,
 )
 DEFECTS = _schema(
     defect_id=_TEXT,

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from bladeray.inspection.result import Box, Inspection
+from bladeray.inspection.result import Box, Inspection, Outline
 from bladeray.models.card import ModelCard
 from bladeray.photo.camera import Camera
 
@@ -19,7 +19,7 @@ class Answer:
 
 
 class FindingRow(BaseModel):
-    """One box, with the findings table's names, in pixels of the upright photo."""
+    """One finding, with the findings table's names, in pixels of the upright photo."""
 
     path: str | None = Field(description="The uploaded file's name; null for a raw body.")
     turbine: None = Field(default=None, description="Known only in a survey.")
@@ -30,6 +30,9 @@ class FindingRow(BaseModel):
     x1_px: float
     y1_px: float
     model: str
+    outline_px: Outline | None = Field(
+        description="A polygon of [x, y] points; null from a model that gives only boxes."
+    )
 
 
 class InspectionReply(BaseModel):

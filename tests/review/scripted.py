@@ -15,6 +15,7 @@ from bladeray.models.folder import SavedModel
 from bladeray.review.session import ReviewSession
 
 BOX = (100.0, 80.0, 140.0, 110.0)
+OUTLINE = ((100.0, 80.0), (104.0, 80.0), (140.0, 110.0), (136.0, 110.0))
 ELSEWHERE = (200.0, 150.0, 230.0, 190.0)
 
 
@@ -24,6 +25,7 @@ class Mark:
     box: tuple = BOX
     looks_like: str = ""
     confidence: float = 0.8
+    outline: tuple | None = None
 
 
 def model(name="first", kind="bladeyolo"):
@@ -68,7 +70,9 @@ class ScriptedFarm:
         class Scripted(TrivialInspector):
             def _inspect(self, photo):
                 found = marks[photo.width_px]
-                findings = [Finding(e.label, e.confidence, *e.box, self.card.name) for e in found]
+                findings = [
+                    Finding(e.label, e.confidence, *e.box, self.card.name, e.outline) for e in found
+                ]
                 signatures = [_signature(each, photo.width_px) for each in found]
                 return Inspection(
                     "inspected",

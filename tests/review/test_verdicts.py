@@ -16,7 +16,7 @@ from bladeray.report.tables import read_table
 from bladeray.review.queue import QueueFilter
 from bladeray.storage.local import LocalStore
 from bladeray.storage.location import open_store
-from tests.review.scripted import BOX, ELSEWHERE, Mark, ScriptedFarm, ids, model
+from tests.review.scripted import BOX, ELSEWHERE, OUTLINE, Mark, ScriptedFarm, ids, model
 
 GRADE = ("label", "severity", "confirmed")
 
@@ -39,6 +39,19 @@ def test_an_unusual_spot_is_a_defect_only_once_confirmed(farm):
 
     farm.judge("T2/a.jpg", "open")
     assert farm.rows("turbines.parquet", *standing)[0] == ("T2", True, None)
+
+
+def test_an_outline_is_kept_in_records_and_verdicts_and_leaves_the_id_alone(farm):
+    farm.put("T1/a.jpg", Mark("crack"))
+    farm.survey()
+    boxed = ids(farm.session(), "T1/a.jpg")
+    farm.now_finds("T1/a.jpg", Mark("crack", outline=OUTLINE))
+    farm.survey(model=model("second"), overwrite=True)
+    assert ids(farm.session(), "T1/a.jpg") == boxed
+    farm.judge("T1/a.jpg", "confirmed")
+    (verdict,) = farm.session().log.review.by_spot.values()
+    assert verdict.finding.outline_px == OUTLINE
+    assert farm.rows("findings", "outline_px") == [([*map(list, OUTLINE)],)]
 
 
 def test_verdicts_override_the_model_in_every_table(farm):

@@ -14,6 +14,7 @@ from bladeray.inspection.result import Finding, Inspection
 from bladeray.models.card import ModelCard, View
 
 NO_BLADE, FAILS, CRASHES, SLOW = (31, 31), (32, 32), (33, 33), (34, 34)
+OUTLINED = (640, 400)
 
 
 def card_named(name):
@@ -52,7 +53,8 @@ class StandIn(Inspector):
         if size == NO_BLADE:
             return Inspection("no_blade", *size, photo.camera)
         box = (width / 4, height / 2, width / 2, height * 0.75)
-        finding = Finding("<b>oil</b>", 1 / batch_size, *box, self.card.name)
+        outline = (box[:2], box[2:], (box[0], box[3])) if size == OUTLINED else None
+        finding = Finding("<b>oil</b>", 1 / batch_size, *box, self.card.name, outline)
         return Inspection("inspected", *size, photo.camera, (finding,))
 
 

@@ -8,7 +8,7 @@ from bladeray.errors import UsageError
 from bladeray.photo.decode import open_photo
 from bladeray.serving.access import check_address, read_token
 from bladeray.serving.api import ModelUnavailableError, build_api
-from tests.serving.stand_in import NO_BLADE, photo_of
+from tests.serving.stand_in import NO_BLADE, OUTLINED, photo_of
 
 PHOTO = photo_of()
 
@@ -24,7 +24,7 @@ def unfinished_upload(client, headers, body):
 def test_a_form_and_a_raw_body_give_the_findings_tables_rows(start_front):
     client = start_front()
     box = {"x0_px": 50, "y0_px": 50, "x1_px": 100, "y1_px": 75}
-    row = {"turbine": None, "label": "<b>oil</b>", "confidence": 1, **box}
+    row = {"turbine": None, "label": "<b>oil</b>", "confidence": 1, "outline_px": None, **box}
 
     form = client.post("/v1/inspect", files={"file": ("Süd 1.jpg", PHOTO)}, data={"x": "y"}).json()
     raw = client.post("/v1/inspect?model=second", content=PHOTO).json()
@@ -33,6 +33,11 @@ def test_a_form_and_a_raw_body_give_the_findings_tables_rows(start_front):
     assert raw["findings"] == [{"path": None, "model": "second", **row}]
     assert (raw["status"], raw["width_px"], raw["height_px"]) == ("inspected", 200, 100)
     assert raw["classes"] == ["crack", "<b>oil</b>"]
+
+
+def test_an_outline_is_a_list_of_points(start_front):
+    reply = start_front().post("/v1/inspect", content=photo_of(OUTLINED)).json()
+    assert reply["findings"][0]["outline_px"] == [[160, 200], [320, 300], [160, 300]]
 
 
 def test_a_photo_without_a_blade_does_not_look_healthy(start_front):
