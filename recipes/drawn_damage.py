@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from bladeray.datasets.farm.texture import blend, noise, sample
+from bladeray.datasets.texture import blend, noise, sample
 
 _SCARS = np.array(
     [

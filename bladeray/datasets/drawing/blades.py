@@ -15,7 +15,7 @@ from bladeray.datasets.drawing.scene import BLADE, Scene
 from bladeray.datasets.drawing.scenery import backdrop, sky
 from bladeray.datasets.drawing.shapes import blurred, grain, log_uniform, step
 from bladeray.datasets.drawing.surface import Surface
-from bladeray.datasets.farm.texture import Field, blend
+from bladeray.datasets.texture import Field, blend
 
 _DIRTY, _CLEAN = 0.12, 0.06
 _LEAST_BLADE_PX = 400

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bladeray.datasets.drawing.shapes import blurred, grain, log_uniform
-from bladeray.datasets.farm.texture import Field
+from bladeray.datasets.texture import Field
 
 
 def photographed(rng: Generator, image: Field) -> NDArray[np.uint8]:

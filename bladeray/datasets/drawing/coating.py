@@ -24,7 +24,7 @@ from bladeray.datasets.drawing.shapes import (
     step,
     widened,
 )
-from bladeray.datasets.farm.texture import Field
+from bladeray.datasets.texture import Field
 
 
 def erosion(rng: Generator, length_px: float, width_px: float, on_colour: bool) -> Layer:

@@ -28,7 +28,7 @@ from bladeray.datasets.drawing.shapes import (
     wander,
     widened,
 )
-from bladeray.datasets.farm.texture import Field
+from bladeray.datasets.texture import Field
 
 _LABEL_MARGIN_PX = 3
 

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bladeray.datasets.drawing.shapes import Shape, grain
-from bladeray.datasets.farm.texture import Field
+from bladeray.datasets.texture import Field
 
 LABELS = ("none", "crack", "lightning", "erosion", "paint_off", "oil_leakage", "pin_hole")
 """In the order of a label map's values."""

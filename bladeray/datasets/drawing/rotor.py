@@ -19,7 +19,7 @@ from bladeray.datasets.drawing.shapes import (
     wander,
     widened,
 )
-from bladeray.datasets.farm.texture import Field, blend
+from bladeray.datasets.texture import Field, blend
 
 _STATIONS = np.linspace(0, 1, 41)
 _CHORDS = np.interp(_STATIONS, [0, 0.06, 0.2, 0.6, 0.96, 1], [0.55, 0.55, 1, 0.58, 0.25, 0.04])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bladeray.datasets.drawing.camera import relit
 from bladeray.datasets.drawing.scene import Scene, view_matrix
 from bladeray.datasets.drawing.shapes import axes, blurred, clouds, fractal, log_uniform, step
-from bladeray.datasets.farm.texture import Field, blend
+from bladeray.datasets.texture import Field, blend
 
 _SKIES = (
     (60, 130, 215),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from bladeray.datasets.farm.texture import NOISE_PX, Field, noise
+from bladeray.datasets.texture import NOISE_PX, Field, noise
 
 Shape = tuple[int, ...]
 Points = NDArray[np.float64]

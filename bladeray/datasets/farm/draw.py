@@ -10,13 +10,15 @@ from zlib import crc32
 import cv2
 import numpy as np
 
-from bladeray.datasets.farm.damage import plan_defects
+from bladeray.datasets.farm.damage import ALL_LABELS, DEFAULT_LABELS, plan_defects
 from bladeray.datasets.farm.drone import Recorder, plan_shots
 from bladeray.datasets.farm.scenery import draw_scenery
 from bladeray.datasets.farm.shape import HUB_HEIGHT_M, TIP_RADIUS_M, UP, BladeSide
-from bladeray.datasets.farm.surface import Light, defect_box, paint_blade
-from bladeray.datasets.farm.texture import Field, noise
+from bladeray.datasets.farm.surface import Light, paint_blade, points_in_view
 from bladeray.datasets.farm.truth import DrawnDefect, DrawnFarm, DrawnPhoto, Fault
+from bladeray.datasets.texture import Field, noise
+from bladeray.errors import UsageError
+from bladeray.inspection.result import Box, Outline
 from bladeray.photo.pose import Pose, Vectors, metres_per_degree
 from bladeray.sources.assignment.turbine import Turbine
 from bladeray.storage.location import open_store
@@ -36,6 +38,7 @@ def draw_farm(
     sides: Sequence[str] = ("LE", "PS", "TE", "SS"),
     stations: int = 4,
     wear: float | Sequence[float] = 1.0,
+    labels: Collection[str] = DEFAULT_LABELS,
     year: int = 0,
     rtk: bool = True,
     turn_rotor: bool = True,
@@ -49,11 +52,15 @@ def draw_farm(
         name: Of the folder of photos. A report takes its title from it.
         stations: Photos of each side. The more there are, the closer the drone flies.
         wear: About how many defects a side has, for all turbines or for each.
+        labels: The classes to draw, from `ALL_LABELS`. Cracks, lightning, erosion and lost paint
+            together add about as many defects again.
         year: 0, or 1 for the same farm flown again after defects grew, appeared or were repaired.
         turn_rotor: Hang each blade downwards in its turn, rather than fly all three as parked.
         not_flown: Places to leave out, such as `WTG-02`, `WTG-02/B` or `WTG-02/B/LE`.
         faults: What goes wrong with the middle photo of a side, such as `WTG-02/B/LE`.
     """
+    if unknown := sorted(set(labels).difference(ALL_LABELS)):
+        raise UsageError(f"Cannot draw {', '.join(unknown)}: choose from {', '.join(ALL_LABELS)}")
     store = open_store(folder)
     farm = _Farm(seed, year, turbines)
     photos: list[DrawnPhoto] = []
@@ -62,7 +69,8 @@ def draw_farm(
         flight = _Flight(farm, turbine, rtk)
         for blade, side, shape in flight.parked(blades, sides, turn_rotor):
             place = (turbine.id, blade, side)
-            marks = plan_defects(farm.random("defects", *place), place, shape, its_wear, year)
+            random = farm.random("defects", *place)
+            marks = plan_defects(random, place, shape, its_wear, year, labels)
             defects += marks
             if any("/".join(place[:depth]) in not_flown for depth in (1, 2, 3)):
                 continue
@@ -150,12 +158,14 @@ class _Flight:
             blade_px = paint_blade(pixels, pose, shape, defects, self.light, paint_seed)
             depth_m, _, _, clearance_m = shape.hit(pose.position_m, pose.axes[2:])
             range_m = float(depth_m[0]) if clearance_m[0] > 0 else None
-        boxes = {each.id: box for each in defects if (box := defect_box(pose, shape, each))}
+        seen = {each.id: points_in_view(pose, shape, each) for each in defects}
+        boxes = {name: _box(points) for name, points in seen.items() if len(points)}
+        outlines = {name: _hull(seen[name]) for name in boxes}
         self.taken += 1
         when = self.start + timedelta(seconds=9 * self.taken)
         path = f"{turbine}/Blade {blade}/{side}/DJI_{self.taken:04}.JPG"
         content = self.recorder.jpeg(self._develop(pixels, fault), pose, range_m, when)
-        return DrawnPhoto(path, *place, blade_px, boxes, fault), content
+        return DrawnPhoto(path, *place, blade_px, boxes, outlines, fault), content
 
     def _develop(self, pixels: Field, fault: Fault | None) -> np.ndarray:
         exposed = cv2.blur(pixels, (13, 1)) if fault == "blurred" else pixels
@@ -163,3 +173,13 @@ class _Flight:
         grain = np.resize(np.roll(noise(0), self.taken * 7919), (height_px, width_px, 1))
         gain = _EXPOSURES.get(fault or "", 1) * self.random.uniform(0.96, 1.04)
         return (exposed * np.float32(gain) + 1.5 * grain).clip(0, 255).astype(np.uint8)
+
+
+def _box(points_px: Vectors) -> Box:
+    (x0, y0), (x1, y1) = points_px.min(axis=0).tolist(), points_px.max(axis=0).tolist()
+    return x0, y0, x1, y1
+
+
+def _hull(points_px: Vectors) -> Outline:
+    hull = cv2.approxPolyDP(cv2.convexHull(points_px.astype(np.float32)), 0.1, closed=True)
+    return tuple((x, y) for x, y in hull.reshape(-1, 2).tolist())

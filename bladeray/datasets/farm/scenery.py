@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from bladeray.datasets.farm.shape import HUB_HEIGHT_M, OVERHANG_M, TIP_RADIUS_M, UP
-from bladeray.datasets.farm.texture import Field, blend, noise, sample
+from bladeray.datasets.texture import Field, blend, noise, sample
 from bladeray.photo.pose import Pose, Vectors
 
 _HAZE = (205, 211, 220)

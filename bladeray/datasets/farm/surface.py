@@ -7,9 +7,10 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from bladeray.datasets.farm.marks import MARK_LABELS, Mark, mark_of
 from bladeray.datasets.farm.shape import BladeSide
-from bladeray.datasets.farm.texture import Field, blend, noise, sample
 from bladeray.datasets.farm.truth import DrawnDefect
+from bladeray.datasets.texture import Field, blend, noise, sample
 from bladeray.inspection.result import Box
 from bladeray.photo.pose import Pose, Vectors
 
@@ -43,6 +44,15 @@ def paint_blade(
     across = np.sin(angle)
     colour = _weathered_paint(radius_m, angle * (width_m + thickness_m) / 2, across, seed)
     for defect in defects:
+        if defect.label in MARK_LABELS:
+            # Smoke and stains fade out beyond the measured size.
+            near = np.flatnonzero(np.abs(radius_m - defect.radius_m) < defect.length_m)
+            if len(near):
+                aside_m = across[near] * width_m[near] - _middle_m(defect, width_m[near])
+                offsets_m = np.stack([radius_m[near] - defect.radius_m, aside_m])
+                m_per_px = float(np.median(depth_m[near])) / pose.focal_length_px
+                colour[near] = _with_mark(colour[near], defect, offsets_m, m_per_px)
+            continue
         near = np.flatnonzero(np.abs(radius_m - defect.radius_m) < defect.length_m / 2)
         x = (across[near] - defect.across) / _half_across(defect, side)
         y = (radius_m[near] - defect.radius_m) / (defect.length_m / 2)
@@ -59,17 +69,47 @@ def paint_blade(
     return float(x_px.min()), float(y_px.min()), float(x_px.max() + 1), float(y_px.max() + 1)
 
 
-def defect_box(pose: Pose, side: BladeSide, defect: DrawnDefect) -> Box | None:
-    """The tight box around what the photo shows of a defect, unless that is only a sliver."""
-    y, x = (np.argwhere(_stamp(defect.label, defect.seed) > 0.1) * 2 / (_STAMP_PX - 1) - 1).T
-    radius_m = defect.radius_m + y * defect.length_m / 2
-    across = defect.across + x * _half_across(defect, side)
+def points_in_view(pose: Pose, side: BladeSide, defect: DrawnDefect) -> Vectors:
+    """The pixels at which the photo shows a defect. There are none if that is only a sliver."""
+    if defect.label in MARK_LABELS:
+        mark = mark_of(defect.label, defect.seed)
+        along_m, aside_m = _metres_per_px(defect, mark) @ (mark.visible_px - mark.centre_px).T
+        radius_m = defect.radius_m + along_m
+        half_width_m = side.half_sizes_m(radius_m)[0]
+        across = (_middle_m(defect, half_width_m) + aside_m) / half_width_m
+    else:
+        y, x = (np.argwhere(_stamp(defect.label, defect.seed) > 0.1) * 2 / (_STAMP_PX - 1) - 1).T
+        radius_m = defect.radius_m + y * defect.length_m / 2
+        across = defect.across + x * _half_across(defect, side)
     points_px, _ = pose.project(side.surface_m(radius_m, across))
     seen = ((points_px >= 0) & (points_px <= (pose.width_px, pose.height_px))).all(axis=1)
-    if seen.mean() < _SMALLEST_SHARE_IN_VIEW:
-        return None
-    (x0, y0), (x1, y1) = points_px[seen].min(axis=0).tolist(), points_px[seen].max(axis=0).tolist()
-    return x0, y0, x1, y1
+    return points_px[seen & (seen.mean() >= _SMALLEST_SHARE_IN_VIEW)]
+
+
+def _with_mark(
+    colour: Field, defect: DrawnDefect, offsets_m: Vectors, photo_m_per_px: float
+) -> Field:
+    """`offsets_m` has two rows: from the defect's middle along the blade, and across it."""
+    mark = mark_of(defect.label, defect.seed)
+    at_px = np.linalg.solve(_metres_per_px(defect, mark), offsets_m).T + mark.centre_px
+    # Sampling a finer picture than the photo without blurring would break thin lines into dots.
+    shrink = photo_m_per_px * mark.size_px[0] / defect.length_m
+    rgba = np.asarray(cv2.GaussianBlur(mark.rgba, (0, 0), max(0.35 * shrink, 0.1)), np.float32)
+    inside = ((at_px >= 0) & (at_px <= np.subtract(rgba.shape[1::-1], 1))).all(axis=1)
+    over = sample(rgba, at_px[:, 0], at_px[:, 1])
+    over[~inside] = 0
+    return colour * (1 - over[:, 3:]) + 255 * over[:, :3]
+
+
+def _metres_per_px(defect: DrawnDefect, mark: Mark) -> Vectors:
+    """The matrix from a step in the mark's picture to one along the blade and across it."""
+    cos, sin = np.cos(np.radians(defect.turn_deg)), np.sin(np.radians(defect.turn_deg))
+    return np.array([[cos, -sin], [sin, cos]]) * (defect.length_m, defect.width_m) / mark.size_px
+
+
+def _middle_m(defect: DrawnDefect, half_width_m: Vectors) -> Vectors:
+    """How far a mark's axis is from the side's. With `across` at 1, it follows the edge."""
+    return defect.across * (half_width_m - defect.reach_m[1])
 
 
 def _half_across(defect: DrawnDefect, side: BladeSide) -> float:

@@ -23,10 +23,11 @@ def noise(slope: float) -> Field:
 
 
 def sample(texture: Field, x_px: NDArray[np.floating], y_px: NDArray[np.floating]) -> Field:
-    """Look up a square, repeating texture at points of any shape."""
+    """Look up a repeating texture at points of any shape."""
     # OpenCV takes maps of two dimensions, each under 32,768.
     rows = -(-x_px.size // 1024)
-    maps = [np.resize(at % len(texture), (rows, 1024)).astype(np.float32) for at in (x_px, y_px)]
+    wrapped = x_px % texture.shape[1], y_px % texture.shape[0]
+    maps = [np.resize(at, (rows, 1024)).astype(np.float32) for at in wrapped]
     if not rows:
         return np.zeros(x_px.shape + texture.shape[2:], np.float32)
     found = cv2.remap(texture, maps[0], maps[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
