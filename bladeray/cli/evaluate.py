@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from bladeray.cli.options import DeviceOption, SkipBadLabels
+from bladeray.errors import UsageError
 
 
 def evaluate(
@@ -26,9 +27,11 @@ def evaluate(
     from bladeray.models.folder import read_model
 
     saved = read_model(model)
-    if saved.card.kind == "scn":
+    if (evaluation := saved.card.traits.evaluation) is None:
+        raise UsageError(f"{saved.card.name} is a part of other models, with no score of its own")
+    if evaluation == "labels":
         scores = evaluate_scn(saved, data, split, device=device, skip_bad_labels=skip_bad_labels)
-    elif saved.card.kind == "blade-mask":
+    elif evaluation == "pixels":
         scores = evaluate_mask(saved, data, split, device=device, skip_bad_labels=skip_bad_labels)
     else:
         scores = evaluate_detector(
@@ -36,9 +39,9 @@ def evaluate(
         )
     if as_json:
         print(json.dumps(scores, indent=2))
-    elif saved.card.kind == "scn":
+    elif evaluation == "labels":
         _print_classifier_scores(scores)
-    elif saved.card.kind == "blade-mask":
+    elif evaluation == "pixels":
         print_table("Blade mask", ["", "Value"], [list(row) for row in scores.items()])
     else:
         print_detection_scores(scores)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -73,7 +74,7 @@ def inspect_labelled(
     lowest = dict.fromkeys(saved.card.classes, metrics.LOWEST_SCORED_CONFIDENCE)
     detector_alone = dict.fromkeys(["catch_all_class", "bank", "classifier"])
     card = saved.card.model_copy(update={"thresholds": lowest, **detector_alone})
-    inspector = load_model(SavedModel(card, saved.weights), **options)
+    inspector = load_model(replace(saved, card=card), **options)
     inspections = inspector.inspect_all(photo.path for photo in photos)
     return [_outcome(*pair, classes) for pair in zip(photos, inspections, strict=True)]
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from bladeray.inspection.runtime.square_network import inference_network, traine
 from bladeray.inspection.scn.blade_crops import CROP_MARGIN
 from bladeray.models.card import View
 from bladeray.models.embedder import Embedder, ScnLayers
-from bladeray.models.folder import SavedModel, read_model
+from bladeray.models.folder import SavedModel
 from bladeray.models.scn.folder import ScnModel
 from bladeray.photo.decode import Pixels
 from bladeray.storage.store import Store
@@ -26,14 +27,13 @@ FORMAT_VERSION = 1
 MANIFEST_FILE = "export.json"
 _TOLERANCE = 0.002
 """Of a score, or as a share of a larger value such as a box's side."""
-_OUTPUTS = {
-    "blade-mask": ["chances"],
-    "detector": ["predictions", "patch_scores", "patch_features"],
-}
+_DETECTOR_OUTPUTS = ["predictions", "patch_scores", "patch_features"]
 
 
 @dataclass(frozen=True)
-class _Part:
+class ExportedNetwork:
+    """One ONNX file. The network takes batch x 3 x side x side, RGB in 0..1."""
+
     file: str
     view: View
     network: nn.Module
@@ -41,16 +41,17 @@ class _Part:
     """As it was trained, before anything was rebuilt for inspection."""
     outputs: list[str]
     details: dict[str, Any]
+    """For the manifest. It must hold `classes`."""
 
 
 def export_model(
     saved: SavedModel, store: Store, photo: Pixels, *, batch: int = 1, opset: int = 17
 ) -> dict[str, Any]:
     """Write each network and the manifest, once all agree with PyTorch on `photo`."""
-    if saved.card.kind == "blade-bank":
+    if (exporter := saved.card.traits.exporter) is None:
         raise UsageError(f"{saved.card.name} is exported as part of a detector that names it")
     graphs, networks = {}, {}
-    for part in _scn_parts(saved) if saved.card.kind == "scn" else _parts(saved):
+    for part in resolve_name(exporter)(saved):
         images = _images(photo, part.view, batch)
         with torch.no_grad():
             wanted = part.reference(images)
@@ -85,21 +86,23 @@ def export_model(
     return manifest
 
 
-def _parts(saved: SavedModel) -> list[_Part]:
-    card = saved.card
-    networks = inference_network(saved), trained_network(saved)
-    details: dict[str, Any] = {"classes": card.classes}
-    if card.kind == "blade-mask":
-        return [_Part("blade_mask.onnx", card.view, *networks, _OUTPUTS[card.kind], details)]
-    details |= {"thresholds": card.thresholds, "overlap_iou": OVERLAP_IOU}
-    if card.kind == "localizer":
-        return [_Part("localizer.onnx", card.view, *networks, _OUTPUTS["detector"], details)]
-    details |= card.view.model_dump(include={"tile_px", "close_up_classes"})
-    detector = _Part("detector.onnx", card.view, *networks, _OUTPUTS["detector"], details)
-    return [detector, *(_parts(read_model(card.view.mask)) if card.view.mask else ())]
+def mask_networks(saved: SavedModel) -> list[ExportedNetwork]:
+    return [_whole(saved, "blade_mask.onnx", ["chances"], {})]
 
 
-def _scn_parts(saved: SavedModel) -> list[_Part]:
+def localizer_networks(saved: SavedModel) -> list[ExportedNetwork]:
+    details = {"thresholds": saved.card.thresholds, "overlap_iou": OVERLAP_IOU}
+    return [_whole(saved, "localizer.onnx", _DETECTOR_OUTPUTS, details)]
+
+
+def detector_networks(saved: SavedModel) -> list[ExportedNetwork]:
+    details = {"thresholds": saved.card.thresholds, "overlap_iou": OVERLAP_IOU}
+    details |= saved.card.view.model_dump(include={"tile_px", "close_up_classes"})
+    detector, mask = _whole(saved, "detector.onnx", _DETECTOR_OUTPUTS, details), saved.mask
+    return [detector, *(mask_networks(mask) if mask else ())]
+
+
+def scn_networks(saved: SavedModel) -> list[ExportedNetwork]:
     model = ScnModel.unpacked(saved)
     embedder = Embedder(model.backbone, model.crop_px)
 
@@ -115,8 +118,18 @@ def _scn_parts(saved: SavedModel) -> list[_Part]:
     }
     network = nn.Sequential(embedder, ScnLayers(model.scn))
     outputs = ["probabilities"]
-    classifier = _Part("classifier.onnx", saved.card.view, network, Reference(), outputs, details)
-    return [*_parts(model.localizer), classifier]
+    classifier = ExportedNetwork(
+        "classifier.onnx", saved.card.view, network, Reference(), outputs, details
+    )
+    return [*localizer_networks(model.localizer), classifier]
+
+
+def _whole(
+    saved: SavedModel, file: str, outputs: list[str], details: dict[str, Any]
+) -> ExportedNetwork:
+    networks = inference_network(saved), trained_network(saved)
+    details = {"classes": saved.card.classes} | details
+    return ExportedNetwork(file, saved.card.view, *networks, outputs, details)
 
 
 def _images(photo: Pixels, view: View, batch: int) -> Tensor:
@@ -126,7 +139,7 @@ def _images(photo: Pixels, view: View, batch: int) -> Tensor:
     return (torch.from_numpy(squares).permute(0, 3, 1, 2) / 255).contiguous()
 
 
-def _labelled(graph: bytes, part: _Part) -> bytes:
+def _labelled(graph: bytes, part: ExportedNetwork) -> bytes:
     """With the metadata that tools for ultralytics' exports look for."""
     model = onnx.load_from_string(graph)
     metadata = {"names": repr(dict(enumerate(part.details["classes"])))}

@@ -1,6 +1,7 @@
 """Turn a model's name or folder into an inspector."""
 
 import os
+from pkgutil import resolve_name
 from typing import Any
 
 from bladeray.errors import UsageError
@@ -21,13 +22,7 @@ def load_model(
     for, and 0 turns tiling off.
     """
     saved = model if isinstance(model, SavedModel) else read_model(model)
-    if saved.card.kind in ("blade-mask", "blade-bank"):
+    if (inspector := saved.card.traits.inspector) is None:
         kind = saved.card.kind.replace("-", " ")
         raise UsageError(f"{saved.card.name} is a {kind}, which finds no defects by itself")
-    if saved.card.kind == "scn":
-        from bladeray.inspection.scn.pipeline import ScnInspector
-
-        return ScnInspector(saved, device, threads)
-    from bladeray.inspection.detector.pipeline import DetectorInspector
-
-    return DetectorInspector(saved, device, threads, tile_px)
+    return resolve_name(inspector)(saved, device=device, threads=threads, tile_px=tile_px)

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
+from bladeray.models.kinds import KINDS, ModelKind
 from bladeray.models.scn.network import NO_DEFECT
 
 FORMAT_VERSION = 1
@@ -13,8 +14,6 @@ DINOV2 = "vit_small_patch14_dinov2.lvd142m"
 """The backbone of the starters, and so of the default bank."""
 DEFAULT_THRESHOLD = 0.25
 """For a class whose threshold was never chosen."""
-
-Kind = Literal["localizer", "blade-mask", "blade-bank", "scn", "bladeyolo", "yolo"]
 
 
 class BackboneReference(BaseModel, frozen=True):
@@ -62,7 +61,7 @@ class ClassifierCard(BaseModel, frozen=True):
 class ModelCard(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     name: str
-    kind: Kind
+    kind: str
     classes: tuple[str, ...] = Field(min_length=1)
     """What the network was trained to find."""
     view: View
@@ -80,13 +79,32 @@ class ModelCard(BaseModel, frozen=True):
     credit: tuple[str, ...] = ()
     scores: dict[str, Any] = {}
 
+    @field_validator("kind")
+    @classmethod
+    def _is_known(cls, kind: str) -> str:
+        if kind not in KINDS:
+            raise ValueError(f"this bladeray knows only {', '.join(KINDS)}")
+        return kind
+
+    @property
+    def traits(self) -> ModelKind:
+        return KINDS[self.kind]
+
+    @property
+    def mask_in_use(self) -> str | None:
+        return self.view.mask if self.traits.uses_mask else None
+
+    @property
+    def bank_in_use(self) -> str | None:
+        """A bank fits only its own backbone's tokens, and the Style-Injector alters them."""
+        if self.traits.unusual_spots != "from_bank" or self.backbone is None:
+            return None
+        fits = self.bank != DEFAULT_BANK or self.backbone.name == DINOV2
+        return self.bank if fits and not self.architecture.get("style_injector", True) else None
+
     @property
     def seeks_unusual(self) -> bool:
-        """A bank fits only its own backbone's tokens, and the Style-Injector alters them."""
-        if self.kind != "bladeyolo" or self.bank is None or self.backbone is None:
-            return False
-        fits = self.bank != DEFAULT_BANK or self.backbone.name == DINOV2
-        return fits and not self.architecture.get("style_injector", True)
+        return self.traits.unusual_spots == "built_in" or self.bank_in_use is not None
 
     @property
     def drawn_classes(self) -> tuple[str, ...]:

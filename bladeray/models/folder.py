@@ -1,4 +1,4 @@
-"""A model is a folder, local or in a bucket: `model.json` and `weights.safetensors`.
+"""A model is a folder, local or in a bucket: `model.json`, `weights.safetensors` and its parts.
 
 Nothing here imports torch before weights are asked for, so that a driver reads a card quickly.
 """
@@ -6,14 +6,16 @@ Nothing here imports torch before weights are asked for, so that a driver reads 
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from pydantic import ValidationError
 
 from bladeray.errors import BladerayError, UsageError
-from bladeray.models.card import FORMAT_VERSION, ModelCard
+from bladeray.models.card import DEFAULT_BANK, DEFAULT_MASK, FORMAT_VERSION, ModelCard
 from bladeray.storage.location import open_store
 
 if TYPE_CHECKING:
@@ -24,6 +26,9 @@ WEIGHTS_FILE = "weights.safetensors"
 CLASSIFIER_FILE = "classifier.safetensors"
 STARTERS_FOLDER = Path(__file__).parent.parent / "starters"
 DEFAULT_MODEL = "bladeyolo"
+HELD_MASK, HELD_BANK = "parts/mask", "parts/bank"
+"""A new card's names for its parts, which are their places in its folder."""
+_RELEASED_PARTS_FOLDER = STARTERS_FOLDER / "0.1.0"
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class SavedModel:
     weights: bytes
     classifier: bytes = b""
     """What it has learnt from review, if its card has a classifier."""
+    parts: "Mapping[str, SavedModel]" = field(default_factory=dict, compare=False)
+    """The mask and the bank, under the names that the card has for them."""
 
     @classmethod
     def from_tensors(cls, card: ModelCard, tensors: "dict[str, Tensor]") -> "SavedModel":
@@ -42,15 +49,22 @@ class SavedModel:
         return cls(card, save({name: each.cpu().contiguous() for name, each in tensors.items()}))
 
     @property
+    def mask(self) -> "SavedModel | None":
+        return self._part(name) if (name := self.card.mask_in_use) else None
+
+    @property
+    def bank(self) -> "SavedModel | None":
+        return self._part(name) if (name := self.card.bank_in_use) else None
+
+    @property
     def fingerprint(self) -> str:
         """Changes with anything that can change a finding, the mask and the bank included."""
-        card = self.card
-        mask = card.view.mask if card.kind in ("bladeyolo", "yolo") else None
+        card, mask = self.card, self.mask
         return _digest(
             card.model_dump_json(exclude={"training", "credit", "scores"}).encode(),
             self.weights,
             self.classifier,
-            (read_model(mask).network_key if mask else "").encode(),
+            (mask.network_key if mask else "").encode(),
             (self.embedding_space or "").encode(),
         )
 
@@ -68,8 +82,7 @@ class SavedModel:
     @property
     def embedding_space(self) -> str | None:
         """Findings' embeddings can be compared only between models that agree in this."""
-        bank = self.card.bank if self.card.seeks_unusual else None
-        return read_model(bank).network_key if bank else None
+        return (self.bank or self).network_key if self.card.seeks_unusual else None
 
     def tensors(self) -> "dict[str, Tensor]":
         from safetensors import SafetensorError
@@ -82,10 +95,19 @@ class SavedModel:
 
     def write(self, location: str | os.PathLike[str]) -> None:
         store = open_store(location)
+        for name in _part_names(self.card):
+            self._part(name).write(f"{store.location}/{_part_folder(name)}")
         store.write(WEIGHTS_FILE, self.weights)
         if self.card.classifier:
             store.write(CLASSIFIER_FILE, self.classifier)
         store.write(CARD_FILE, self.card.model_dump_json(indent=2).encode() + b"\n")
+
+    def _part(self, name: str) -> "SavedModel":
+        """Folders of release 0.1.0 hold no parts, and mean the starters of that release."""
+        if name in self.parts:
+            return self.parts[name]
+        is_released = name in (DEFAULT_MASK, DEFAULT_BANK)
+        return read_model(_RELEASED_PARTS_FOLDER / name if is_released else name)
 
 
 def starter_names() -> list[str]:
@@ -104,16 +126,32 @@ def read_model(model: str | os.PathLike[str]) -> SavedModel:
         ) from None
     parsed = _parse_card(card, f"{store.location}/{CARD_FILE}")
     try:
-        return SavedModel(
-            parsed, weights, store.read(CLASSIFIER_FILE) if parsed.classifier else b""
-        )
+        classifier = store.read(CLASSIFIER_FILE) if parsed.classifier else b""
     except FileNotFoundError:
         raise BladerayError(f"{model} lacks the {CLASSIFIER_FILE} that its card names") from None
+    parts = {}
+    for name in _part_names(parsed):
+        if store.find(f"{_part_folder(name)}/{CARD_FILE}"):
+            parts[name] = read_model(f"{store.location}/{_part_folder(name)}")
+        elif name in (HELD_MASK, HELD_BANK):
+            raise BladerayError(f"{model} lacks the {name} that its card names: copy it whole")
+    return SavedModel(parsed, weights, classifier, parts)
 
 
 def check_vacant(location: str | os.PathLike[str]) -> None:
     if open_store(location).find(CARD_FILE):
         raise UsageError(f"{location} holds a model: replace it with --overwrite")
+
+
+def _part_names(card: ModelCard) -> list[str]:
+    return [name for name in (card.mask_in_use, card.bank_in_use) if name]
+
+
+def _part_folder(name: str) -> str:
+    """A card may name a part by its path, which must not lead out of the model's folder."""
+    if name in (HELD_MASK, HELD_BANK):
+        return name
+    return f"parts/{quote(name, safe='').replace('.', '%2E')}"
 
 
 def _digest(*parts: bytes) -> str:
@@ -131,7 +169,7 @@ def _parse_card(content: bytes, origin: str) -> ModelCard:
         return ModelCard.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
-        field = ".".join(map(str, first["loc"]))
-        raise BladerayError(f"{origin}: {field}: {first['msg']}") from None
+        key = ".".join(map(str, first["loc"]))
+        raise BladerayError(f"{origin}: {key}: {first['msg']}") from None
     except ValueError as error:
         raise BladerayError(f"{origin} is not valid JSON: {error}") from None

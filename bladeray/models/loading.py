@@ -1,5 +1,7 @@
 """Build a detector network from its card, and load a saved one."""
 
+from pkgutil import resolve_name
+
 from bladeray.errors import BladerayError
 from bladeray.models.backbone import load_backbone
 from bladeray.models.bladeyolo.network import Architecture, BladeYolo
@@ -11,12 +13,20 @@ from bladeray.models.stock import StockYolo
 
 def build_detector(card: ModelCard) -> Detector:
     """An untrained network of the card's kind, around its pretrained backbone if it has one."""
-    if card.kind == "bladeyolo" and card.backbone is not None:
-        vit = load_backbone(card.backbone, dynamic_img_size=True)
-        return BladeYolo(Architecture(**card.architecture), len(card.classes), vit)
-    if card.kind in ("localizer", "yolo"):
-        return StockYolo(card.architecture["variant"], len(card.classes))
-    raise BladerayError(f"{card.name} is a {card.kind} model, not a detector")
+    if card.traits.detector is None:
+        raise BladerayError(f"{card.name} is a {card.kind} model, not a detector")
+    return resolve_name(card.traits.detector)(card)
+
+
+def build_bladeyolo(card: ModelCard) -> Detector:
+    if card.backbone is None:
+        raise BladerayError(f"The model.json of {card.name} names no backbone")
+    vit = load_backbone(card.backbone, dynamic_img_size=True)
+    return BladeYolo(Architecture(**card.architecture), len(card.classes), vit)
+
+
+def build_stock_yolo(card: ModelCard) -> Detector:
+    return StockYolo(card.architecture["variant"], len(card.classes))
 
 
 def load_detector(saved: SavedModel) -> Detector:

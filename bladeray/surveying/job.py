@@ -30,6 +30,7 @@ ProgressCallback = Callable[[int, int], None]
 
 _FILES_PER_POOL = 250_000
 """References are held in memory for one pool's life, so a larger survey uses several in turn."""
+_WORKER_START_S = 5
 
 _log = logging.getLogger(__name__)
 
@@ -102,7 +103,7 @@ class _Job:
             self._begin()
             return
         probe_key = self.inputs.find_probe_key(self.ledger)
-        slow_model = self.model.card.kind == "bladeyolo"
+        slow_model = self.model.card.traits.core_s_per_photo > _WORKER_START_S
         with self.open_executor(
             settings.device, settings.workers, total, slow_model=slow_model
         ) as executor:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -52,7 +53,8 @@ def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: Statu
     if settings.start_from:
         inherit_weights(network, plan.card, read_model(settings.start_from))
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    scan = f", {kernel_name(device.type)} scan" if settings.kind == "bladeyolo" else ""
+    traits = plan.card.traits
+    scan = f", {kernel_name(device.type)} scan" if traits.has_selective_scan else ""
     report(
         f"Training on {world_size} x {device.type}{scan}: {len(plan.learnt)} photos, "
         f"with {len(plan.held_out)} set aside"
@@ -97,7 +99,8 @@ def _finish(
     network.load_state_dict(state.best, strict=False)
     outcomes, classes = validation.outcomes(network), plan.card.classes
     # A missed blade is never inspected, which costs more than a spare crop.
-    thresholds = best_thresholds(outcomes, len(classes), 2 if settings.kind == "localizer" else 1)
+    beta = 2 if plan.card.traits.boxes_whole_blades else 1
+    thresholds = best_thresholds(outcomes, len(classes), beta)
     best = best_epoch(state.history, settings)
     training: dict[str, Any] = {
         "settings": settings.resume_key(),
@@ -120,5 +123,5 @@ def _finish(
     store.write("training/history.json", json.dumps(state.history, indent=1).encode())
     store.write("training/curves.png", pictures.curves_png(state.history))
     store.write("training/predictions.jpg", pictures.sheet_jpeg(card, validation.samples(), shown))
-    SavedModel.from_tensors(card, state.best).write(store.location)
+    replace(SavedModel.from_tensors(card, state.best), parts=plan.parts).write(store.location)
     release_folder(store)

@@ -110,6 +110,12 @@ def test_a_model_finds_what_it_found(stored, model):
             assert finding.box_px == pytest.approx(box_px, abs=1)
 
 
+def test_a_model_keeps_its_fingerprint(stored):
+    summary = json.loads((stored / "survey-2025/survey.json").read_text())
+    (kept,) = (stored / "survey-2025").glob("*/model")
+    assert read_model(kept).fingerprint == summary["model"]["fingerprint"] == "fa69d5388eaaff82"
+
+
 def test_a_comparison_is_written_again_in_its_folder(stored):
     out = stored / "comparison"
     earlier = pq.read_table(out / "changes.parquet")

@@ -1,4 +1,6 @@
 import json
+import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -55,6 +57,24 @@ def test_the_whole_bladeyolo_overfits_eight_photos(thin_vit, boxes_data, tmp_pat
     saved = train_detector(settings)
     assert saved.card.scores["learnt"]["map50"] > 0.95
     assert not any(name.startswith("vit.") for name in saved.tensors())
+
+
+def test_a_model_holds_the_mask_that_it_was_given(boxes_data, tmp_path):
+    replace(read_model("blade-mask"), weights=b"own").write(tmp_path / "mask")
+    train_detector(quick(boxes_data, tmp_path / "model", mask=str(tmp_path / "mask"), epochs=1))
+    shutil.rmtree(tmp_path / "mask")
+    moved = (tmp_path / "model").rename(tmp_path / "moved")
+    assert read_model(moved).mask.weights == b"own"
+    tuning = quick(boxes_data, tmp_path / "tuned", start_from=str(moved), mask=None)
+    assert [part.weights for part in plan_training(tuning).parts.values()] == [b"own"]
+    shutil.rmtree(moved / "parts")
+    with pytest.raises(BladerayError, match="lacks the parts/mask"):
+        read_model(moved)
+
+
+def test_a_bladeyolo_holds_the_bank(boxes_data, tmp_path):
+    plan = plan_training(quick(boxes_data, tmp_path / "model", "bladeyolo"))
+    assert plan.parts[plan.card.bank_in_use] == read_model("blade-bank")
 
 
 def test_cached_features_are_computed_once(thin_vit, boxes_data, tmp_path, monkeypatch):

@@ -22,7 +22,7 @@ from bladeray.inspection.runtime.square_network import compile_saved
 from bladeray.inspection.tiling import SMALLEST_TILE_PX, Tiles, place_tiles, tile_side_px
 from bladeray.inspection.turbine_map import TurbineMap
 from bladeray.models.card import DEFAULT_THRESHOLD, View
-from bladeray.models.folder import SavedModel, read_model
+from bladeray.models.folder import SavedModel
 from bladeray.photo.decode import Photo
 
 _FAINT_SHARE = 0.5
@@ -64,10 +64,7 @@ class DetectorInspector(Inspector[DetectorFrame]):
             )
         chosen = resolve_device(device)
         self.card = card = saved.card
-        mask = card.view.mask
-        if card.kind == "localizer":  # Its findings are the blades, each of them whole.
-            tile_px, mask = 0, None
-        self._tile_px = tile_px
+        self._tile_px = 0 if card.traits.boxes_whole_blades else tile_px
         self._tile_view = card.view.model_copy(update={"resize": "letterbox"})
         self._thresholds = np.array(
             [card.thresholds.get(name, DEFAULT_THRESHOLD) for name in card.classes], np.float32
@@ -75,12 +72,12 @@ class DetectorInspector(Inspector[DetectorFrame]):
         close_up = np.isin(card.classes, card.view.close_up_classes or card.classes)
         self._faintest = np.where(close_up, _FAINT_SHARE * self._thresholds, np.inf).clip(min=1e-6)
         self._imaging = imaging_for(chosen)
-        self._finder = BladeFinder(read_model(mask), chosen, threads) if mask else None
+        self._finder = BladeFinder(mask, chosen, threads) if (mask := saved.mask) else None
         self._spots = SpotFinder(saved) if card.seeks_unusual else None
         lowest = float(min(self._thresholds.min(), self._faintest.min()))
         self._network = compile_saved(saved, chosen, threads, lowest)
         self._suit(chosen, threads, max(1, self._network.batch_size // _USUAL_VIEWS_PER_PHOTO))
-        if card.kind == "bladeyolo" and card.architecture.get("cross_mamba", True):
+        if card.traits.has_selective_scan and card.architecture.get("cross_mamba", True):
             self.runtime += f", with the {scan_kernel_name(chosen)} scan"
 
     def prepare(self, photo: Photo) -> DetectorFrame:
@@ -178,7 +175,8 @@ class DetectorInspector(Inspector[DetectorFrame]):
                 found.class_ids, found.confidences.tolist(), _plain(found.boxes_px), strict=True
             )
         )
-        blades_px = found.boxes_px if self.card.kind == "localizer" else turbine.blade_boxes_px()
+        finds_blades = self.card.traits.boxes_whole_blades
+        blades_px = found.boxes_px if finds_blades else turbine.blade_boxes_px()
         return Inspection(
             "inspected" if len(blades_px) else "no_blade",
             *frame.size_px,

@@ -17,7 +17,7 @@ from bladeray.inspection.detector.patches import (
 )
 from bladeray.inspection.merging import merge_frame, merge_tiles
 from bladeray.inspection.result import UNUSUAL, Finding, Inspection, Signature
-from bladeray.models.folder import SavedModel, read_model
+from bladeray.models.folder import SavedModel
 from bladeray.models.scn.network import NO_DEFECT
 from bladeray.models.scn.spot_classifier import SpotClassifier
 
@@ -43,9 +43,9 @@ class SpotFinder:
 
     def __init__(self, saved: SavedModel) -> None:
         self._card = card = saved.card
-        assert card.bank
-        self.bank = read_model(card.bank)
-        if self.bank.card.kind != "blade-bank" or self.bank.card.backbone != card.backbone:
+        bank = saved.bank
+        assert bank
+        if bank.card.kind != "blade-bank" or bank.card.backbone != card.backbone:
             raise BladerayError(
                 f"{card.bank} is not a bank for the backbone of {card.name}: "
                 'name another in its model.json, or set "bank": null'

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from bladeray.inspection.network import Network
 from bladeray.inspection.runtime.backend import Device, compile_network
-from bladeray.models.folder import SavedModel, read_model
+from bladeray.models.folder import SavedModel
 
 if TYPE_CHECKING:
     from torch import nn
@@ -35,11 +35,11 @@ def trained_network(saved: SavedModel) -> "nn.Module":
     from bladeray.models.blade_mask import load_blade_mask
     from bladeray.models.loading import load_detector
 
-    if saved.card.kind == "blade-mask":
+    if saved.card.traits.detector is None:
         return load_blade_mask(saved)
     detector: Any = load_detector(saved)
-    if saved.card.bank and saved.card.seeks_unusual:
-        return ScoringDetector(detector, load_bank(read_model(saved.card.bank))).eval()
+    if bank := saved.bank:
+        return ScoringDetector(detector, load_bank(bank)).eval()
     return detector
 
 
@@ -52,6 +52,6 @@ def inference_network(saved: SavedModel, lowest_score: float | None = None) -> "
     inner: Any = getattr(network, "detector", network)
     if hasattr(inner, "vit"):
         fix_input_size(inner.vit, side_px)
-    if saved.card.kind != "blade-mask":
+    if saved.card.traits.detector:
         inner.head = InferenceHead(inner.head, side_px, lowest_score)
     return network.eval()

@@ -26,7 +26,14 @@ class ScnInspector(Inspector[LocalizerFrame]):
     It can only clear. Every finding, with its confidence, comes from the exact embedder.
     """
 
-    def __init__(self, saved: SavedModel, device: str = "auto", threads: int | None = None) -> None:
+    def __init__(
+        self,
+        saved: SavedModel,
+        device: str = "auto",
+        threads: int | None = None,
+        tile_px: int | None = None,
+    ) -> None:
+        """Whole blades are classified, so `tile_px` has no effect."""
         chosen = resolve_device(device)
         self.card = saved.card
         self.model = ScnModel.unpacked(saved)

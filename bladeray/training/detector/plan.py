@@ -15,8 +15,9 @@ from bladeray.datasets.leaks.related import regrouped
 from bladeray.errors import BladerayError, UsageError
 from bladeray.inspection.boxes import areas
 from bladeray.models.backbone import reference_to
-from bladeray.models.card import DEFAULT_MASK, ModelCard, View
-from bladeray.models.folder import read_model
+from bladeray.models.card import ModelCard, View
+from bladeray.models.folder import HELD_BANK, HELD_MASK, SavedModel, read_model
+from bladeray.models.kinds import KINDS
 from bladeray.storage.location import open_store
 from bladeray.training.detector.progress import claim_folder
 from bladeray.training.settings import TrainSettings
@@ -35,6 +36,8 @@ class Selection:
 @dataclass(frozen=True)
 class Plan:
     card: ModelCard
+    parts: dict[str, SavedModel]
+    """The mask and the bank that the model's folder will hold."""
     learnt: list[LabelledPhoto]
     held_out: list[LabelledPhoto]
     """Chooses the epoch and thresholds. It comes from the train split, never from val or test."""
@@ -74,7 +77,12 @@ def plan_training(settings: TrainSettings, selection: Selection | None = None) -
     if not any(photo.labels for photo in learnt):
         raise BladerayError("None of the photos to learn from has a box")
     held_out = [dataset.photos[place] for place in selection.held_out]
-    return Plan(_card(settings, dataset), learnt, held_out, dataset.problems, selection)
+    mask = _mask(settings)
+    card = _card(settings, dataset, HELD_MASK if mask else None)
+    parts = {HELD_MASK: mask} if mask else {}
+    if bank := card.bank_in_use:
+        card, parts[HELD_BANK] = card.model_copy(update={"bank": HELD_BANK}), read_model(bank)
+    return Plan(card, parts, learnt, held_out, dataset.problems, selection)
 
 
 def _select(dataset: Dataset, settings: TrainSettings) -> Selection:
@@ -109,7 +117,7 @@ def _with_chosen_classes(dataset: Dataset, settings: TrainSettings) -> Dataset:
     for name in (*settings.classes, *(settings.close_up_classes or ())):
         if name not in dataset.classes:
             raise UsageError(f"The data has no class {name}, only {', '.join(dataset.classes)}")
-    if settings.kind != "localizer":
+    if not KINDS[settings.kind].boxes_whole_blades:
         return dataset.renamed({name: name for name in settings.classes or dataset.classes})
     blades = settings.classes or [name for name in dataset.classes if name.lower() == BLADE]
     if not blades:
@@ -120,7 +128,7 @@ def _with_chosen_classes(dataset: Dataset, settings: TrainSettings) -> Dataset:
     return dataset.renamed(dict.fromkeys(blades, BLADE))
 
 
-def _card(settings: TrainSettings, dataset: Dataset) -> ModelCard:
+def _card(settings: TrainSettings, dataset: Dataset, mask: str | None) -> ModelCard:
     close_up_classes, tile_px = settings.close_up_classes, settings.tile_px
     if close_up_classes is None:
         close_up_classes = () if tile_px == 0 else _small_classes(dataset)
@@ -135,7 +143,7 @@ def _card(settings: TrainSettings, dataset: Dataset) -> ModelCard:
             resize=settings.resize,
             tile_px=tile_px,
             close_up_classes=close_up_classes,
-            mask=_mask(settings),
+            mask=mask,
         ),
         architecture=settings.architecture,
         backbone=reference_to(settings.backbone) if settings.kind == "bladeyolo" else None,
@@ -144,12 +152,16 @@ def _card(settings: TrainSettings, dataset: Dataset) -> ModelCard:
     )
 
 
-def _mask(settings: TrainSettings) -> str | None:
-    if settings.mask == "none" or settings.kind == "localizer":
+def _mask(settings: TrainSettings) -> SavedModel | None:
+    if settings.mask == "none" or not KINDS[settings.kind].uses_mask:
         return None
-    if settings.mask != DEFAULT_MASK and read_model(settings.mask).card.kind != "blade-mask":
+    start = read_model(settings.start_from) if settings.start_from else None
+    if start and start.card.mask_in_use == settings.mask:
+        return start.mask
+    mask = read_model(settings.mask)
+    if mask.card.kind != "blade-mask":
         raise UsageError(f"{settings.mask} is not a blade mask")
-    return settings.mask
+    return mask
 
 
 def _small_classes(dataset: Dataset) -> tuple[str, ...]:

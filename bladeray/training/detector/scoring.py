@@ -1,5 +1,6 @@
 """The score that a newly trained detector's card records."""
 
+from dataclasses import replace
 from typing import Any
 
 from bladeray.evaluation.detector import evaluate_dataset
@@ -15,5 +16,5 @@ def score_on_val(saved: SavedModel, settings: TrainSettings) -> dict[str, Any] |
         return None
     scores = evaluate_dataset(saved, dataset, "val", device=local_device(settings.device))
     card = saved.card.model_copy(update={"scores": saved.card.scores | {"val": scores}})
-    SavedModel(card, saved.weights).write(settings.out)
+    replace(saved, card=card).write(settings.out)
     return scores
