@@ -1,7 +1,7 @@
 """Reports made from true boxes in place of a model's, and their scores against the truth."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from bladeray.datasets.farm.truth import DrawnFarm
-from bladeray.inspection.result import Box, Finding, Inspection
+from bladeray.inspection.result import Box, Finding, Inspection, Outline
 from bladeray.models.card import ModelCard, View
 from bladeray.photo.camera import Camera
 from bladeray.photo.decode import open_photo
@@ -34,21 +34,22 @@ def record_of(
     boxes: Iterable[tuple[str, Box]],
     blade_px: Box | None,
     placement: Placement,
+    outlines: Mapping[Box, Outline] | None = None,
 ) -> PhotoRecord:
-    photo = open_photo(content)
+    photo, outlines = open_photo(content), outlines or {}
     inspection = Inspection(
         "inspected" if blade_px else "no_blade",
         photo.width_px,
         photo.height_px,
         photo.camera,
-        tuple(Finding(label, 1.0, *box, CARD.name) for label, box in boxes),
+        tuple(Finding(label, 1.0, *box, CARD.name, outlines.get(box)) for label, box in boxes),
         (blade_px,) if blade_px else (),
     )
     evidence = collect(photo, inspection)
     return PhotoRecord(path, inspection.status, None, placement, inspection, evidence)
 
 
-def true_records(farm: DrawnFarm) -> list[PhotoRecord]:
+def true_records(farm: DrawnFarm, outlines: bool = False) -> list[PhotoRecord]:
     labels = {defect.id: defect.label for defect in farm.defects}
     return [
         record_of(
@@ -57,6 +58,7 @@ def true_records(farm: DrawnFarm) -> list[PhotoRecord]:
             [(labels[name], box) for name, box in photo.defects_px.items()],
             photo.blade_px,
             Placement(photo.turbine, photo.blade, photo.side, "folder"),
+            {photo.defects_px[name]: each for name, each in photo.outlines_px.items() if outlines},
         )
         for photo in farm.photos
     ]

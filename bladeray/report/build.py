@@ -21,7 +21,7 @@ from bladeray.storage.store import Store
 
 __all__ = ["ReportContext", "TurbineReport", "TurbineSummary", "write_farm", "write_turbine"]
 
-_NOT_FOR_SPREADSHEETS = {"mm_per_px", "box_px", "crop_px", "crop_jpeg", "patch"}
+_NOT_FOR_SPREADSHEETS = {"mm_per_px", "box_px", "outline_px", "crop_px", "crop_jpeg", "patch"}
 _DEFECT_COLUMNS = [name for name in tables.DEFECTS.names if name not in _NOT_FOR_SPREADSHEETS]
 _REFLY_COLUMNS = ["turbine", "blade", "side", "problem", "detail", "path"]
 _VERDICT_COLUMNS = [

@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bladeray.inspection.result import Box, Inspection
+from bladeray.inspection.result import Box, Inspection, Outline
 from bladeray.photo.pose import Pose, Vectors, offset_m
 from bladeray.report.evidence import Evidence, unpack
 from bladeray.report.record import PhotoRecord
@@ -69,11 +69,11 @@ class Shot:
             return None
         return _radii_m(self.pose.position_m + self.pose.rays(points_px) * range_m, self.turbine)
 
-    def span_m(self, box_px: Box) -> Span | None:
+    def span_m(self, box_px: Box, outline_px: Outline | None = None) -> Span | None:
         if self.turbine is None:
             return None
         grid = np.mgrid[box_px[0] : box_px[2] : 7j, box_px[1] : box_px[3] : 7j].reshape(2, -1).T
-        if (radii_m := self.radii_m(box_px, grid)) is None:
+        if (radii_m := self.radii_m(box_px, outline_px or grid)) is None:
             return None
         tip_m = (self.turbine.rotor_diameter_m or np.inf) / 2
         return float(min(radii_m.min(), tip_m)), float(min(radii_m.max(), tip_m))

@@ -93,6 +93,7 @@ DEFECTS = _schema(
     crop_px=_BOX,
     crop_jpeg=pa.binary(),
     patch=pa.binary(),
+    outline_px=_POINTS,
 )
 TURBINES = _schema(
     turbine=_TEXT,

@@ -23,6 +23,7 @@ from bladeray.records.destination import open_survey
 from bladeray.records.ledger import CatalogueRow
 from bladeray.records.reviewed import FinishedSurvey
 from bladeray.report import tables
+from bladeray.report.outlines import area_px
 from bladeray.report.spots import Spot
 from bladeray.report.verdicts import VerdictLog
 from bladeray.review.export_folder import (
@@ -165,8 +166,12 @@ def _extras(spot: Spot) -> tables.Row:
     score, attributes = round(spot.finding.confidence, 3), {"origin": "model-labelled"}
     if spot.verdict:
         score, attributes = 1.0, {"origin": "confirmed", "reviewer": spot.verdict.reviewer}
-    # CVAT's importer refuses an annotation that lacks a segmentation.
-    return {"score": score, "attributes": attributes, "segmentation": []}
+    # CVAT's importer refuses an annotation that lacks a segmentation, even if it is only a box.
+    extras: tables.Row = {"score": score, "attributes": attributes, "segmentation": []}
+    if len(outline_px := spot.finding.outline_px or ()) >= 3:
+        extras["segmentation"] = [np.round(outline_px, 2).ravel().tolist()]
+        extras["area"] = round(area_px(outline_px), 2)
+    return extras
 
 
 def _box_rows(written: Sequence[_Written]) -> Iterator[tables.Row]:

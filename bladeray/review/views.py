@@ -5,6 +5,7 @@ from typing import Any
 from bladeray.inspection.result import UNUSUAL
 from bladeray.records.reviewed import Item
 from bladeray.report.heat import heat_png
+from bladeray.report.outlines import standing_off
 from bladeray.report.pages.wording import data_url, place
 from bladeray.report.paths import INDEX_FILE
 from bladeray.review.session import ReviewSession
@@ -67,9 +68,11 @@ def pictures_view(session: ReviewSession, item: Item) -> Payload:
     inspection, evidence = session.record_of(item.photo)
     close_up, heat = item.spot.close_up_in(evidence), item.spot.heat_in(inspection)
     frame_px = (0, 0, inspection.width_px, inspection.height_px)
-    overview = evidence.overview_jpeg
+    overview, outline_px = evidence.overview_jpeg, item.spot.finding.outline_px
+    _, top, _, bottom = close_up.window_px if close_up else frame_px
     return {
         "box_px": item.spot.finding.box_px,
+        "outline_px": outline_px and standing_off(outline_px, (bottom - top) / 100),
         "frame_px": frame_px,
         "crop": close_up and {"url": data_url(close_up.jpeg), "box_px": close_up.window_px},
         "heat": heat and {"url": data_url(heat_png(heat), "png"), "box_px": heat.box_px},

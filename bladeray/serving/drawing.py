@@ -1,10 +1,12 @@
 """A photo with its findings drawn on it."""
 
 import cv2
+import numpy as np
 import simplejpeg
 
 from bladeray.inspection.result import Inspection
 from bladeray.photo.decode import Photo
+from bladeray.report.outlines import standing_off
 
 _MARK_RGB, _TEXT_RGB = (214, 40, 40), (255, 255, 255)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
@@ -26,7 +28,12 @@ def drawn_jpeg(photo: Photo, inspection: Inspection) -> bytes:
 
     for finding in sorted(inspection.findings, key=lambda each: each.confidence):
         x0, y0, x1, y1 = map(round, finding.box_px)
-        cv2.rectangle(pixels, (x0, y0), (x1, y1), _MARK_RGB, line_px)
+        if finding.outline_px:
+            corners = np.round(standing_off(finding.outline_px, 2 * line_px)).astype(np.int32)
+            cv2.polylines(pixels, [corners], True, _MARK_RGB, line_px, cv2.LINE_AA)
+            x0, y0 = corners[corners[:, 1].argmin()].tolist()
+        else:
+            cv2.rectangle(pixels, (x0, y0), (x1, y1), _MARK_RGB, line_px)
         write(f"{finding.label} {finding.confidence:.2f}", x0, y0)
     if inspection.status == "no_blade":
         write("No blade found: nothing was inspected", 0, 0)

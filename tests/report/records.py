@@ -1,5 +1,7 @@
 """Records with no pixels behind them."""
 
+from dataclasses import replace
+
 from benchmarks import report_truth as truth
 from bladeray.inspection.result import Finding, Inspection
 from bladeray.photo.camera import Camera
@@ -20,6 +22,15 @@ def record(path, turbine="T1", blade=None, side=None, labels=(), camera=None, bo
     return PhotoRecord(
         path, "inspected", None, Placement(turbine, blade, side, **placed), inspection
     )
+
+
+def outlined(found, outline):
+    """The record, with its one finding in this outline."""
+    (finding,) = found.inspection.findings
+    x, y = zip(*outline, strict=True)
+    box = {"x0_px": min(x), "y0_px": min(y), "x1_px": max(x), "y1_px": max(y)}
+    findings = (replace(finding, outline_px=outline, **box),)
+    return replace(found, inspection=replace(found.inspection, findings=findings))
 
 
 def report(dest, records, card=truth.CARD, **context):

@@ -124,7 +124,7 @@ def test_a_table_of_another_version_is_refused(tmp_path):
 
 READ_AND_EXIT = """
 import os, sys
-from bladeray.archive.location import open_store
+from bladeray.storage.location import open_store
 from bladeray.report.tables import read_table
 for _ in range(20):
     if not os.fork():

@@ -7,11 +7,12 @@ import simplejpeg
 
 from benchmarks import report_truth as truth
 from benchmarks.report_truth import rows_of
+from bladeray.datasets.farm import ALL_LABELS, draw_farm
 from bladeray.datasets.labelled import read_dataset
 from bladeray.photo.camera import Camera
 from bladeray.sources.assignment.placement import Placement
 from bladeray.sources.assignment.turbine import Turbine
-from tests.report.records import BLADE, record, report
+from tests.report.records import BLADE, outlined, record, report
 
 # Ten metres south of the tower and twenty below the hub, facing it.
 FACING = Camera(None, 44.99991, 7, 60, 0, 0, 0, focal_length_px=2000, range_m=10, rtk_fixed=True)
@@ -153,3 +154,28 @@ def test_a_box_around_the_blade_is_not_a_defects_size(tmp_path, kind):
     (row,) = defects(tmp_path, [whole], card=card, registry=REGISTRY)
     assert (row["whole_blade"], row["length_cm"], row["radius_m"]) == (True, None, None)
     assert row["radius_from_m"] < 19.5 < row["radius_to_m"]
+
+
+def test_an_outline_gives_the_size_of_a_slanted_crack(tmp_path):
+    outline = ((400, 300), (402, 298.5), (552, 498.5), (550, 500))
+    (row,) = defects(tmp_path, [outlined(record("a", labels=["crack"], mm_per_px=2), outline)])
+    assert (row["length_cm"], row["width_cm"]) == (50, 0.5)
+    assert row["outline_px"] == [*map(list, outline)]
+    assert "outline_px" not in (tmp_path / "defects.csv").read_text("utf-8")
+
+
+def test_outlined_erosion_with_the_blades_own_box_is_still_measured(tmp_path):
+    outline = ((360, 20), (380, 20), (640, 780), (620, 780))
+    found = outlined(record("a", labels=["erosion"], camera=FACING), outline)
+    (row,) = defects(tmp_path, [found], registry=REGISTRY)
+    assert not row["whole_blade"] and row["severity"] == 3
+    assert (row["length_cm"], row["width_cm"]) == pytest.approx((405, 9.5), abs=0.5)
+    assert row["radius_from_m"] < row["radius_m"] < row["radius_to_m"]
+
+
+def test_true_outlines_give_true_lengths_in_every_class(tmp_path):
+    options = {"turbines": 1, "blades": "A", "sides": ["LE", "PS", "SS"], "wear": 4, "seed": 1}
+    farm = draw_farm(tmp_path / "farm", labels=ALL_LABELS, width_px=640, **options)
+    rows = defects(tmp_path, truth.true_records(farm, outlines=True), registry=farm.registry)
+    assert {row["label"] for row in rows} == set(ALL_LABELS)
+    assert np.mean(np.array(truth.errors(farm, tmp_path)[0]) <= 0.15) >= 0.9

@@ -15,7 +15,7 @@ from bladeray.review.labels import export_labels
 from bladeray.storage.location import open_store
 from bladeray.training.detector.plan import plan_training
 from bladeray.training.settings import TrainSettings
-from tests.review.scripted import BOX, ELSEWHERE, Mark, plain_photo
+from tests.review.scripted import BOX, ELSEWHERE, OUTLINE, Mark, plain_photo
 
 COCO = "annotations/instances_train.json"
 
@@ -219,3 +219,14 @@ def test_from_a_bucket_to_a_bucket(farm, s3_bucket):
     export_labels(farm.out, f"{s3_bucket}/labels")
     store = open_store(f"{s3_bucket}/labels")
     assert [store.read(file.key) for file in store.list("images")] == [photo]
+
+
+def test_an_outline_is_the_coco_segmentation_and_yolo_keeps_the_box(farm, tmp_path):
+    farm.put("T1/a.jpg", Mark("crack", outline=OUTLINE))
+    farm.survey()
+    export_labels(farm.out, tmp_path / "labels")
+    (annotation,) = json.loads((tmp_path / "labels" / COCO).read_text())["annotations"]
+    assert annotation["segmentation"] == [[100, 80, 104, 80, 140, 110, 136, 110]]
+    assert (annotation["bbox"], annotation["area"]) == ([100, 80, 40, 30], 120)
+    (photo,) = read_dataset(tmp_path / "labels").photos
+    assert np.allclose(photo.boxes_px(320, 240), [BOX], atol=0.01)

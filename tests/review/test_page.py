@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from bladeray.records.reviewed import reviewed_spots
 from tests.review.keys import name, press, visit
-from tests.review.scripted import ELSEWHERE, Mark
+from tests.review.scripted import ELSEWHERE, OUTLINE, Mark
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -58,6 +58,25 @@ def test_a_review_by_keyboard(page, farm, start_review):
     process.send_signal(signal.SIGTERM)
     assert "4 confirmed and 3 rejected" in process.stdout.read() and process.wait() == 0
     assert len(farm.rows("defects")) == 4
+
+
+LINE_PIXELS = """canvas => {
+    const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    const perRow = Array(canvas.height).fill(0);
+    for (let at = 0; at < data.length; at += 4) {
+        perRow[Math.floor(at / 4 / canvas.width)] += data[at] > 230 && data[at + 1] < 110;
+    }
+    return perRow;
+}"""
+
+
+def test_an_outline_is_drawn_in_place_of_its_box(page, farm, start_review):
+    farm.put("T1/a.jpg", Mark("crack", outline=OUTLINE))
+    farm.survey()
+    visit(page, start_review(farm.out)[1])
+    per_row = [count for count in page.locator("#large").evaluate(LINE_PIXELS) if count]
+    # The top of the box would be a line longer than the finding is high.
+    assert len(per_row) > 100 and max(per_row) < len(per_row) / 3
 
 
 def test_a_second_tab_and_a_dead_server_lose_nothing_silently(page, browser, farm, start_review):

@@ -53,6 +53,13 @@ def test_boxes_are_drawn_where_the_findings_are(start_front):
     assert redness[300, 300] > 60 > redness[250, 300]
 
 
+def test_an_outline_is_drawn_in_place_of_its_box(start_front):
+    reply = start_front().post("/v1/inspect?format=jpeg", content=photo_of(OUTLINED))
+    pixels = open_photo(reply.content).pixels().astype(int)
+    redness = pixels[..., 0] - pixels[..., 1]
+    assert redness[242:249, 240].max() > 60 > redness[250, 310:330].max()
+
+
 HUGE = PHOTO.replace(b"\x00\x64\x00\xc8", b"\x40\x00\x40\x00")
 FORM = {"content-type": "multipart/form-data; boundary=b"}
 

@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.serving.stand_in import NO_BLADE, photo_of
+from tests.serving.stand_in import NO_BLADE, OUTLINED, photo_of
 
 expect.set_options(timeout=30_000)
 
@@ -29,6 +29,15 @@ def test_a_dropped_photo_is_shown_upright_with_its_boxes(start_front, page):
     photo, box = page.locator("#photo").bounding_box(), page.locator(".box").bounding_box()
     assert (photo["width"], photo["height"]) == (200, 400)
     assert (box["x"] - photo["x"], box["y"] - photo["y"]) == pytest.approx((50, 200), abs=1)
+
+
+def test_an_outline_is_shown_where_it_lies(start_front, page):
+    page.goto(str(start_front().base_url))
+    choose(page, "a.jpg", photo_of(OUTLINED))
+    expect(page.locator("polygon")).to_have_attribute("points", "160,200 320,300 160,300")
+    photo, shown = page.locator("#photo").bounding_box(), page.locator(".box svg").bounding_box()
+    place = (shown["x"] - photo["x"], shown["y"] - photo["y"], shown["width"], shown["height"])
+    assert place == pytest.approx((160, 200, 160, 100), abs=1)
 
 
 def test_the_page_asks_for_the_token_and_explains_each_outcome(start_front, page):

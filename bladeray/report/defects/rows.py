@@ -58,7 +58,7 @@ def _describe(sightings: Sequence[Sighting], views: Sequence[Sighting]) -> Row:
     # Where some photo shows all of a defect, those that show a part would only mislead.
     whole = [each for each in views if not each.cut_off] or views
     radii_m = [each.radius_m for each in whole if each.radius_m is not None]
-    span_m = joined([each.shot.span_m(each.finding.box_px) for each in whole])
+    span_m = joined([each.span_m for each in whole])
     measured = [each for each in whole if each.size_cm] or [each for each in views if each.size_cm]
     return {
         "defect_id": _identify(sightings[0]),
@@ -76,6 +76,7 @@ def _describe(sightings: Sequence[Sighting], views: Sequence[Sighting]) -> Row:
         "paths": list(dict.fromkeys(each.shot.record.path for each in sightings)),
         "best_path": best.shot.record.path,
         "box_px": best.finding.box_px,
+        "outline_px": best.finding.outline_px,
         "crop_px": best.close_up and best.close_up.window_px,
         "crop_jpeg": best.close_up and best.close_up.jpeg,
         "patch": best.close_up and best.close_up.patch,
@@ -108,7 +109,7 @@ def _size(measured: Sequence[Sighting]) -> Row:
         return dict.fromkeys(("length_cm", "width_cm", "cut_off", "mm_per_px"))
     first = measured[0]
     length_cm, width_cm = np.quantile(sizes_cm, 1 if first.cut_off else 0.5, axis=0).tolist()
-    spans_m = [each.shot.span_m(each.finding.box_px) for each in measured if first.cut_off]
+    spans_m = [each.span_m for each in measured if first.cut_off]
     if len(spans_m) > 1 and (span_m := joined(spans_m)):
         length_cm = max(length_cm, 100 * (span_m[1] - span_m[0]))
     return {

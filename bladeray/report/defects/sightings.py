@@ -11,7 +11,8 @@ from bladeray.inspection.result import Finding, Heat
 from bladeray.photo.pose import Vectors
 from bladeray.report.appearance import Appearance
 from bladeray.report.evidence import CloseUp
-from bladeray.report.geometry import Shot, centre_of
+from bladeray.report.geometry import Shot, Span, centre_of
+from bladeray.report.outlines import length_and_width_px
 from bladeray.report.spots import Spot
 
 _WHOLE_BLADE_IOU = 0.7
@@ -54,9 +55,12 @@ class Sighting:
 
     @cached_property
     def size_cm(self) -> tuple[float, float] | None:
-        """Length and width: the axes of the ellipse that fills the box at the marks' slant."""
+        """Length and width: the outline's, or else of an ellipse in the box at the marks' slant."""
         if self.whole_blade or not (mm_per_px := self.shot.mm_per_px(self.finding.box_px)):
             return None
+        if self.finding.outline_px:
+            length_px, width_px = length_and_width_px(self.finding.outline_px)
+            return max(length_px, 1) * mm_per_px / 10, max(width_px, 1) * mm_per_px / 10
         x, y = (side * mm_per_px / 10 for side in self.sides_px)
         slant = self.close_up.slant if self.close_up else 0
         mean, spread = (x * x + y * y) / 2, hypot((x * x - y * y) / 2, slant * x * y)
@@ -68,6 +72,10 @@ class Sighting:
             return listed_m
         radii_m = self.shot.radii_m(self.finding.box_px, centre_of(self.finding.box_px))
         return None if radii_m is None else float(radii_m)
+
+    @cached_property
+    def span_m(self) -> Span | None:
+        return self.shot.span_m(self.finding.box_px, self.finding.outline_px)
 
     @cached_property
     def whereabouts(self) -> tuple[Vectors, Vectors] | None:
@@ -102,7 +110,8 @@ def sightings_of(shot: Shot, boxes_are_blades: bool) -> list[Sighting]:
             spot,
             replace(spot.finding, label=spot.label) if spot.verdict else spot.finding,
             spot.close_up_in(shot.evidence),
-            whole_blade,
+            # Erosion along a slanted blade has the blade's box, and its outline still measures it.
+            whole_blade and not spot.finding.outline_px,
         )
         for spot, whole_blade in zip(spots, whole, strict=True)
     ]

@@ -13,6 +13,7 @@ from bladeray import __version__
 from bladeray.report.defects.rows import Defect, urgency
 from bladeray.report.geometry import Shot
 from bladeray.report.heat import heat_png
+from bladeray.report.outlines import standing_off
 from bladeray.report.pages import wording
 from bladeray.report.pages.diagram import diagram
 from bladeray.report.pages.farm_map import farm_map
@@ -85,6 +86,6 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters |= dict(getmembers(wording, isfunction))
-    environment.filters["heat_png"] = heat_png
+    environment.filters |= {"heat_png": heat_png, "standing_off": standing_off}
     environment.globals.update(version=__version__, most=MOST_ON_A_PAGE)
     return environment

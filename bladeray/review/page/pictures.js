@@ -33,7 +33,7 @@ const sized = ([x0, y0, x1, y1]) => [x0, y0, x1 - x0, y1 - y0];
 
 // Returns the part of the photo in view. With a `zoom` of 1 that is the crop, and with 0 it is all.
 export function draw(canvas, pictures, { photo, zoom = 1, heat, box = true, marked } = {}) {
-  const { box_px, frame_px, crop, overview } = pictures;
+  const { box_px, outline_px, frame_px, crop, overview } = pictures;
   const width = (canvas.width = Math.round(canvas.clientWidth * devicePixelRatio));
   const height = (canvas.height = Math.round(canvas.clientHeight * devicePixelRatio));
   const fitting = (part) => Math.min(width / sized(part)[2], height / sized(part)[3]);
@@ -53,15 +53,20 @@ export function draw(canvas, pictures, { photo, zoom = 1, heat, box = true, mark
   for (const layer of [...layers, heat && pictures.heat].filter(Boolean)) {
     pen.drawImage(layer.image, ...sized(layer.box_px));
   }
-  const outline = ([x0, y0, x1, y1], colour, gapPx) => {
+  const corners = ([x0, y0, x1, y1], gapPx) => {
     const gap = (gapPx * devicePixelRatio) / scale;
-    pen.strokeStyle = colour;
-    pen.lineWidth = (1.5 * devicePixelRatio) / scale;
-    pen.strokeRect(...sized([x0 - gap, y0 - gap, x1 + gap, y1 + gap]));
+    return [[x0 - gap, y0 - gap], [x1 + gap, y0 - gap], [x1 + gap, y1 + gap], [x0 - gap, y1 + gap]];
   };
-  if (marked) outline(marked, "#ffffffb0", -1);
-  // It stands a little off the finding, so that it hides none of it.
-  if (box) outline(box_px, "#ff2d75", 3);
+  const stroke = (points, colour) => {
+    Object.assign(pen, { strokeStyle: colour, lineWidth: (1.5 * devicePixelRatio) / scale, lineJoin: "round" });
+    pen.beginPath();
+    for (const point of points) pen.lineTo(...point);
+    pen.closePath();
+    pen.stroke();
+  };
+  if (marked) stroke(corners(marked, -1), "#ffffffb0");
+  // The line stands a little off the finding, so that it hides none of it.
+  if (box) stroke(outline_px ?? corners(box_px, 3), "#ff2d75");
   const inView = [x, y, x + width / scale, y + height / scale].map((edge, at) => Math.min(Math.max(edge, 0), frame_px[2 + (at % 2)]));
   return { inView, zoom: scale / usual };
 }
