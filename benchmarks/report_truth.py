@@ -16,7 +16,7 @@ from bladeray.photo.decode import open_photo
 from bladeray.report.build import ReportContext, write_farm, write_turbine
 from bladeray.report.evidence import collect
 from bladeray.report.record import PhotoRecord
-from bladeray.report.tables import Row
+from bladeray.report.tables import Cells
 from bladeray.sources.assignment.placement import Placement
 from bladeray.storage.location import open_store
 
@@ -86,7 +86,7 @@ def without_metadata(records: Sequence[PhotoRecord]) -> list[PhotoRecord]:
     ]
 
 
-def rows_of(table: Path) -> list[Row]:
+def rows_of(table: Path) -> list[Cells]:
     return pq.read_table(table).to_pylist()
 
 

@@ -16,7 +16,8 @@ from rich.table import Table
 from bladeray.records.settings import SurveySettings, SurveySummary
 from bladeray.report.pages.wording import counted
 from bladeray.report.paths import INDEX_FILE, TURBINES_FILE
-from bladeray.report.tables import read_table
+from bladeray.report.rows import TurbineRow
+from bladeray.report.tables import fields_of, read_table
 from bladeray.storage.location import open_store
 from bladeray.surveying.inputs import Inputs
 
@@ -62,15 +63,15 @@ def showing_progress() -> Iterator[Callable[[int, int], None]]:
 def print_summary(summary: SurveySummary) -> None:
     console, counts = _console(), summary.counts
     store = open_store(summary.settings.out)
-    turbines = read_table(store, TURBINES_FILE)
+    turbines = read_table(store, TURBINES_FILE, TurbineRow)
     shown = turbines[:_WORST_SHOWN]
     columns = dict(_WORST_COLUMNS)
     del columns["findings" if summary.model.seeks_unusual else "unusual"]  # To fit 80 columns.
     table = Table(*columns.values(), box=box.SIMPLE_HEAD, pad_edge=False, padding=0)
     table.columns[0].overflow = "fold"
     for row in shown:
-        row["turbine"] = row["turbine"] or "(no turbine)"
-        table.add_row(*(_cell(row.get(column)) for column in columns))
+        cells = fields_of(row) | {"turbine": row.turbine or "(no turbine)"}
+        table.add_row(*(_cell(cells[column]) for column in columns))
     console.print(table)
     if len(turbines) > len(shown):
         console.print(f"These are the worst {len(shown)} of {counts['turbines']:,} turbines.")

@@ -19,7 +19,8 @@ from bladeray.report.geometry import Shot
 from bladeray.report.paths import file_stem
 from bladeray.report.refly import Refly
 from bladeray.report.review_order import sketch
-from bladeray.report.tables import fields_of
+from bladeray.report.rows import DefectRow
+from bladeray.report.tables import fields_of, row_of
 from bladeray.storage.store import Store
 
 
@@ -48,12 +49,13 @@ def write_turbine_files(store: Store, report: TurbineReport, summary: TurbineSum
         if (findings := shot.inspection.findings)
     }
     measures = {
-        view.spot.id: Measures(row["defect_id"], not at, row["length_cm"], row["radius_m"])
+        view.spot.id: Measures(row.defect_id, not at, row.length_cm, row.radius_m)
         for row, views in ((e.row, e.sightings) for e in (*report.defects, *report.unusual))
         for at, view in enumerate(views)
     }
     store.write(_key("findings", report.turbine), msgpack.packb((photos, measures)))
     fields = vars(summary) | {
+        "worst": [*map(fields_of, summary.worst)],
         "refly": [*map(fields_of, summary.refly)],
         "flown": summary.flown and [time.isoformat() for time in summary.flown],
     }
@@ -74,6 +76,7 @@ def read_listing(store: Store, turbine: str | None) -> Listing:
 def read_summary(store: Store, turbine: str | None) -> TurbineSummary:
     with _as_damaged(store):
         fields = msgpack.unpackb(store.read(_key("summaries", turbine)), use_list=False)
+        fields["worst"] = tuple(row_of(DefectRow, each) for each in fields["worst"])
         fields["refly"] = tuple(Refly(**each) for each in fields["refly"])
         fields["flown"] = fields["flown"] and tuple(map(datetime.fromisoformat, fields["flown"]))
         return TurbineSummary(**fields)

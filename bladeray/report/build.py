@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 from typing import Self
 
@@ -14,21 +15,20 @@ from bladeray.report.geometry import Shot, shots_of
 from bladeray.report.pages.render import farm_page, turbine_page
 from bladeray.report.record import PhotoRecord
 from bladeray.report.refly import refly_list
-from bladeray.report.summary import ReportContext, TurbineStatus, TurbineSummary
-from bladeray.report.tables import Row, fields_of
+from bladeray.report.rows import DefectRow, FindingRow, PhotoRow, TurbineRow, TurbineStatus
+from bladeray.report.summary import ReportContext, TurbineSummary
+from bladeray.report.tables import Cells, fields_of, row_of
 from bladeray.sources.assignment.turbine import Turbine
 from bladeray.storage.store import Store
 
 __all__ = ["ReportContext", "TurbineReport", "TurbineSummary", "write_farm", "write_turbine"]
 
-_NOT_FOR_SPREADSHEETS = {"mm_per_px", "box_px", "outline_px", "crop_px", "crop_jpeg", "patch"}
-_DEFECT_COLUMNS = [name for name in tables.DEFECTS.names if name not in _NOT_FOR_SPREADSHEETS]
+_DEFECT_COLUMNS = tables.csv_columns(DefectRow)
 _REFLY_COLUMNS = ["turbine", "blade", "side", "problem", "detail", "path"]
 _VERDICT_COLUMNS = [
     *("turbine", "path", "decision", "label", "severity", "reviewer", "reviewed_at"),
     *("model", "model_label", "confidence", "x0_px", "y0_px", "x1_px", "y1_px"),
 ]
-_UNSEEN_PHOTO = dict.fromkeys(tables.PHOTOS.names)
 _WORST_KEPT = 2
 
 
@@ -37,7 +37,7 @@ class TurbineReport:
     turbine: str | None
     entry: Turbine | None
     shots: Sequence[Shot]
-    photos: Sequence[Row]
+    photos: Sequence[PhotoRow]
     defects: Sequence[Defect]
     unusual: Sequence[Defect]
     context: ReportContext
@@ -50,19 +50,17 @@ class TurbineReport:
         shots = shots_of(records, entry, context.review)
         by_path = {shot.record.path: shot for shot in shots}
         photos = [_photo_row(record, by_path.get(record.path)) for record in records]
-        photos.sort(key=lambda photo: photo["path"])
+        photos.sort(key=lambda photo: photo.path)
         defects, unusual = find_defects(shots, context.card.kind == "scn", entry, context.rules)
         return cls(turbine, entry, shots, photos, defects, unusual, context)
 
     def write(self, store: Store) -> TurbineSummary:
         """Its tables and its page."""
         findings = _finding_rows([*self.defects, *self.unusual])
-        for folder, rows, schema in (
-            ("photos", self.photos, tables.PHOTOS),
-            ("findings", findings, tables.FINDINGS),
-            ("defects", [defect.row for defect in self.defects], tables.DEFECTS),
-        ):
-            tables.write_table(store, paths.table_key(folder, self.turbine), rows, schema)
+        key = partial(paths.table_key, turbine=self.turbine)
+        tables.write_table(store, key("photos"), PhotoRow, self.photos)
+        tables.write_table(store, key("findings"), FindingRow, findings)
+        tables.write_table(store, key("defects"), DefectRow, [each.row for each in self.defects])
         summary = self._summarise(len(findings))
         page = turbine_page(
             summary, self.defects, self.unusual, self.photos, self.shots, self.context
@@ -74,11 +72,11 @@ class TurbineReport:
         photos, rows = self.photos, [defect.row for defect in self.defects]
         diameter_m = self.entry.rotor_diameter_m if self.entry else None
         refly = refly_list(photos, diameter_m, self.context.rules, self.turbine is not None)
-        inspected = [photo for photo in photos if photo["status"] == "inspected"]
+        inspected = [photo for photo in photos if photo.status == "inspected"]
         status: TurbineStatus = "incomplete" if refly else "inspected"
-        ranked = [row for row in rows if row["ranked"]]
-        counts = Counter(row["severity"] for row in ranked)
-        times = [photo["taken_at"] for photo in photos if photo["taken_at"]]
+        ranked = [row for row in rows if row.ranked]
+        counts = Counter(row.severity for row in ranked)
+        times = [photo.taken_at for photo in photos if photo.taken_at]
         verdicts = _verdict_rows(self.shots)
         return TurbineSummary(
             turbine=self.turbine,
@@ -88,16 +86,16 @@ class TurbineReport:
             findings=findings,
             defects=len(rows),
             unusual=len(self.unusual),
-            confirmed=sum(row["confirmed"] for row in rows),
+            confirmed=sum(row.confirmed for row in rows),
             rejected=sum(row["decision"] == "rejected" for row in verdicts),
             by_severity=tuple(counts[severity] for severity in range(5, 0, -1)),
             worst=tuple(ranked[:_WORST_KEPT]),
             refly=tuple(refly),
-            coverage_checked=any(photo["blade"] and photo["side"] for photo in inspected),
+            coverage_checked=any(photo.blade and photo.side for photo in inspected),
             position=None if self.turbine is None else _position(self.entry, photos),
             rotor_diameter_m=diameter_m,
             flown=(min(times), max(times)) if times else None,
-            defects_csv=tables.csv_lines(rows, _DEFECT_COLUMNS),
+            defects_csv=tables.csv_lines(map(fields_of, rows), _DEFECT_COLUMNS),
             verdicts_csv=tables.csv_lines(verdicts, _VERDICT_COLUMNS),
         )
 
@@ -127,7 +125,7 @@ def write_farm(
         "flown": [time.isoformat() for time in times[:1] + times[-1:]],
         "review": context.review.stamp,
     }
-    tables.write_table(store, paths.TURBINES_FILE, [each.row for each in ranked], tables.TURBINES)
+    tables.write_table(store, paths.TURBINES_FILE, TurbineRow, [each.row for each in ranked])
     tables.write_csv(store, "defects.csv", _DEFECT_COLUMNS, [each.defects_csv for each in ranked])
     tables.write_csv(store, "refly.csv", _REFLY_COLUMNS, [tables.csv_lines(refly, _REFLY_COLUMNS)])
     tables.write_csv(store, "verdicts.csv", _VERDICT_COLUMNS, [e.verdicts_csv for e in ranked])
@@ -137,36 +135,36 @@ def write_farm(
     return ranked
 
 
-def _photo_row(record: PhotoRecord, shot: Shot | None) -> Row:
-    row = _UNSEEN_PHOTO | fields_of(record.placement)
+def _photo_row(record: PhotoRecord, shot: Shot | None) -> PhotoRow:
+    cells = fields_of(record.placement)
     if inspection := record.inspection:
-        row |= fields_of(inspection) | fields_of(inspection.camera) | {"findings": None}
+        cells |= fields_of(inspection) | fields_of(inspection.camera) | {"findings": None}
     if shot:
         standing = sum(spot.decision != "rejected" for spot in shot.spots)
-        row["findings"] = standing if standing or record.status == "inspected" else None
-        row["radius_from_m"], row["radius_to_m"] = shot.covered_m() or (None, None)
-        row["blur"] = shot.evidence.quality and shot.evidence.quality.blur
-        row |= {"fault": shot.fault, "mm_per_px": shot.mm_per_px()}
-    return row | {"path": record.path, "status": record.status, "reason": record.reason}
+        cells["findings"] = standing if standing or record.status == "inspected" else None
+        cells["radius_from_m"], cells["radius_to_m"] = shot.covered_m() or (None, None)
+        cells["blur"] = shot.evidence.quality and shot.evidence.quality.blur
+        cells |= {"fault": shot.fault, "mm_per_px": shot.mm_per_px()}
+    return row_of(PhotoRow, cells | fields_of(record))
 
 
-def _finding_rows(defects: Sequence[Defect]) -> list[Row]:
+def _finding_rows(defects: Sequence[Defect]) -> list[FindingRow]:
     rows = [
-        fields_of(sighting.finding)
-        | {
-            "path": sighting.shot.record.path,
-            "turbine": defect.row["turbine"],
-            "defect_id": None if defect.row["label"] == UNUSUAL else defect.row["defect_id"],
-            "confirmed": sighting.spot.decision == "confirmed",
-            "model_label": sighting.spot.finding.label,
-        }
+        FindingRow(
+            **fields_of(sighting.finding),
+            path=sighting.shot.record.path,
+            turbine=defect.row.turbine,
+            defect_id=None if defect.row.label == UNUSUAL else defect.row.defect_id,
+            confirmed=sighting.spot.decision == "confirmed",
+            model_label=sighting.spot.finding.label,
+        )
         for defect in defects
         for sighting in defect.sightings
     ]
-    return sorted(rows, key=lambda row: (row["path"], -row["confidence"], row["defect_id"] or ""))
+    return sorted(rows, key=lambda row: (row.path, -row.confidence, row.defect_id or ""))
 
 
-def _verdict_rows(shots: Sequence[Shot]) -> list[Row]:
+def _verdict_rows(shots: Sequence[Shot]) -> list[Cells]:
     return [
         fields_of(verdict.finding)
         | vars(verdict)
@@ -182,11 +180,12 @@ def _verdict_rows(shots: Sequence[Shot]) -> list[Row]:
     ]
 
 
-def _position(entry: Turbine | None, photos: Sequence[Row]) -> tuple[float, float] | None:
+def _position(entry: Turbine | None, photos: Sequence[PhotoRow]) -> tuple[float, float] | None:
     """From the registry, or else the middle of the flight."""
     if entry and entry.latitude is not None and entry.longitude is not None:
         return entry.latitude, entry.longitude
-    located = [photo for photo in photos if photo["latitude"] is not None]
+    located = [(p.latitude, p.longitude) for p in photos if p.latitude is not None]
     if not located:
         return None
-    return median(p["latitude"] for p in located), median(p["longitude"] for p in located)
+    latitudes, longitudes = zip(*located, strict=True)
+    return median(latitudes), median(longitudes)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from bladeray.report.geometry import Span
+from bladeray.report.rows import PhotoRow
 from bladeray.report.rules import Rules
-from bladeray.report.tables import Row
 
 _USUAL_BLADE_NAMES = (("A", "B", "C"), ("1", "2", "3"))
 _ROOT_SPAN = 0.1
@@ -30,48 +30,53 @@ class Refly:
 
 
 def refly_list(
-    photos: Sequence[Row], rotor_diameter_m: float | None, rules: Rules, one_turbine: bool
+    photos: Sequence[PhotoRow], rotor_diameter_m: float | None, rules: Rules, one_turbine: bool
 ) -> list[Refly]:
     """From rows of the photos table. Photos of no known turbine have no coverage to check."""
     failed = [
-        Refly(problem, _detail(problem, photo), photo["blade"], photo["side"], photo["path"])
+        Refly(problem, _detail(problem, photo), photo.blade, photo.side, photo.path)
         for photo in photos
-        if (problem := photo["fault"] or photo["status"]) in _PHOTO_PROBLEMS
+        if (problem := photo.fault or photo.status) in _PHOTO_PROBLEMS
     ]
     if not one_turbine:
         return failed
-    if not any(photo["status"] == "inspected" for photo in photos):
+    if not any(photo.status == "inspected" for photo in photos):
         detail = "No photo of this turbine could be inspected" if photos else "There are no photos"
         return [Refly("no_photos", detail), *failed]
     return [*_missing(photos, rotor_diameter_m, rules), *failed]
 
 
-def blade_names(photos: Iterable[Row], expected: int) -> list[str]:
+def blade_names(photos: Iterable[PhotoRow], expected: int) -> list[str]:
     """The blades that are named, and those that a usual way of naming them implies."""
-    named = {photo["blade"] for photo in photos} - {None}
+    named = {photo.blade for photo in photos if photo.blade is not None}
     for usual in _USUAL_BLADE_NAMES:
         if named and named <= set(usual[:expected]):
             return list(usual[:expected])
     return sorted(named)
 
 
-def spans_of(photos: Sequence[Row]) -> list[Span] | None:
+def spans_of(photos: Sequence[PhotoRow]) -> list[Span] | None:
     """What the photos show between them. None if any of them could show anything."""
-    if any(photo["radius_to_m"] is None for photo in photos):
-        return None
-    return sorted((photo["radius_from_m"], photo["radius_to_m"]) for photo in photos)
+    spans = [
+        (photo.radius_from_m, photo.radius_to_m)
+        for photo in photos
+        if photo.radius_from_m is not None and photo.radius_to_m is not None
+    ]
+    return sorted(spans) if len(spans) == len(photos) else None
 
 
-def _detail(problem: str, photo: Row) -> str:
-    cause = f": {photo['reason']}" if problem == "unreadable" and photo["reason"] else ""
+def _detail(problem: str, photo: PhotoRow) -> str:
+    cause = f": {photo.reason}" if problem == "unreadable" and photo.reason else ""
     return _PHOTO_PROBLEMS[problem] + cause
 
 
-def _missing(photos: Sequence[Row], diameter_m: float | None, rules: Rules) -> Iterator[Refly]:
-    seen: dict[str | None, dict[str | None, list[Row]]] = defaultdict(lambda: defaultdict(list))
+def _missing(photos: Sequence[PhotoRow], diameter_m: float | None, rules: Rules) -> Iterator[Refly]:
+    seen: dict[str | None, dict[str | None, list[PhotoRow]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     for photo in photos:
-        if photo["status"] == "inspected":
-            seen[photo["blade"]][photo["side"]].append(photo)
+        if photo.status == "inspected":
+            seen[photo.blade][photo.side].append(photo)
     blades = blade_names(photos, rules.blades)
     # Sides that go by other names than the rules' cannot be told missing.
     sides_named = any(side in rules.sides for sides in seen.values() for side in sides)

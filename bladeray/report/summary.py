@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
 
 from bladeray.models.card import ModelCard
 from bladeray.report.refly import Refly
+from bladeray.report.rows import DefectRow, TurbineRow, TurbineStatus
 from bladeray.report.rules import Rules, default_rules
-from bladeray.report.tables import Row
+from bladeray.report.tables import row_of
 from bladeray.report.verdicts import Review
 from bladeray.sources.assignment.turbine import Turbine
 
-TurbineStatus = Literal["inspected", "incomplete", "not_inspected"]
 _STATUSES_WORST_FIRST = ("not_inspected", "incomplete", "inspected")
 
 
@@ -42,7 +41,7 @@ class TurbineSummary:
     """Findings."""
     by_severity: tuple[int, ...]
     """How many ranked defects have severity 5, 4, 3, 2 and 1."""
-    worst: tuple[Row, ...]
+    worst: tuple[DefectRow, ...]
     """The few worst ranked defects."""
     refly: tuple[Refly, ...]
     coverage_checked: bool
@@ -55,7 +54,7 @@ class TurbineSummary:
 
     @property
     def severity(self) -> int | None:
-        return self.worst[0]["severity"] if self.worst else None
+        return self.worst[0].severity if self.worst else None
 
     @property
     def rank(self) -> tuple[object, ...]:
@@ -66,14 +65,15 @@ class TurbineSummary:
         return counts, self.turbine is None, doubt, len(self.turbine or ""), self.turbine
 
     @property
-    def row(self) -> Row:
+    def row(self) -> TurbineRow:
         latitude, longitude = self.position or (None, None)
-        return vars(self) | {
+        derived = {
             "severity": self.severity,
-            "worst_label": self.worst[0]["label"] if self.worst else None,
-            "action": self.worst[0]["action"] if self.worst else None,
+            "worst_label": self.worst[0].label if self.worst else None,
+            "action": self.worst[0].action if self.worst else None,
             "needs_review": self.unusual > 0,
             "refly": len(self.refly),
             "latitude": latitude,
             "longitude": longitude,
         }
+        return row_of(TurbineRow, vars(self) | derived)

@@ -1,154 +1,65 @@
-"""The declared schema of each table, and reading and writing them."""
+"""Reading and writing tables, whose schemas follow from the types of their rows."""
 
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from datetime import datetime
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import TypeAdapter, ValidationError
 
 from bladeray.errors import BladerayError
 from bladeray.storage.store import Store
 
 FORMAT_VERSION = 1
-Row = dict[str, Any]
+Row = TypeVar("Row")
+"""One of the dataclasses in `report.rows`."""
+Cells = dict[str, Any]
+"""Values by the name of their column."""
 
 _VERSION_KEY = b"bladeray_format_version"
-_TEXT, _NUMBER, _COUNT, _FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
-_BOX = pa.list_(_NUMBER)
-_BOXES = pa.list_(_BOX)
-_POINTS = pa.list_(pa.list_(_NUMBER))
-
-
-def _schema(**columns: pa.DataType) -> pa.Schema:
-    return pa.schema(columns, metadata={_VERSION_KEY: str(FORMAT_VERSION)})
-
-
-PHOTOS = _schema(
-    path=_TEXT,
-    turbine=_TEXT,
-    blade=_TEXT,
-    side=_TEXT,
-    status=_TEXT,
-    reason=_TEXT,
-    width_px=_COUNT,
-    height_px=_COUNT,
-    taken_at=pa.timestamp("us"),
-    latitude=_NUMBER,
-    longitude=_NUMBER,
-    blades_px=_BOXES,
-    tiles_px=_BOXES,
-    findings=_COUNT,
-    assigned_by=_TEXT,
-    conflict=_TEXT,
-    fault=_TEXT,
-    blur=_NUMBER,
-    mm_per_px=_NUMBER,
-    radius_from_m=_NUMBER,
-    radius_to_m=_NUMBER,
-)
-FINDINGS = _schema(
-    path=_TEXT,
-    turbine=_TEXT,
-    label=_TEXT,
-    confidence=_NUMBER,
-    x0_px=_NUMBER,
-    y0_px=_NUMBER,
-    x1_px=_NUMBER,
-    y1_px=_NUMBER,
-    model=_TEXT,
-    defect_id=_TEXT,
-    confirmed=_FLAG,
-    model_label=_TEXT,
-    outline_px=_POINTS,
-)
-DEFECTS = _schema(
-    defect_id=_TEXT,
-    turbine=_TEXT,
-    blade=_TEXT,
-    side=_TEXT,
-    label=_TEXT,
-    severity=_COUNT,
-    severity_reason=_TEXT,
-    action=_TEXT,
-    ranked=_FLAG,
-    confirmed=_FLAG,
-    reviewer=_TEXT,
-    reviewed_severity=_COUNT,
-    model_label=_TEXT,
-    confidence=_NUMBER,
-    length_cm=_NUMBER,
-    width_cm=_NUMBER,
-    cut_off=_FLAG,
-    whole_blade=_FLAG,
-    radius_m=_NUMBER,
-    radius_from_m=_NUMBER,
-    radius_to_m=_NUMBER,
-    paths=pa.list_(_TEXT),
-    best_path=_TEXT,
-    mm_per_px=_NUMBER,
-    box_px=_BOX,
-    crop_px=_BOX,
-    crop_jpeg=pa.binary(),
-    patch=pa.binary(),
-    outline_px=_POINTS,
-)
-TURBINES = _schema(
-    turbine=_TEXT,
-    status=_TEXT,
-    photos=_COUNT,
-    findings=_COUNT,
-    inspected=_COUNT,
-    defects=_COUNT,
-    severity=_COUNT,
-    worst_label=_TEXT,
-    action=_TEXT,
-    needs_review=_FLAG,
-    unusual=_COUNT,
-    confirmed=_COUNT,
-    rejected=_COUNT,
-    refly=_COUNT,
-    coverage_checked=_FLAG,
-    latitude=_NUMBER,
-    longitude=_NUMBER,
-    rotor_diameter_m=_NUMBER,
-)
-CHANGES = _schema(
-    turbine=_TEXT,
-    blade=_TEXT,
-    side=_TEXT,
-    label=_TEXT,
-    change=_TEXT,
-    note=_TEXT,
-    severity=_COUNT,
-    action=_TEXT,
-    confirmed=_FLAG,
-    radius_m=_NUMBER,
-    growth=_NUMBER,
-    old_length_cm=_NUMBER,
-    new_length_cm=_NUMBER,
-    old_defect_id=_TEXT,
-    new_defect_id=_TEXT,
-)
-
+_ARROW_TYPES = {
+    str: pa.string(),
+    float: pa.float64(),
+    int: pa.int64(),
+    bool: pa.bool_(),
+    bytes: pa.binary(),
+    datetime: pa.timestamp("us"),
+}
 _AFTER_SEMICOLON = re.compile(r';(?=[ "]*[=+\-@\t\r\n])')
 
 
-def fields_of(instance: Any) -> Row:
-    """A dataclass as a row. `asdict` would copy every value, at ten times the cost."""
+def schema_of(row_type: type) -> pa.Schema:
+    columns = {each.name: _arrow_type(each.type) for each in fields(row_type)}
+    return pa.schema(columns, metadata={_VERSION_KEY: str(FORMAT_VERSION)})
+
+
+def csv_columns(row_type: type) -> list[str]:
+    return [each.name for each in fields(row_type) if each.metadata.get("in_csv", True)]
+
+
+def fields_of(instance: Any) -> Cells:
+    """Of a dataclass. `asdict` would copy every value, at ten times the cost."""
     return {name: getattr(instance, name) for name in instance.__dataclass_fields__}
 
 
-def write_table(store: Store, key: str, rows: Sequence[Row], schema: pa.Schema) -> None:
-    """Columns that a row lacks are null, and keys that the schema lacks are left out."""
+def row_of(row_type: type[Row], cells: Mapping[str, Any]) -> Row:
+    """From the values that the table has a column for, so that adding a column is enough."""
+    names = row_type.__dataclass_fields__  # type: ignore[attr-defined]
+    return row_type(**{name: cells[name] for name in names if name in cells})
+
+
+def write_table(store: Store, key: str, row_type: type[Row], rows: Iterable[Row]) -> None:
     file = pa.BufferOutputStream()
-    pq.write_table(pa.Table.from_pylist(rows, schema), file)
+    pq.write_table(pa.Table.from_pylist([*map(fields_of, rows)], schema_of(row_type)), file)
     store.write(key, file.getvalue().to_pybytes())
 
 
-def read_table(store: Store, key: str) -> list[Row]:
+def read_table(store: Store, key: str, row_type: type[Row]) -> list[Row]:
     try:
         # An Arrow thread that frees these bytes while Python exits would abort the process.
         file = pq.ParquetFile(pa.BufferReader(store.read(key)), pre_buffer=False)
@@ -161,10 +72,17 @@ def read_table(store: Store, key: str) -> list[Row]:
             f"{store.location}/{key} has format version {version}, "
             f"and this bladeray reads version {FORMAT_VERSION}"
         )
-    return table.to_pylist()
+    try:
+        return [*map(TypeAdapter(row_type).validate_python, table.to_pylist())]
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BladerayError(
+            f"{store.location}/{key} is damaged in the column {first['loc'][0]} ({first['msg']}): "
+            f"run `bladeray report {store.location}`"
+        ) from None
 
 
-def csv_lines(rows: Iterable[Row], columns: Sequence[str]) -> str:
+def csv_lines(rows: Iterable[Cells], columns: Sequence[str]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows([_cell(row[name]) for name in columns] for row in rows)
     return text.getvalue()
@@ -177,6 +95,18 @@ def csv_file(columns: Sequence[str], lines: Iterable[str]) -> bytes:
 
 def write_csv(store: Store, key: str, columns: Sequence[str], lines: Iterable[str]) -> None:
     store.write(key, csv_file(columns, lines))
+
+
+def _arrow_type(annotation: Any) -> pa.DataType:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is None:
+        return _ARROW_TYPES[annotation]
+    if origin is Literal:
+        return _arrow_type(type(arguments[0]))
+    if origin is tuple:
+        return pa.list_(_arrow_type(arguments[0]))
+    (required,) = (each for each in arguments if each is not type(None))
+    return _arrow_type(required)
 
 
 def _cell(value: Any) -> Any:

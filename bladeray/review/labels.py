@@ -162,19 +162,19 @@ def _write_photo(
     return _Written(photo, CocoImage(name, file.width_px, file.height_px, labels, extras))
 
 
-def _extras(spot: Spot) -> tables.Row:
+def _extras(spot: Spot) -> tables.Cells:
     score, attributes = round(spot.finding.confidence, 3), {"origin": "model-labelled"}
     if spot.verdict:
         score, attributes = 1.0, {"origin": "confirmed", "reviewer": spot.verdict.reviewer}
     # CVAT's importer refuses an annotation that lacks a segmentation, even if it is only a box.
-    extras: tables.Row = {"score": score, "attributes": attributes, "segmentation": []}
+    extras: tables.Cells = {"score": score, "attributes": attributes, "segmentation": []}
     if len(outline_px := spot.finding.outline_px or ()) >= 3:
         extras["segmentation"] = [np.round(outline_px, 2).ravel().tolist()]
         extras["area"] = round(area_px(outline_px), 2)
     return extras
 
 
-def _box_rows(written: Sequence[_Written]) -> Iterator[tables.Row]:
+def _box_rows(written: Sequence[_Written]) -> Iterator[tables.Cells]:
     for each in written:
         row, image = each.photo.row, each.image
         for line, (label, extra) in enumerate(zip(image.labels, image.extras, strict=True), 1):
@@ -191,7 +191,7 @@ def _box_rows(written: Sequence[_Written]) -> Iterator[tables.Row]:
 
 
 def _lists(
-    classes: Sequence[str], written: Sequence[_Written], boxes: Sequence[tables.Row]
+    classes: Sequence[str], written: Sequence[_Written], boxes: Sequence[tables.Cells]
 ) -> dict[str, bytes]:
     files = {
         COCO_FILE: coco_json(classes, [each.image for each in written]).encode(),

@@ -1,8 +1,10 @@
 import csv
 import io
+import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -13,6 +15,7 @@ from bladeray.datasets.farm import draw_farm
 from bladeray.errors import BladerayError
 from bladeray.report import tables
 from bladeray.report.record import PhotoRecord
+from bladeray.report.rows import ChangeRow, DefectRow, FindingRow, PhotoRow, TurbineRow
 from bladeray.sources.assignment.placement import Placement
 from bladeray.sources.assignment.turbine import Turbine
 from bladeray.storage.location import open_store
@@ -42,8 +45,8 @@ def test_every_file_has_a_row_and_empty_tables_keep_their_schema(tmp_path):
         ("a", "T1", "inspected"),
         ("b", None, "unreadable"),
     }
-    assert pq.read_table(tmp_path / "defects").schema == tables.DEFECTS
-    assert pq.read_table(tmp_path / "findings").schema == tables.FINDINGS
+    assert pq.read_table(tmp_path / "defects").schema == tables.schema_of(DefectRow)
+    assert pq.read_table(tmp_path / "findings").schema == tables.schema_of(FindingRow)
 
 
 def test_turbines_rank_by_severity_and_dirt_moves_none(tmp_path):
@@ -114,21 +117,47 @@ def test_a_name_like_a_formula_stays_text_in_a_spreadsheet(tmp_path, name):
 
 
 def test_a_table_of_another_version_is_refused(tmp_path):
-    store = open_store(tmp_path)
-    tables.write_table(
-        store, "t", [], tables.PHOTOS.with_metadata({"bladeray_format_version": "9"})
-    )
+    schema = tables.schema_of(PhotoRow).with_metadata({"bladeray_format_version": "9"})
+    pq.write_table(schema.empty_table(), tmp_path / "t")
     with pytest.raises(BladerayError, match="format version 9"):
-        tables.read_table(store, "t")
+        tables.read_table(open_store(tmp_path), "t", PhotoRow)
+
+
+def test_a_table_may_lack_a_later_column_and_no_other(tmp_path):
+    table = pq.read_table(report(tmp_path, [record("a", labels=["crack"])]) / "defects")
+    pq.write_table(table.drop_columns("outline_px"), tmp_path / "earlier")
+    pq.write_table(table.drop_columns("label"), tmp_path / "damaged")
+    (row,) = tables.read_table(open_store(tmp_path), "earlier", DefectRow)
+    assert (row.label, row.paths, row.outline_px) == ("crack", ("a",), None)
+    with pytest.raises(BladerayError, match="damaged in the column label"):
+        tables.read_table(open_store(tmp_path), "damaged", DefectRow)
+
+
+@pytest.mark.parametrize(
+    ("table", "row_type"),
+    [
+        ("turbines", TurbineRow),
+        ("photos", PhotoRow),
+        ("findings", FindingRow),
+        ("defects", DefectRow),
+        ("changes", ChangeRow),
+    ],
+)
+def test_the_manual_explains_every_column(table, row_type):
+    manual = (Path(__file__).parents[2] / "docs/tables.md").read_text("utf-8")
+    section = manual.split(f"\n## {table}\n")[1].split("\n## ")[0]
+    first_cells = " ".join(re.findall(r"^\|[^|]*", section, re.MULTILINE))
+    assert set(re.findall(r"`(\w+)`", first_cells)) == set(tables.schema_of(row_type).names)
 
 
 READ_AND_EXIT = """
 import os, sys
 from bladeray.storage.location import open_store
+from bladeray.report.rows import TurbineRow
 from bladeray.report.tables import read_table
 for _ in range(20):
     if not os.fork():
-        read_table(open_store(sys.argv[1]), "turbines.parquet")
+        read_table(open_store(sys.argv[1]), "turbines.parquet", TurbineRow)
         sys.exit()
     assert os.wait()[1] == 0
 """

@@ -1,4 +1,5 @@
 import re
+from dataclasses import dataclass
 
 import duckdb
 import pandas as pd
@@ -11,6 +12,12 @@ from hypothesis import strategies as st
 from bladeray.report import tables
 from bladeray.report.paths import LONGEST_STEM, file_stem, table_key, turbine_of
 from bladeray.storage.location import open_store
+
+
+@dataclass
+class Named:
+    turbine: str | None
+
 
 AWKWARD = [
     *["01", "1", "a", "A", "_a", ".a", ".", "..", "../x", "a/b", "a%2Fb", "a\\b", "k=v", "*"],
@@ -56,5 +63,5 @@ def test_a_usual_id_is_its_own_name():
 def test_a_folder_reads_as_one_table(tmp_path, read):
     for turbine in AWKWARD:
         key = table_key("findings", turbine)
-        tables.write_table(open_store(tmp_path), key, [{"turbine": turbine}], tables.FINDINGS)
+        tables.write_table(open_store(tmp_path), key, Named, [Named(turbine)])
     assert sorted(read(tmp_path / "findings"), key=repr) == sorted(AWKWARD, key=repr)

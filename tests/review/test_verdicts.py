@@ -5,12 +5,14 @@ from datetime import UTC, datetime
 
 import pytest
 
+from benchmarks.report_truth import rows_of
 from bladeray.cli.survey_output import print_summary
 from bladeray.errors import BladerayError, UsageError
 from bladeray.records.publish import republish
 from bladeray.records.reviewed import reviewed_spots, survey_model
 from bladeray.report import verdicts
 from bladeray.report.compare.surveys import compare
+from bladeray.report.rows import DefectRow
 from bladeray.report.rules import default_rules
 from bladeray.report.tables import read_table
 from bladeray.review.queue import QueueFilter
@@ -226,8 +228,8 @@ def test_a_bucket_keeps_verdicts(farm, s3_bucket):
     farm.put("T1/a.jpg", Mark())
     farm.survey()
     farm.judge("T1/a.jpg", "confirmed", label="crack")
-    (row,) = read_table(open_store(farm.out), "defects/T1.parquet")
-    assert (row["label"], reviewed_spots(farm.out)[0].label) == ("crack", "crack")
+    (row,) = read_table(open_store(farm.out), "defects/T1.parquet", DefectRow)
+    assert (row.label, reviewed_spots(farm.out)[0].label) == ("crack", "crack")
 
 
 def test_rare_spots_come_before_those_that_repeat_across_the_fleet(farm):
@@ -301,9 +303,7 @@ def test_a_comparison_keeps_what_a_person_said(farm, tmp_path):
     republish(later.out, rules=default_rules())
 
     cautions = compare(farm.out, later.out, tmp_path / "changes").cautions
-    rows = {
-        r["turbine"]: r for r in read_table(open_store(tmp_path / "changes"), "changes.parquet")
-    }
+    rows = {r["turbine"]: r for r in rows_of(tmp_path / "changes/changes.parquet")}
     assert [rows["T1"][name] for name in ("change", *GRADE)] == ["stable", "crack", 2, True]
     assert "may well miss it" in rows["T2"]["note"]
     assert rows["T3"]["severity"] == 5

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from bladeray.errors import BladerayError, UsageError
@@ -11,8 +11,8 @@ from bladeray.report import paths, tables
 from bladeray.report.compare.changes import MEANINGS, Visit, changes_of
 from bladeray.report.pages.render import render
 from bladeray.report.pages.wording import counted, period, words
+from bladeray.report.rows import ChangeRow, DefectRow, PhotoRow, TurbineRow
 from bladeray.report.rules import rules_for
-from bladeray.report.tables import Row
 from bladeray.report.verdicts import VerdictLog
 from bladeray.storage.location import Location, open_store
 from bladeray.storage.store import Store
@@ -34,16 +34,16 @@ class _Survey:
     model: str
     classes: list[str]
     flown: list[datetime]
-    turbines: dict[str | None, Row]
+    turbines: dict[str | None, TurbineRow]
 
     @classmethod
     def read(cls, location: Location) -> "_Survey":
         store = open_store(location)
         try:
             about = json.loads(store.read(paths.ABOUT_FILE))
-            rows = tables.read_table(store, paths.TURBINES_FILE)
+            rows = tables.read_table(store, paths.TURBINES_FILE, TurbineRow)
             flown = [datetime.fromisoformat(time) for time in about["flown"]]
-            turbines = {row["turbine"]: row for row in rows}
+            turbines = {row.turbine: row for row in rows}
             review = VerdictLog(store).review
             if review.by_spot and review.stamp != about["review"]:
                 raise BladerayError(
@@ -67,10 +67,8 @@ class _Survey:
     def visit(self, turbine: str | None) -> Visit:
         if turbine not in self.turbines:
             return Visit([], [], self.classes)
-        defects, photos = (
-            tables.read_table(self.store, paths.table_key(folder, turbine))
-            for folder in ("defects", "photos")
-        )
+        defects = tables.read_table(self.store, paths.table_key("defects", turbine), DefectRow)
+        photos = tables.read_table(self.store, paths.table_key("photos", turbine), PhotoRow)
         return Visit(defects, photos, self.classes)
 
 
@@ -81,15 +79,15 @@ def compare(
     before, after, store = _Survey.read(old), _Survey.read(new), open_store(out)
     grading = rules_for(after.store, rules)
     earlier_pages = _earlier_pages(store)
-    rows: list[Row] = []
-    turbines: list[Row] = []
+    rows: list[ChangeRow] = []
+    turbines: list[tuple[TurbineRow, Counter[str]]] = []
     options = [(change, words(change)) for change in MEANINGS]
     for turbine in {**after.turbines, **before.turbines}:
-        latest = after.turbines.get(turbine) or before.turbines[turbine] | {
-            "status": "not_inspected"
-        }
+        latest = after.turbines.get(turbine) or replace(
+            before.turbines[turbine], status="not_inspected"
+        )
         changes = changes_of(
-            before.visit(turbine), after.visit(turbine), latest["rotor_diameter_m"], grading
+            before.visit(turbine), after.visit(turbine), latest.rotor_diameter_m, grading
         )
         page = render(
             "turbine_changes.html",
@@ -100,19 +98,21 @@ def compare(
             new=after,
         )
         store.write(paths.page_key(turbine), page)
-        rows += [{name: each.row[name] for name in tables.CHANGES.names} for each in changes]
-        open_ = [each.row for each in changes if each.row["ranked"] and not each.gone]
-        severity = max((row["severity"] for row in open_), default=0)
-        counts = Counter(each.row["change"] for each in changes)
-        turbines.append(latest | {"severity": severity, "counts": counts})
-    turbines.sort(key=lambda turbine: -turbine["severity"])
+        rows += [each.row for each in changes]
+        open_ = [each.row for each in changes if each.graded.ranked and not each.gone]
+        severity = max((row.severity for row in open_), default=0)
+        counts = Counter(each.row.change for each in changes)
+        turbines.append((replace(latest, severity=severity), counts))
+    turbines.sort(key=lambda each: -(each[0].severity or 0))
 
-    for stale in earlier_pages - {paths.page_key(each["turbine"]) for each in turbines}:
+    for stale in earlier_pages - {paths.page_key(each.turbine) for each, _ in turbines}:
         store.delete(stale)
-    totals, cautions = Counter(row["change"] for row in rows), [*_cautions(before, after)]
-    columns = tables.CHANGES.names
-    tables.write_table(store, _CHANGES_FILE, rows, tables.CHANGES)
-    tables.write_csv(store, "changes.csv", columns, [tables.csv_lines(rows, columns)])
+    totals, cautions = Counter(row.change for row in rows), [*_cautions(before, after)]
+    columns = tables.csv_columns(ChangeRow)
+    tables.write_table(store, _CHANGES_FILE, ChangeRow, rows)
+    tables.write_csv(
+        store, "changes.csv", columns, [tables.csv_lines(map(tables.fields_of, rows), columns)]
+    )
     values = {"turbines": turbines, "totals": totals, "meanings": MEANINGS, "cautions": cautions}
     store.write(paths.INDEX_FILE, render("changes.html", old=before, new=after, **values))
     return Comparison(totals, cautions, f"{store.location}/{paths.INDEX_FILE}")
@@ -135,7 +135,7 @@ def _cautions(old: _Survey, new: _Survey) -> Iterator[str]:
         yield "The photos of the second survey are older than the first's. Were the two swapped?"
     if old.model != new.model:
         yield f"The models differ ({old.model}, then {new.model}), so some changes are theirs."
-    if waiting := sum(row["needs_review"] for row in new.turbines.values()):
+    if waiting := sum(row.needs_review for row in new.turbines.values()):
         yield (
             f"The second survey has unusual spots on {counted(waiting, 'turbine')}. "
             "They are compared once a person confirms them, with `bladeray review`."

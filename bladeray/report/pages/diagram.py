@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bladeray.report.refly import blade_names, spans_of
+from bladeray.report.rows import DefectRow, PhotoRow
 from bladeray.report.rules import Rules
-from bladeray.report.tables import Row
 
 _MOST_BLADES, _MOST_MARKS = 6, 40
 _CROWDED_SPAN = 0.032
@@ -15,7 +15,7 @@ _CROWDED_SPAN = 0.032
 @dataclass(frozen=True, slots=True)
 class Mark:
     number: int
-    defect: Row
+    defect: DefectRow
     span: float | None
     """From 0 at the hub to 1 at the tip."""
     reach: tuple[float, float] | None
@@ -41,37 +41,40 @@ class Diagram:
 
 
 def diagram(
-    photos: Sequence[Row], defects: Sequence[Row], rotor_diameter_m: float | None, rules: Rules
+    photos: Sequence[PhotoRow],
+    defects: Sequence[DefectRow],
+    rotor_diameter_m: float | None,
+    rules: Rules,
 ) -> Diagram | None:
     usable = defaultdict(list)
     for photo in photos:
-        if photo["status"] == "inspected":
-            usable[photo["blade"], photo["side"]].append(photo)
+        if photo.status == "inspected":
+            usable[photo.blade, photo.side].append(photo)
     blades = [*blade_names(photos, rules.blades), *{blade for blade, _ in usable if blade is None}]
     if not usable or len(blades) > _MOST_BLADES:
         return None
     named = {side for _, side in usable if side}
     usual = rules.sides if named & set(rules.sides) else ()
-    farthest_m = max((each["radius_to_m"] or each["radius_m"] or 0 for each in defects), default=0)
+    farthest_m = max((each.radius_to_m or each.radius_m or 0 for each in defects), default=0)
     tip_m = rotor_diameter_m / 2 if rotor_diameter_m else farthest_m * 1.05
     lanes = {}
     for blade in blades:
         own = {side for name, side in usable if name == blade} - set(usual)
-        own |= {each["side"] for each in defects if each["blade"] == blade} - set(usual)
+        own |= {each.side for each in defects if each.blade == blade} - set(usual)
         for side in [*(usual if blade or len(blades) == 1 else ()), *sorted(own, key=str)] or [
             None
         ]:
             lanes[blade, side] = Lane(side)
     for (blade, side), its_photos in usable.items():
         lane = lanes.setdefault((blade, side), Lane(side))
-        sharp = [photo for photo in its_photos if not photo["fault"]]
+        sharp = [photo for photo in its_photos if not photo.fault]
         spans_m = spans_of(sharp) if tip_m else None
         if spans_m is not None:
             lane.seen = [(_snapped(start / tip_m), _snapped(end / tip_m)) for start, end in spans_m]
         else:
             lane.partly_seen = bool(sharp)
     for number, defect in enumerate(defects, 1):
-        found = lanes.get((defect["blade"], defect["side"]))
+        found = lanes.get((defect.blade, defect.side))
         if found and len(found.marks) < _MOST_MARKS:
             found.marks.append(_mark(number, defect, tip_m, found))
     by_blade = defaultdict(list)
@@ -87,12 +90,12 @@ def _snapped(span: float) -> float:
     return 0 if span < 0.13 else 1 if span > 0.96 else span
 
 
-def _mark(number: int, defect: Row, tip_m: float, lane: Lane) -> Mark:
+def _mark(number: int, defect: DefectRow, tip_m: float, lane: Lane) -> Mark:
     span, reach = None, None
-    if tip_m and defect["radius_m"] is not None:
-        span = min(defect["radius_m"] / tip_m, 1)
-    elif tip_m and defect["radius_to_m"] is not None:
-        reach = (defect["radius_from_m"] / tip_m, defect["radius_to_m"] / tip_m)
+    if tip_m and defect.radius_m is not None:
+        span = min(defect.radius_m / tip_m, 1)
+    elif tip_m and defect.radius_from_m is not None and defect.radius_to_m is not None:
+        reach = (defect.radius_from_m / tip_m, defect.radius_to_m / tip_m)
         span = sum(reach) / 2
     taken = {
         mark.row

@@ -17,8 +17,8 @@ from bladeray.report.outlines import standing_off
 from bladeray.report.pages import wording
 from bladeray.report.pages.diagram import diagram
 from bladeray.report.pages.farm_map import farm_map
+from bladeray.report.rows import PhotoRow
 from bladeray.report.summary import ReportContext, TurbineSummary
-from bladeray.report.tables import Row
 
 MOST_ON_A_PAGE = 1000
 """Of defects, or of files. The tables and the CSV files hold them all."""
@@ -30,7 +30,7 @@ def turbine_page(
     summary: TurbineSummary,
     defects: Sequence[Defect],
     unusual: Sequence[Defect],
-    photos: Sequence[Row],
+    photos: Sequence[PhotoRow],
     shots: Sequence[Shot],
     context: ReportContext,
 ) -> bytes:
@@ -49,9 +49,9 @@ def turbine_page(
         pictured=[shot for shot in pictured.values() if shot.evidence.overview_jpeg],
         diagram=blades,
         shots={shot.record.path: shot for shot in shots},
-        statuses=Counter(photo["status"] for photo in photos),
-        set_aside=[each for each in photos if each["status"] in ("duplicate", "skipped")],
-        conflicts=[each for each in photos if each["conflict"]],
+        statuses=Counter(photo.status for photo in photos),
+        set_aside=[each for each in photos if each.status in ("duplicate", "skipped")],
+        conflicts=[each for each in photos if each.conflict],
         context=context,
     )
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from urllib.parse import quote
 
 from bladeray.report.paths import page_key
-from bladeray.report.tables import Row
+from bladeray.report.rows import DefectRow
 
 _SIDES = {
     "LE": "leading edge",
@@ -35,18 +35,18 @@ def place(blade: str | None, side: str | None) -> str:
     return text[:1].upper() + text[1:]
 
 
-def size(defect: Row) -> str | None:
-    if defect["length_cm"] is None:
+def size(defect: DefectRow) -> str | None:
+    if defect.length_cm is None or defect.width_cm is None:
         return None
-    length, width = (_centimetres(defect[name]) for name in ("length_cm", "width_cm"))
-    return f"at least {length} cm" if defect["cut_off"] else f"{length} × {width} cm"
+    length, width = _centimetres(defect.length_cm), _centimetres(defect.width_cm)
+    return f"at least {length} cm" if defect.cut_off else f"{length} × {width} cm"
 
 
-def distance(defect: Row) -> str | None:
-    if defect["radius_m"] is not None:
-        return f"{defect['radius_m']:.1f} m"
-    if defect["radius_to_m"] is not None:
-        return f"within {defect['radius_from_m']:.0f}–{defect['radius_to_m']:.0f} m"
+def distance(defect: DefectRow) -> str | None:
+    if defect.radius_m is not None:
+        return f"{defect.radius_m:.1f} m"
+    if defect.radius_to_m is not None:
+        return f"within {defect.radius_from_m:.0f}–{defect.radius_to_m:.0f} m"
     return None
 
 

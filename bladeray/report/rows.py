@@ -1,0 +1,133 @@
+"""A row of each table. A field here is a column there, and docs/tables.md says what it means.
+
+A column that is added later needs a default, which is what it reads as in an earlier table.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from bladeray.inspection.result import Box, Outline
+from bladeray.report.record import PhotoStatus
+
+TurbineStatus = Literal["inspected", "incomplete", "not_inspected"]
+
+_NOT_IN_CSV = {"in_csv": False}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PhotoRow:
+    path: str
+    turbine: str | None
+    blade: str | None
+    side: str | None
+    status: PhotoStatus
+    reason: str | None
+    width_px: int | None = None
+    height_px: int | None = None
+    taken_at: datetime | None = None
+    latitude: float | None = None
+    longitude: float | None = None
+    blades_px: tuple[Box, ...] | None = None
+    tiles_px: tuple[Box, ...] | None = None
+    findings: int | None = None
+    assigned_by: str | None
+    conflict: str | None
+    fault: str | None = None
+    blur: float | None = None
+    mm_per_px: float | None
+    radius_from_m: float | None = None
+    radius_to_m: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FindingRow:
+    path: str
+    turbine: str | None
+    label: str
+    confidence: float
+    x0_px: float
+    y0_px: float
+    x1_px: float
+    y1_px: float
+    model: str
+    defect_id: str | None
+    confirmed: bool
+    model_label: str
+    outline_px: Outline | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DefectRow:
+    """An unusual spot is described by one too, which is never graded and stays out of the table."""
+
+    defect_id: str
+    turbine: str | None
+    blade: str | None
+    side: str | None
+    label: str
+    severity: int = 0
+    severity_reason: str = ""
+    action: str = ""
+    ranked: bool = False
+    confirmed: bool
+    reviewer: str | None
+    reviewed_severity: int | None
+    model_label: str
+    confidence: float
+    length_cm: float | None
+    width_cm: float | None
+    cut_off: bool | None
+    whole_blade: bool
+    radius_m: float | None
+    radius_from_m: float | None
+    radius_to_m: float | None
+    paths: tuple[str, ...]
+    best_path: str
+    mm_per_px: float | None = field(metadata=_NOT_IN_CSV)
+    box_px: Box = field(metadata=_NOT_IN_CSV)
+    crop_px: Box | None = field(metadata=_NOT_IN_CSV)
+    crop_jpeg: bytes | None = field(metadata=_NOT_IN_CSV)
+    patch: bytes | None = field(metadata=_NOT_IN_CSV)
+    outline_px: Outline | None = field(default=None, metadata=_NOT_IN_CSV)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TurbineRow:
+    turbine: str | None
+    status: TurbineStatus
+    photos: int
+    findings: int
+    inspected: int
+    defects: int
+    severity: int | None
+    worst_label: str | None
+    action: str | None
+    needs_review: bool
+    unusual: int
+    confirmed: int
+    rejected: int
+    refly: int
+    coverage_checked: bool
+    latitude: float | None
+    longitude: float | None
+    rotor_diameter_m: float | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChangeRow:
+    turbine: str | None
+    blade: str | None
+    side: str | None
+    label: str
+    change: str
+    note: str | None
+    severity: int
+    action: str
+    confirmed: bool
+    radius_m: float | None
+    growth: float | None
+    old_length_cm: float | None
+    new_length_cm: float | None
+    old_defect_id: str | None
+    new_defect_id: str | None
