@@ -59,7 +59,7 @@ def write_table(store: Store, key: str, row_type: type[Row], rows: Iterable[Row]
     store.write(key, file.getvalue().to_pybytes())
 
 
-def read_table(store: Store, key: str, row_type: type[Row]) -> list[Row]:
+def read_arrow(store: Store, key: str) -> pa.Table:
     try:
         # An Arrow thread that frees these bytes while Python exits would abort the process.
         file = pq.ParquetFile(pa.BufferReader(store.read(key)), pre_buffer=False)
@@ -72,6 +72,11 @@ def read_table(store: Store, key: str, row_type: type[Row]) -> list[Row]:
             f"{store.location}/{key} has format version {version}, "
             f"and this bladeray reads version {FORMAT_VERSION}"
         )
+    return table
+
+
+def read_table(store: Store, key: str, row_type: type[Row]) -> list[Row]:
+    table = read_arrow(store, key)
     try:
         return [*map(TypeAdapter(row_type).validate_python, table.to_pylist())]
     except ValidationError as error:

@@ -18,6 +18,7 @@ from bladeray.models.folder import read_model
 from bladeray.records.reviewed import reviewed_spots
 from bladeray.review.session import ReviewSession
 from bladeray.storage.location import open_store
+from tests.report.records import record, report
 
 RELEASE = Path(__file__).with_name("0.1.0")
 VERDICTS = {"lightning_scar": 5, "damage": 2, "oil_leakage": 2, None: 2}
@@ -123,6 +124,14 @@ def test_a_comparison_is_written_again_in_its_folder(stored):
     run("compare", stored / "survey-2025", stored / "survey-2026", "--out", out)
     assert_same_rows(out / "changes.parquet", earlier)
     assert (out / "changes.csv").exists()
+
+
+def test_a_comparison_is_recognised_and_a_copy_of_its_page_is_kept(stored):
+    pages = stored / "comparison/turbines"
+    shutil.copy(pages / "WTG-01.html", pages / "sent.html")
+    other = report(stored / "other", [record("a", "T1")])
+    run("compare", other, other, "--out", pages.parent)
+    assert {file.name for file in pages.iterdir()} == {"T1.html", "sent.html"}
 
 
 def test_an_export_is_recognised_and_replaced(stored):

@@ -5,6 +5,8 @@ from benchmarks.report_truth import rows_of
 from bladeray.cli.main import main
 from bladeray.errors import UsageError
 from bladeray.report.compare.surveys import compare
+from bladeray.storage.local import LocalStore
+from bladeray.storage.store import StoreError
 from tests.report.records import record, report
 
 
@@ -78,6 +80,54 @@ def test_a_second_comparison_leaves_no_page_of_the_first(drawn, tmp_path):
     compare(drawn[2], drawn[2], tmp_path / "out")
     changes(tmp_path, [crack("a")], [crack("a")])
     assert [file.name for file in (tmp_path / "out/turbines").iterdir()] == ["T1.html"]
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_only_a_comparisons_own_pages_are_removed(tmp_path):
+    both = [crack("a"), record("b", "T2"), record("c", "T3")]
+    changes(tmp_path / "first", both, both)
+    pages = (tmp_path / "first/out").rename(tmp_path / "out") / "turbines"
+    (pages / "notes.html").write_text("mine")
+    (pages / "sent.html").write_bytes((pages / "T2.html").read_bytes())
+    (pages / "T3.html").write_bytes((pages / "T3.html").read_bytes().replace(b"T3", b"T3, sold"))
+    changes(tmp_path, [crack("a")], [crack("a")])
+    assert {file.stem for file in pages.iterdir()} == {"T1", "T3", "notes", "sent"}
+
+
+@pytest.mark.parametrize("compared_before", [False, True])
+@pytest.mark.parametrize(
+    "key", ["index.html", "turbines/T1.html", "changes.csv", "changes.parquet"]
+)
+def test_a_users_file_is_never_replaced(tmp_path, key, compared_before):
+    dest, out = report(tmp_path / "survey", [crack("a")]), tmp_path / "out"
+    if compared_before:
+        compare(dest, dest, out)
+    (out / key).parent.mkdir(parents=True, exist_ok=True)
+    with (out / key).open("ab") as file:
+        file.write(b"my notes")
+    before = contents(out)
+    with pytest.raises(UsageError, match=f"{key}.* never replaced"):
+        compare(dest, dest, out)
+    assert contents(out) == before
+
+
+def test_a_comparison_that_broke_off_can_be_run_again(tmp_path, monkeypatch):
+    changes(tmp_path, [crack("a")], [crack("a")])
+    write = LocalStore.write
+
+    def full_disk(store, key, content):
+        if key == "changes.csv":
+            raise StoreError("the disk is full")
+        write(store, key, content)
+
+    with monkeypatch.context() as patch, pytest.raises(StoreError):
+        patch.setattr(LocalStore, "write", full_disk)
+        changes(tmp_path, [crack("a")], [crack("b", 80)])
+    compare(tmp_path / "old", tmp_path / "new", tmp_path / "out")
+    assert "grown" in (tmp_path / "out/changes.csv").read_text("utf-8")
 
 
 def test_a_position_error_common_to_a_blade_makes_nothing_new(tmp_path):

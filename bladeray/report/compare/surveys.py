@@ -9,6 +9,7 @@ from datetime import datetime
 from bladeray.errors import BladerayError, UsageError
 from bladeray.report import paths, tables
 from bladeray.report.compare.changes import MEANINGS, Visit, changes_of
+from bladeray.report.compare.folder import ComparisonFolder
 from bladeray.report.pages.render import render
 from bladeray.report.pages.wording import counted, period, words
 from bladeray.report.rows import ChangeRow, DefectRow, PhotoRow, TurbineRow
@@ -16,8 +17,6 @@ from bladeray.report.rules import rules_for
 from bladeray.report.verdicts import VerdictLog
 from bladeray.storage.location import Location, open_store
 from bladeray.storage.store import Store
-
-_CHANGES_FILE = "changes.parquet"
 
 
 @dataclass(frozen=True)
@@ -78,11 +77,12 @@ def compare(
     """Write changes.parquet, changes.csv and the pages. The rules default to NEW's."""
     before, after, store = _Survey.read(old), _Survey.read(new), open_store(out)
     grading = rules_for(after.store, rules)
-    earlier_pages = _earlier_pages(store)
+    names = [*{**after.turbines, **before.turbines}]
+    folder = ComparisonFolder(store, names)
     rows: list[ChangeRow] = []
     turbines: list[tuple[TurbineRow, Counter[str]]] = []
     options = [(change, words(change)) for change in MEANINGS]
-    for turbine in {**after.turbines, **before.turbines}:
+    for turbine in names:
         latest = after.turbines.get(turbine) or replace(
             before.turbines[turbine], status="not_inspected"
         )
@@ -97,7 +97,7 @@ def compare(
             old=before,
             new=after,
         )
-        store.write(paths.page_key(turbine), page)
+        folder.write_page(paths.page_key(turbine), page)
         rows += [each.row for each in changes]
         open_ = [each.row for each in changes if each.graded.ranked and not each.gone]
         severity = max((row.severity for row in open_), default=0)
@@ -105,29 +105,12 @@ def compare(
         turbines.append((replace(latest, severity=severity), counts))
     turbines.sort(key=lambda each: -(each[0].severity or 0))
 
-    for stale in earlier_pages - {paths.page_key(each.turbine) for each, _ in turbines}:
-        store.delete(stale)
+    folder.remove_stale_pages()
     totals, cautions = Counter(row.change for row in rows), [*_cautions(before, after)]
-    columns = tables.csv_columns(ChangeRow)
-    tables.write_table(store, _CHANGES_FILE, ChangeRow, rows)
-    tables.write_csv(
-        store, "changes.csv", columns, [tables.csv_lines(map(tables.fields_of, rows), columns)]
-    )
+    folder.write_changes(rows)
     values = {"turbines": turbines, "totals": totals, "meanings": MEANINGS, "cautions": cautions}
-    store.write(paths.INDEX_FILE, render("changes.html", old=before, new=after, **values))
+    folder.write_page(paths.INDEX_FILE, render("changes.html", old=before, new=after, **values))
     return Comparison(totals, cautions, f"{store.location}/{paths.INDEX_FILE}")
-
-
-def _earlier_pages(store: Store) -> set[str]:
-    """The pages of an earlier comparison here. Anything else that is in the way is refused."""
-    if store.find(_CHANGES_FILE) and not store.find(paths.ABOUT_FILE):
-        return {file.key for file in store.list(paths.PAGES_FOLDER) if file.key.endswith(".html")}
-    if store.find(paths.INDEX_FILE):
-        raise UsageError(
-            f"{store.location} holds an {paths.INDEX_FILE} that is not a comparison's, "
-            "and would lose it: give another --out"
-        )
-    return set()
 
 
 def _cautions(old: _Survey, new: _Survey) -> Iterator[str]:
