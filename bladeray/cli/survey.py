@@ -17,8 +17,13 @@ def survey(
         str, typer.Option(metavar="DEST", help="A folder or s3:// prefix for the report.")
     ],
     model: Annotated[
-        str, typer.Option(metavar="M", help="A starter's name, or a model folder.")
-    ] = "bladeyolo",
+        str | None,
+        typer.Option(
+            metavar="M",
+            help="A starter's name, or a model folder.",
+            show_default="the model of the survey in DEST, else the default starter",
+        ),
+    ] = None,
     pattern: Annotated[
         str | None,
         typer.Option(
@@ -61,14 +66,24 @@ def survey(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the survey in DEST instead of resuming.")
     ] = False,
+    forget_missing: Annotated[
+        bool,
+        typer.Option(
+            "--forget-missing", help="Drop the results of photos that are now gone or unreadable."
+        ),
+    ] = False,
 ) -> None:
     """Inspect a farm's photos and write a report per turbine. Run it again to resume."""
     options = {"model": model, "pattern": pattern, "manifest": manifest, "turbines": turbines}
     if dry_run:
         from bladeray.cli.survey_output import print_assignment
         from bladeray.records.settings import SurveySettings
+        from bladeray.surveying.options import recall_options
 
-        print_assignment(SurveySettings.checked(source=source, out=out, **options))
+        given = SurveySettings.checked(source=source, out=out, overwrite=overwrite, **options)
+        if (recalled := recall_options(given)).remembered:
+            typer.echo(recalled.note, err=True)
+        print_assignment(recalled.settings)
         return
     run_and_print(
         source,
@@ -78,6 +93,7 @@ def survey(
         device=device,
         workers=workers,
         overwrite=overwrite,
+        forget_missing=forget_missing,
         **options,
     )
 

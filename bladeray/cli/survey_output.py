@@ -81,7 +81,7 @@ def print_summary(summary: SurveySummary) -> None:
     if counts["without_turbine"]:
         lines.append(f"{counts['without_turbine']:,} have no turbine: --dry-run shows the names.")
     if gone := counts.get("gone"):
-        lines.append(f"{gone:,} that the last run had can no longer be found, and left the report.")
+        lines.append(f"{gone:,} are now missing or unreadable, and keep their earlier results.")
     beyond = "and for unusual spots" if summary.model.seeks_unusual else "and nothing else"
     lines.append(f"Checked for {', '.join(summary.model.classes)}, {beyond}.")
     if counts["verdicts"]:

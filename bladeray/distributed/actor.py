@@ -1,30 +1,21 @@
-"""The class that Ray Data runs: a worker, and the means to find a photo that keeps killing it.
-
-Ray sends a dead actor's blocks again, without limit. A block that comes a second time is worked
-through one photo at a time, with nothing else running, so that a crash has one suspect.
-"""
+"""The class that Ray Data runs. Ray sends a dead actor's blocks again, without limit."""
 
 import pickle
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import cv2
 import pyarrow as pa
 from ray.experimental import internal_kv
 
-from bladeray.errors import BladerayError, UnreadablePhotoError
-from bladeray.records.shards import FileResult
-from bladeray.sources.file import Refusal, SourceFile
+from bladeray.errors import BladerayError
 from bladeray.surveying.executor import Reply
-from bladeray.surveying.worker import CALLS_AT_ONCE, Worker, WorkOrder, refused
-
-CRASHES_TO_BLAME = 3
-"""On one photo alone. Fewer could be a spot machine's bad luck."""
+from bladeray.surveying.guard import Attempts, GuardedWorker
+from bladeray.surveying.worker import WorkOrder
 
 
-class Attempts:
-    """Counts work that was begun and not finished, in the head's memory, which outlives actors."""
+class ClusterAttempts(Attempts):
+    """Keeps count in the head's memory, which outlives actors."""
 
     def __init__(self, run_id: str) -> None:
         self._prefix = f"bladeray/{run_id}/"
@@ -50,81 +41,18 @@ class Attempts:
 class InspectBlock:
     def __init__(self, order: WorkOrder, attempts: Attempts) -> None:
         cv2.setNumThreads(1)
-        self._attempts = attempts
-        self._seats = threading.Semaphore(CALLS_AT_ONCE)
-        self._clearing_the_room = threading.Lock()
         self._failure: BladerayError | None = None
         try:
-            self._worker = Worker(order)
+            self._worker = GuardedWorker(order, attempts)
         except BladerayError as error:
             self._failure = error
-        except Exception as error:
-            self._failure = BladerayError(f"A worker cannot load the model: {_describe(error)}")
 
     def __call__(self, block: pa.Table) -> pa.Table:
         reply = Reply(failure=self._failure)
         if not self._failure:
             files = [*map(pickle.loads, block["files"][0].as_py())]
             try:
-                reply = Reply(self._inspect(files), self._worker.inspector.runtime)
+                reply = Reply(self._worker.inspect(files), self._worker.runtime)
             except BladerayError as error:
                 reply = Reply(failure=error)
         return pa.table({"reply": [pickle.dumps(reply)]})
-
-    def _inspect(self, files: Sequence[SourceFile]) -> list[FileResult]:
-        with self._attempts.at(f"block/{files[0].path}") as crashes:
-            if not crashes:
-                try:
-                    with self._seats:
-                        return self._worker.inspect(files)
-                except Exception as error:
-                    if _ends_the_job(error):
-                        raise
-            with self._alone():
-                return [*map(self._inspect_alone, files)]
-
-    def _inspect_alone(self, file: SourceFile) -> FileResult:
-        name = f"photo/{file.path}"
-        if self._attempts.crashes(name) >= CRASHES_TO_BLAME:
-            self._prove_worker_sound(file)
-            reason = f"it crashed, hung or exhausted its worker {CRASHES_TO_BLAME} times"
-            return refused(file, Refusal("unreadable", reason))
-        fetched = self._worker.fetch(file)
-        try:
-            with self._attempts.at(name):
-                return next(self._worker.inspect_fetched(iter([fetched])))
-        except Exception as error:
-            if _ends_the_job(error):
-                raise
-            self._prove_worker_sound(file)
-            reason = f"the model failed on it ({_describe(error)})"
-            return refused(file, Refusal("unreadable", reason), provisional=True)
-
-    def _prove_worker_sound(self, suspect: SourceFile) -> None:
-        """A photo is blamed only by a worker that can inspect another."""
-        with self._attempts.at(f"test card/{suspect.path}") as crashes:
-            if crashes >= CRASHES_TO_BLAME:
-                raise BladerayError("The workers crash on any photo: see their logs in Ray")
-            try:
-                self._worker.inspect_test_card()
-            except Exception as error:
-                raise BladerayError(f"The model fails on any photo: {_describe(error)}") from error
-
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        with self._clearing_the_room:
-            for _ in range(CALLS_AT_ONCE):
-                self._seats.acquire()
-        try:
-            yield
-        finally:
-            self._seats.release(CALLS_AT_ONCE)
-
-
-def _ends_the_job(error: Exception) -> bool:
-    return isinstance(error, BladerayError) and not isinstance(error, UnreadablePhotoError)
-
-
-def _describe(error: Exception) -> str:
-    first_line = str(error).strip().partition("\n")[0]
-    return f"{type(error).__name__}: {first_line}"

@@ -55,6 +55,11 @@ def ray_cluster(
         yield Cluster(private=address is None)
 
 
+def has_cluster_to_join() -> bool:
+    """Whether the caller is connected, has set RAY_ADDRESS, or has run `ray start`."""
+    return ray.is_initialized() or _address_to_join() is not None
+
+
 @contextmanager
 def private_settings() -> Iterator[None]:
     """Keep the Ray processes started inside on loopback, silent and out of the user's files."""

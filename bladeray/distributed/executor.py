@@ -14,15 +14,16 @@ import ray
 import ray.data
 from ray.data.exceptions import ExecutionTimeoutError
 
-from bladeray.distributed.actor import Attempts, InspectBlock
+from bladeray.distributed.actor import ClusterAttempts, InspectBlock
 from bladeray.distributed.capacity import patience_s, present, reachable, wait_for_resources
 from bladeray.distributed.cluster import Cluster, ray_cluster
 from bladeray.errors import BladerayError
 from bladeray.records.ledger import PendingFile
-from bladeray.surveying.executor import Reply
+from bladeray.surveying.executor import Reply, Workload
 from bladeray.surveying.worker import CALLS_AT_ONCE, WorkOrder
 
 _PHOTOS_WORTH_A_WORKER = 8
+_WORKER_START_S = 5
 _PHOTOS_WORTH_A_NEW_WORKER = 1000
 """One on a machine that has to be started first."""
 _WORKER_MEMORY_BYTES = 1.5 * 2**30
@@ -45,6 +46,7 @@ class Pool:
     gpus_each: float
     slow: bool = False
     """A photo takes its workers seconds."""
+    survives_crashes: bool = True
 
     def __str__(self) -> str:
         count = str(self.size) if self.size == self.max_size else f"{self.size} to {self.max_size}"
@@ -55,7 +57,7 @@ class Pool:
         self, files: Sequence[PendingFile], order: WorkOrder
     ) -> Generator[Reply, None, None]:
         """Yield a reply for each block, as it is finished."""
-        attempts = Attempts(uuid.uuid4().hex)
+        attempts = ClusterAttempts(uuid.uuid4().hex)
         blocks: Iterable[Any] = self._dataset(files, order, attempts).iter_batches(
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
         )
@@ -93,7 +95,7 @@ class Pool:
             yield pa.table({"files": [block]})
 
     def _dataset(
-        self, files: Sequence[PendingFile], order: WorkOrder, attempts: Attempts
+        self, files: Sequence[PendingFile], order: WorkOrder, attempts: ClusterAttempts
     ) -> ray.data.Dataset:
         references = ray.data.from_blocks([*self.blocks(files)])
         context = references.context
@@ -118,13 +120,10 @@ class Pool:
 
 
 @contextmanager
-def open_pool(
-    device: str, workers: int | None, photo_count: int, *, slow_model: bool = False
-) -> Iterator[Pool]:
-    """Join or start a cluster, wait until it has room for one worker, and size the pool.
-
-    With a `slow_model`, one photo takes a core longer than a worker takes to start.
-    """
+def open_pool(workload: Workload) -> Iterator[Pool]:
+    """Join or start a cluster, wait until it has room for one worker, and size the pool."""
+    device, workers, photo_count = workload.device, workload.workers, workload.photo_count
+    slow_model = workload.core_s_per_photo > _WORKER_START_S
     with ray_cluster() as cluster, _quiet_ray_data():
         if device == "cuda" or (device == "auto" and present("GPU")):
             pool = _gpu_pool(cluster, workers, photo_count)

@@ -16,7 +16,7 @@ from bladeray.distributed.capacity import present, wait_for_resources
 from bladeray.distributed.cluster import Cluster, ray_cluster
 from bladeray.errors import BladerayError
 from bladeray.inspection.runtime.backend import usable_cores
-from bladeray.models.folder import SavedModel, read_model, starter_names
+from bladeray.models.folder import HELD_MASK, SavedModel, read_model, starter_names
 from bladeray.storage.location import open_store
 from bladeray.storage.store import Store, StoreError
 from bladeray.training.detector.plan import Selection, begin_training, plan_training
@@ -114,7 +114,7 @@ def _with_absolute_paths(settings: TrainSettings) -> TrainSettings:
     update = {
         "data": tuple(map(absolute, settings.data)),
         "out": absolute(settings.out),
-        "mask": absolute_model(settings.mask),
+        "mask": HELD_MASK if settings.mask == HELD_MASK else absolute_model(settings.mask),
         "start_from": settings.start_from and absolute_model(settings.start_from),
     }
     return settings.model_copy(update=update)

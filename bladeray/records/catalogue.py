@@ -4,6 +4,7 @@ import gzip
 import io
 import itertools
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 import msgpack
 from pydantic import BaseModel
@@ -19,6 +20,8 @@ from bladeray.sources.assignment.turbine import Turbine
 from bladeray.storage.store import Store
 
 CATALOGUE_KEY = f"{RECORDS_FOLDER}/catalogue"
+EARLIER_CATALOGUE_KEY = f"{RECORDS_FOLDER}/earlier-catalogue"
+"""Where the last finished run's catalogue waits while another run is under way."""
 
 
 class Heading(BaseModel):
@@ -27,6 +30,8 @@ class Heading(BaseModel):
     registry: tuple[Turbine, ...]
     embedding_space: str | None = None
     """Embeddings can be compared only where this is the same."""
+    shards: tuple[str, ...] | None = None
+    """Any other shard is from a later, unfinished run. Release 0.1.0 did not list them."""
 
 
 def pack_catalogue(heading: Heading, rows: Iterable[CatalogueRow]) -> bytes:
@@ -48,6 +53,14 @@ def read_catalogue(store: Store) -> bytes:
         raise BladerayError(
             f"The survey in {store.location} is unfinished: run `bladeray survey` again"
         ) from None
+
+
+def read_last_catalogue(store: Store) -> tuple[Heading, Iterator[CatalogueRow]] | None:
+    """That of the last run that got so far, even if a later one was interrupted."""
+    for key in (CATALOGUE_KEY, EARLIER_CATALOGUE_KEY):
+        with suppress(FileNotFoundError):
+            return unpack_catalogue(store.read(key))
+    return None
 
 
 def by_turbine(rows: Iterable[CatalogueRow]) -> Iterator[tuple[str | None, list[CatalogueRow]]]:

@@ -29,7 +29,7 @@ class Committer:
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if error is None:
-            self._commit()
+            self.commit()
         elif self._waiting:
             last_write = threading.Thread(target=self._salvage, daemon=True)
             last_write.start()
@@ -42,9 +42,9 @@ class Committer:
         at_risk_s = (now_s - self._started_s) * _SHARE_AT_RISK
         interval_s = min(max(at_risk_s, _SHORTEST_INTERVAL_S), _LONGEST_INTERVAL_S)
         if now_s - self._committed_s >= interval_s or self._waiting_bytes >= _SHARD_BYTES:
-            self._commit()
+            self.commit()
 
-    def _commit(self) -> None:
+    def commit(self) -> None:
         if self._waiting:
             self._ledger.settle(self._write())
             self._waiting, self._waiting_bytes = [], 0

@@ -6,10 +6,10 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from bladeray.errors import BladerayError, UsageError
-from bladeray.records.catalogue import CATALOGUE_KEY
+from bladeray.records.catalogue import CATALOGUE_KEY, EARLIER_CATALOGUE_KEY
 from bladeray.records.lease import RECORDS_FOLDER, Lease
 from bladeray.records.settings import FORMAT_VERSION, ModelSummary
 from bladeray.records.shards import REQUESTS_AT_ONCE, SHARDS_FOLDER
@@ -32,35 +32,37 @@ class Destination:
         self.store, self.lease = store, lease
         self._written: set[str] = set()
 
-    def check_owner(self, source: str, model: ModelSummary) -> None:
-        """Refuse to mix two surveys."""
-        if (owner := read_owner(self.store)) is None:
-            return
-        if owner["source"] != source:
-            difference = f"of {owner['source']}, not {source}"
-        elif owner["fingerprint"] != model.fingerprint:
-            difference = (
-                f"made with the model {owner['model']} ({owner['fingerprint']}), "
-                f"not {model.name} ({model.fingerprint})"
+    def check_model(self, model: ModelSummary) -> None:
+        """Refuse to mix the results of two models."""
+        owner = read_owner(self.store)
+        if owner and owner["fingerprint"] != model.fingerprint:
+            raise BladerayError(
+                f"{self.store.location} holds a survey made with the model {owner['model']} "
+                f"({owner['fingerprint']}), not {model.name} ({model.fingerprint}). Leave out "
+                "--model to continue it, or choose another --out, or replace it with --overwrite"
             )
-        else:
-            return
-        raise BladerayError(
-            f"{self.store.location} holds a survey {difference}. "
-            "Choose another --out, or replace it with --overwrite"
-        )
 
-    def begin(self, source: str, model: ModelSummary, overwrite: bool) -> None:
+    def begin(
+        self, source: str, model: ModelSummary, options: Mapping[str, Any], overwrite: bool
+    ) -> None:
         """From here until the summary is written, DEST shows as unfinished."""
+        if not overwrite and self.store.find(CATALOGUE_KEY):
+            self.store.write(EARLIER_CATALOGUE_KEY, self.store.read(CATALOGUE_KEY))
         self.store.delete(SUMMARY_KEY)
         self.store.delete(STAMPS_KEY)
         self.store.delete(CATALOGUE_KEY)
         if overwrite:
+            self.store.delete(EARLIER_CATALOGUE_KEY)
             self.keep_shards(set())
             self.remove_stale_files()
         owner = {"source": source, "model": model.name, "fingerprint": model.fingerprint}
-        content = json.dumps({"format_version": FORMAT_VERSION} | owner)
+        content = json.dumps({"format_version": FORMAT_VERSION, **owner, "options": options})
         self.store.write(_OWNER_KEY, content.encode())
+
+    def commit(self, catalogue: bytes, shards_in_use: set[str]) -> None:
+        self.keep_shards(shards_in_use)
+        self.store.write(CATALOGUE_KEY, catalogue)
+        self.store.delete(EARLIER_CATALOGUE_KEY)
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """Names are journalled first, so that no file of a killed job is left unaccounted for."""
@@ -74,7 +76,8 @@ class Destination:
         self.lease.verify()
         journals = [file.key for file in self.store.list(_JOURNAL_FOLDER)]
         ever_written = {key for each in journals for key in json.loads(self.store.read(each))}
-        _for_each(self.store.delete, ever_written - self._written)
+        # Release 0.1.0 journalled the rules, which the user may have edited since.
+        _for_each(self.store.delete, ever_written - self._written - {RULES_FILE})
         self._journal(self._written)
         _for_each(self.store.delete, journals)
 
@@ -123,7 +126,7 @@ def open_survey(dest: str | os.PathLike[str]) -> Store:
     return store
 
 
-def read_owner(store: Store) -> dict[str, str] | None:
+def read_owner(store: Store) -> dict[str, Any] | None:
     if not store.find(_OWNER_KEY):
         return None
     try:

@@ -23,11 +23,12 @@ from bladeray.records.destination import (
     open_survey,
 )
 from bladeray.records.ledger import CatalogueRow
+from bladeray.records.rules_file import store_rules
 from bladeray.records.settings import SurveySummary
 from bladeray.records.shards import read_bodies, unpack_body
 from bladeray.records.turbine_files import read_summary, write_turbine_files
 from bladeray.report.build import ReportContext, TurbineReport, TurbineSummary, write_farm
-from bladeray.report.paths import file_stem
+from bladeray.report.paths import RULES_FILE, file_stem
 from bladeray.report.record import PhotoRecord, PhotoStatus
 from bladeray.report.rules import Rules, rules_for
 from bladeray.report.verdicts import Review, VerdictLog, stamp_of
@@ -79,13 +80,20 @@ def publish(
     summary = heading.summary
     statuses = Counter(dict.fromkeys(get_args(PhotoStatus), 0))
     stamps: dict[str | None, str] = {}
-    applied = 0
+    reviewed_photos: set[str] = set()
     for turbine, run in by_turbine(rows):
         statuses.update(row.status for row in run)
         verdicts = [each for row in run for each in review.by_photo.get(row.digest, ())]
         stamps[turbine] = _stamp(rules, stamp_of(verdicts))
-        applied += len(verdicts)
-    for warning in review_warnings(store, review, applied):
+        reviewed_photos.update(row.digest for row in run if row.digest in review.by_photo)
+    applied = sum(len(review.by_photo[digest]) for digest in reviewed_photos)
+    warnings = [*review_warnings(store, review, applied)]
+    if not store_rules(store, rules):
+        warnings.append(
+            f"{store.location}/{RULES_FILE} has your edits, and is left as it is. The rules that "
+            "you gave hold for this report only: copy them over that file to keep them"
+        )
+    for warning in warnings:
         summary.warnings.append(warning)
         if not earlier:
             _log.warning(warning)

@@ -46,7 +46,7 @@ class FinishedSurvey:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.heading, rows = unpack_catalogue(read_catalogue(store))
-        self.photos = [row for row in rows if row.body]
+        self.photos = _each_photo_once([row for row in rows if row.body])
         if not store.find(STAMPS_KEY):
             raise BladerayError(
                 f"The report in {store.location} is unfinished: run `bladeray report` on it"
@@ -75,6 +75,13 @@ class FinishedSurvey:
                 measures = listing.measures.get(spot.id) or Measures(spot.id)
                 items.append(Item(photo, spot, embedding, measures))
         return items
+
+
+def _each_photo_once(rows: list[CatalogueRow]) -> list[CatalogueRow]:
+    """Two turbines can hold the same photo, and a verdict on it counts for both."""
+    worst_first = sorted(rows, key=lambda row: (not row.reason, bool(row.placement.blade)))
+    best = {row.digest: row for row in worst_first}
+    return [row for row in rows if best[row.digest] is row]
 
 
 def is_survey(dest: Location) -> bool:

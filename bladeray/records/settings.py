@@ -15,7 +15,8 @@ FORMAT_VERSION = 2
 class SurveySettings(BaseModel, frozen=True):
     source: str = Field(min_length=1)
     out: str = Field(min_length=1)
-    model: str
+    model: str | None = None
+    """None stands for the model of the survey in `out`, or else for the default."""
     pattern: str | None = None
     manifest: str | None = None
     turbines: str | None = None
@@ -24,6 +25,7 @@ class SurveySettings(BaseModel, frozen=True):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     workers: int | None = Field(default=None, ge=1)
     overwrite: bool = False
+    forget_missing: bool = False
 
     @classmethod
     def checked(cls, **fields: Any) -> "SurveySettings":
@@ -49,6 +51,8 @@ class SurveySummary(BaseModel):
     settings: SurveySettings
     model: ModelSummary
     started_at: datetime
+    remembered: list[str] = []
+    """The options that this run took over from the last."""
     runtimes: list[str] = []
     """The devices and kernels of this run. Empty where it had nothing to inspect."""
     counts: dict[str, int] = {}

@@ -72,9 +72,14 @@ def write_shard(
     return _located(key, len(index), entries)
 
 
-def read_indexes(store: Store, work_key: str) -> Iterator[tuple[FileStatus, ShardRange]]:
-    """Yield what was committed with this model and these settings."""
-    shards = store.list(f"{SHARDS_FOLDER}/{work_key}")
+def has_work_key(shard: str, work_key: str) -> bool:
+    """Release 0.1.0 added its version to the key."""
+    return shard.startswith((f"{SHARDS_FOLDER}/{work_key}/", f"{SHARDS_FOLDER}/{work_key}-"))
+
+
+def read_indexes(store: Store) -> Iterator[tuple[FileStatus, ShardRange]]:
+    """Yield all that was committed, with whatever settings."""
+    shards = store.list(SHARDS_FOLDER)
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
         for index in map_ahead(pool, lambda each: _index_of(store, each), shards, REQUESTS_AT_ONCE):
             yield from index

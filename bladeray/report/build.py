@@ -129,7 +129,6 @@ def write_farm(
     tables.write_csv(store, "defects.csv", _DEFECT_COLUMNS, [each.defects_csv for each in ranked])
     tables.write_csv(store, "refly.csv", _REFLY_COLUMNS, [tables.csv_lines(refly, _REFLY_COLUMNS)])
     tables.write_csv(store, "verdicts.csv", _VERDICT_COLUMNS, [e.verdicts_csv for e in ranked])
-    store.write(paths.RULES_FILE, context.rules.text.encode())
     store.write(paths.ABOUT_FILE, json.dumps(about, indent=2).encode() + b"\n")
     store.write(paths.INDEX_FILE, farm_page(ranked, times, context))
     return ranked

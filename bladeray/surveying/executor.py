@@ -1,6 +1,6 @@
 """What a survey asks of whatever runs its workers."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -9,6 +9,21 @@ from bladeray.errors import BladerayError
 from bladeray.records.ledger import PendingFile
 from bladeray.records.shards import FileResult
 from bladeray.surveying.worker import WorkOrder
+
+CLUSTER_START_S = 9.0
+"""What a private Ray cluster and its workers take to start."""
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What an executor is chosen and sized by."""
+
+    device: str
+    workers: int | None
+    photo_count: int
+    core_s_per_photo: float
+    has_crashed: bool = False
+    """The last run died while it ran the model in its own process."""
 
 
 @dataclass(frozen=True)
@@ -28,14 +43,14 @@ class Executor(Protocol):
     def gpus_each(self) -> float:
         """One worker's share of a GPU, or 0 where it runs on the CPU."""
 
+    @property
+    def survives_crashes(self) -> bool:
+        """Whether the job goes on when a photo kills or hangs its worker."""
+
     def inspect(
         self, files: Sequence[PendingFile], order: WorkOrder
     ) -> Generator[Reply, None, None]:
         """Yield every file's result, in any order. Closing the generator stops the work."""
 
 
-class ExecutorOpener(Protocol):
-    def __call__(
-        self, device: str, workers: int | None, photo_count: int, *, slow_model: bool
-    ) -> AbstractContextManager[Executor]:
-        """With a `slow_model`, one photo takes a core longer than a worker takes to start."""
+ExecutorOpener = Callable[[Workload], AbstractContextManager[Executor]]

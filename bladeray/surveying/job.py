@@ -3,26 +3,30 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from bladeray import __version__
 from bladeray.errors import BladerayError
-from bladeray.models.folder import SavedModel, read_model
-from bladeray.records.catalogue import CATALOGUE_KEY, Heading, pack_catalogue, unpack_catalogue
+from bladeray.models.folder import SavedModel
+from bladeray.records.catalogue import Heading, pack_catalogue
 from bladeray.records.committer import Committer
-from bladeray.records.destination import MODEL_FOLDER, Destination, check_suitable, hold_destination
+from bladeray.records.destination import Destination, check_suitable, hold_destination
+from bladeray.records.lease import RECORDS_FOLDER
 from bladeray.records.ledger import Ledger, open_ledger
 from bladeray.records.publish import publish
-from bladeray.records.settings import ModelSummary, SurveySettings, SurveySummary
-from bladeray.records.shards import read_indexes
-from bladeray.report import evidence
-from bladeray.report.rules import rules_for
+from bladeray.records.rules_file import store_rules
+from bladeray.records.settings import SurveySettings, SurveySummary
+from bladeray.report.rules import Rules, rules_for
 from bladeray.report.verdicts import VerdictLog
-from bladeray.storage.location import Location, open_store
-from bladeray.surveying.executor import ExecutorOpener
+from bladeray.storage.location import open_store
+from bladeray.storage.store import StoreError
+from bladeray.surveying.executor import Executor, ExecutorOpener, Workload
 from bladeray.surveying.inputs import Inputs
+from bladeray.surveying.model_choice import ChosenModel, choose_model
+from bladeray.surveying.options import Options, recall_options
+from bladeray.surveying.resuming import resume
 from bladeray.surveying.worker import InspectorLoader, WorkOrder
 
 ProgressCallback = Callable[[int, int], None]
@@ -30,88 +34,101 @@ ProgressCallback = Callable[[int, int], None]
 
 _FILES_PER_POOL = 250_000
 """References are held in memory for one pool's life, so a larger survey uses several in turn."""
-_WORKER_START_S = 5
+_IN_PROCESS_KEY = f"{RECORDS_FOLDER}/inspecting"
+"""There while the driver runs the model itself, so the next run can tell that it died of it."""
+_TURBINES_NAMED = 10
 
 _log = logging.getLogger(__name__)
 
 
 def run_survey(
     settings: SurveySettings,
-    model: Location | SavedModel,
+    saved: SavedModel | None,
     open_executor: ExecutorOpener,
     load_inspector: InspectorLoader,
     on_progress: ProgressCallback | None,
 ) -> SurveySummary:
-    """No executor is opened unless a photo is new."""
-    inputs = Inputs(settings)
-    saved = model if isinstance(model, SavedModel) else read_model(model)
+    """`saved` stands in for the settings' model. No executor is opened unless a photo is new."""
+    options = recall_options(settings)
+    inputs = Inputs(options.settings)
     store = open_store(settings.out)
+    model = choose_model(store, saved or settings.model, settings.overwrite)
     check_suitable(store, inputs.source.location)
-    grading = rules_for(store, settings.rules)
+    rules = rules_for(store, settings.rules)
     verdicts = VerdictLog(store)
-    summary = _opening_summary(settings, inputs.source.location, store.location, saved)
+    in_full = {"source": inputs.source.location, "out": store.location}
+    summary = SurveySummary(
+        bladeray_version=__version__,
+        settings=options.settings.model_copy(
+            update=in_full | {"model": settings.model or model.location}
+        ),
+        model=model.summary,
+        started_at=datetime.now(UTC),
+        remembered=options.remembered,
+    )
+    if options.remembered:
+        _log.info(options.note)
 
     with hold_destination(store) as destination, open_ledger() as ledger:
-        job = _Job(
-            summary, inputs, saved, destination, ledger, open_executor, load_inspector, on_progress
-        )
+        job = _Job(summary, options, inputs, model, rules, destination, ledger, on_progress)
         with _timed(summary, "listing_s"):
             job.find_work()
         with _timed(summary, "inspecting_s"):
-            job.inspect()
+            job.inspect(open_executor, load_inspector)
         catalogue = job.commit_catalogue()
         verdicts.sync()
-        return publish(destination, catalogue, grading, verdicts.review)
+        return publish(destination, catalogue, rules, verdicts.review)
 
 
 @dataclass
 class _Job:
     summary: SurveySummary
+    options: Options
     inputs: Inputs
-    model: SavedModel
+    model: ChosenModel
+    rules: Rules
     destination: Destination
     ledger: Ledger
-    open_executor: ExecutorOpener
-    load_inspector: InspectorLoader
     on_progress: ProgressCallback | None
 
     @property
     def work_key(self) -> str:
         """Everything besides the file that a record depends on."""
-        tile_px = self.summary.settings.tile_px
-        code = f"{__version__}-v{evidence.FORMAT_VERSION}"
-        return f"{self.summary.model.fingerprint}-tile{tile_px}-{code}"
+        return f"{self.model.fingerprint}-tile{self.summary.settings.tile_px}"
 
     def find_work(self) -> None:
-        settings, store = self.summary.settings, self.destination.store
-        if not settings.overwrite:
-            self.destination.check_owner(settings.source, self.summary.model)
-        self.inputs.list_into(self.ledger, leave_out=store.location)
-        self.summary.warnings = self.inputs.warnings
-        for warning in self.inputs.warnings:
-            _log.warning(warning)
-        if not settings.overwrite:
-            self.ledger.settle(read_indexes(store, self.work_key))
+        overwrite = self.summary.settings.overwrite
+        if not overwrite:
+            self.destination.check_model(self.summary.model)
+        self.inputs.list_into(self.ledger, leave_out=self.destination.store.location)
+        for warning in filter(None, [self.model.warning, *self.inputs.warnings]):
+            self._warn(warning)
+        if not overwrite:
+            resume(self.destination, self.ledger, self.inputs.source, self.work_key)
             self.inputs.reopen_provisional(self.ledger)
-            self._note_photos_gone()
 
-    def inspect(self) -> None:
+    def inspect(self, open_executor: ExecutorOpener, load_inspector: InspectorLoader) -> None:
         settings = self.summary.settings
         self.summary.counts["read_in_this_run"] = total = self.ledger.pending_count()
         if not total:
             _log.info("No photo is new, so no model is loaded")
             self._begin()
             return
+        saved = self.model.for_new_work()
         probe_key = self.inputs.find_probe_key(self.ledger)
-        slow_model = self.model.card.traits.core_s_per_photo > _WORKER_START_S
-        with self.open_executor(
-            settings.device, settings.workers, total, slow_model=slow_model
-        ) as executor:
+        workload = Workload(
+            settings.device,
+            settings.workers,
+            total,
+            saved.card.traits.core_s_per_photo,
+            has_crashed=self.destination.store.find(_IN_PROCESS_KEY) is not None,
+        )
+        with open_executor(workload) as executor, self._noting_a_crash(executor):
             order = WorkOrder(
                 self.inputs.source,
                 probe_key,
-                self.model,
-                self.load_inspector,
+                saved,
+                load_inspector,
                 settings.device if executor.gpus_each else "cpu",
                 executor.cpus_each,
                 settings.tile_px,
@@ -126,45 +143,76 @@ class _Job:
                         if not done:
                             self._begin()
                         committer.add(reply.outcomes)
+                        if not executor.survives_crashes:
+                            committer.commit()
                         done += len(reply.outcomes)
                         self._show(reply.runtime, done, total)
                 if self.ledger.pending(1) == files[:1]:
                     raise BladerayError("The workers left photos out: run the command again")
 
     def commit_catalogue(self) -> bytes:
+        if not self.summary.settings.forget_missing:
+            self.ledger.keep_lost()
+        elif forgotten := self.ledger.lost_count():
+            self.summary.counts["forgotten"] = forgotten
+            self._warn(f"Forgot the results of {forgotten:,} missing or unreadable photos")
         assigner = self.inputs.assigner
+        if shared := self.ledger.place(assigner):
+            self._warn(
+                f"{len(shared):,} of the photos are filed under more than one turbine, and count "
+                f"for each. Remove the wrong copies, such as one of {' and '.join(shared[0])}"
+            )
+        self._note_kept_results()
+        shards = self.ledger.shards_in_use()
         heading = Heading(
             summary=self.summary,
             card=self.model.card,
             registry=tuple(assigner.registry),
             embedding_space=self.model.embedding_space,
+            shards=tuple(sorted(shards)),
         )
-        if self.model.card.seeks_unusual:  # Learning from a review starts from this model.
-            self.model.write(f"{self.destination.store.location}/{MODEL_FOLDER}")
-        catalogue = pack_catalogue(heading, self.ledger.rows(assigner))
-        self.destination.keep_shards(self.ledger.shards_in_use())
-        self.destination.store.write(CATALOGUE_KEY, catalogue)
+        catalogue = pack_catalogue(heading, self.ledger.rows())
+        self.destination.commit(catalogue, shards)
         return catalogue
 
-    def _note_photos_gone(self) -> None:
-        if not self.destination.store.find(CATALOGUE_KEY):
+    def _note_kept_results(self) -> None:
+        if not (kept := self.ledger.kept_by_turbine()):
             return
-        _, earlier = unpack_catalogue(self.destination.store.read(CATALOGUE_KEY))
-        gone = [
-            row.path for row in earlier if row.status != "skipped" and self.ledger.lacks(row.path)
-        ]
-        if gone:
-            self.summary.counts["gone"] = len(gone)
-            self.summary.warnings.append(
-                f"{len(gone):,} of the last run's photos, such as {gone[0]}, "
-                "can no longer be found in the source, and so left the report"
-            )
-            _log.warning(self.summary.warnings[-1])
+        self.summary.counts["gone"] = gone = sum(kept.values())
+        places = [f"{count:,} of {turbine or 'no turbine'}" for turbine, count in kept.items()]
+        if (more := len(places) - _TURBINES_NAMED) > 0:
+            places[_TURBINES_NAMED:] = [f"and some of {more:,} more turbines"]
+        self._warn(
+            f"{gone:,} of the photos are now missing or unreadable ({', '.join(places)}). "
+            "The report keeps their earlier results, until a survey has --forget-missing"
+        )
+
+    @contextmanager
+    def _noting_a_crash(self, executor: Executor) -> Iterator[None]:
+        store = self.destination.store
+        if executor.survives_crashes:
+            yield
+            store.delete(_IN_PROCESS_KEY)
+            return
+        store.write(_IN_PROCESS_KEY, b"")
+        try:
+            yield
+        finally:
+            with suppress(StoreError):  # The first failure is the one to report.
+                store.delete(_IN_PROCESS_KEY)
 
     def _begin(self) -> None:
         """Put off until a worker has answered, so a job that cannot start spoils no report."""
-        settings = self.summary.settings
-        self.destination.begin(settings.source, self.summary.model, settings.overwrite)
+        settings, store = self.summary.settings, self.destination.store
+        options = self.options.to_remember | {"model": self.model.location}
+        self.destination.begin(settings.source, self.summary.model, options, settings.overwrite)
+        self.options.keep_copies(store)
+        self.model.keep_copy(store)
+        store_rules(store, self.rules)
+
+    def _warn(self, warning: str) -> None:
+        self.summary.warnings.append(warning)
+        _log.warning(warning)
 
     def _show(self, runtime: str, done: int, total: int) -> None:
         if runtime not in self.summary.runtimes:
@@ -172,24 +220,6 @@ class _Job:
             _log.info("Model %s runs on %s", self.model.card.name, runtime)
         if self.on_progress:
             self.on_progress(min(done, total), total)
-
-
-def _opening_summary(
-    settings: SurveySettings, source: str, out: str, saved: SavedModel
-) -> SurveySummary:
-    card = saved.card
-    return SurveySummary(
-        bladeray_version=__version__,
-        settings=settings.model_copy(update={"source": source, "out": out}),
-        model=ModelSummary(
-            name=card.name,
-            kind=card.kind,
-            classes=card.named_classes,
-            seeks_unusual=card.seeks_unusual,
-            fingerprint=saved.fingerprint,
-        ),
-        started_at=datetime.now(UTC),
-    )
 
 
 @contextmanager

@@ -81,6 +81,11 @@ class Worker:
         fetched = map_ahead(self._fetchers, self.fetch, files, self._fetches_ahead)
         return [*self.inspect_fetched(fetched)]
 
+    def close(self) -> None:
+        self._watchdog.stop()
+        for pool in (self._fetchers, self._decoders):
+            pool.shutdown(wait=False, cancel_futures=True)
+
     def fetch(self, file: SourceFile) -> Fetched:
         try:
             return file, self._order.source.read(file)

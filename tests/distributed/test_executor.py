@@ -5,12 +5,15 @@ import os
 import pytest
 import ray
 
+from benchmarks.fault_rounds import read_tables
 from benchmarks.trivial_model import TrivialInspector
+from bladeray import api
 from bladeray.distributed import executor
 from bladeray.distributed.capacity import wait_for_resources
 from bladeray.distributed.cluster import Cluster
 from bladeray.errors import BladerayError
 from bladeray.records.ledger import PendingFile
+from bladeray.surveying.executor import Workload
 
 DEADLY_WIDTH_PX, FAULTY_WIDTH_PX = 40, 48
 
@@ -63,6 +66,19 @@ def test_workers_are_placed_on_gpus_and_a_photo_that_raises_spoils_only_itself(f
     assert list(reasons.values()) == [None] * 8
 
 
+def test_a_connected_cluster_is_used_and_gives_the_tables_of_one_process(farm, request):
+    farm.put("T1/faulty.jpg", width_px=FAULTY_WIDTH_PX)
+    farm.put("T2/stained.jpg", look="stained")
+    farm.put("T2/cut.jpg", b"\xff\xd8")
+    with api.open_executor(Workload("cpu", None, 1, 0.1)) as opened:
+        assert isinstance(opened, executor.Pool)
+    farm.survey(load_inspector=Fragile)
+    on_ray = read_tables(farm.out)
+    in_process = request.getfixturevalue("without_ray")
+    farm.survey(load_inspector=Fragile, overwrite=True)
+    assert (in_process, read_tables(farm.out)) == ([11], on_ray)
+
+
 def test_a_model_that_fails_on_everything_fails_the_job_not_the_photos(farm):
     with pytest.raises(BladerayError, match="fails on any photo: RuntimeError: CUDA error"):
         farm.survey(load_inspector=Broken, workers=1)
@@ -91,24 +107,24 @@ def test_a_photo_that_always_kills_its_worker_is_one_row(farm):
 def test_the_pool_fits_the_cluster_and_the_job(
     shared_ray, device, workers, photos, size, gpus_each
 ):
-    with executor.open_pool(device, workers, photos) as opened:
+    with executor.open_pool(Workload(device, workers, photos, 1)) as opened:
         assert (opened.size, opened.max_size, opened.gpus_each) == (size, size, gpus_each)
 
 
-@pytest.mark.parametrize(("slow_model", "size"), [(False, 1), (True, 2)])
-def test_a_slow_model_spreads_even_a_few_photos(shared_ray, slow_model, size):
-    with executor.open_pool("cpu", None, 2, slow_model=slow_model) as opened:
+@pytest.mark.parametrize(("core_s", "size"), [(1, 1), (25, 2)])
+def test_a_slow_model_spreads_even_a_few_photos(shared_ray, core_s, size):
+    with executor.open_pool(Workload("cpu", None, 2, core_s)) as opened:
         assert (opened.size, opened.cpus_each) == (size, 1)
 
 
 def test_more_workers_than_fit_do_not_hang_the_job(shared_ray):
-    with executor.open_pool("cpu", 10_000, 1000) as opened:
+    with executor.open_pool(Workload("cpu", 10_000, 1000, 1)) as opened:
         assert opened.size == ray.cluster_resources()["CPU"]
 
 
 def test_a_pool_may_grow_with_an_autoscaler(shared_ray, monkeypatch):
     monkeypatch.setattr(executor, "reachable", lambda _: 8)
-    with executor.open_pool("cuda", None, 100_000) as opened:
+    with executor.open_pool(Workload("cuda", None, 100_000, 1)) as opened:
         assert (opened.size, opened.max_size) == (2, 8)
 
 

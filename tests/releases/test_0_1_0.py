@@ -72,6 +72,12 @@ def test_a_survey_is_reported_again_with_its_verdicts(stored):
     assert "lightning scar" in (dest / "turbines/WTG-02.html").read_text("utf-8").lower()
 
 
+def test_given_rules_replace_a_surveys_unedited_ones(stored):
+    (rules := stored / "mine.toml").write_text("rules = [{ severity = 5 }]")
+    run("report", stored / "survey-2025", "--rules", rules)
+    assert (stored / "survey-2025/rules.toml").read_text() == rules.read_text()
+
+
 def test_a_review_goes_on_and_is_learnt_from(stored):
     dest = stored / "survey-2025"
     assert Counter(spot.label for spot in reviewed_spots(dest)) == VERDICTS
@@ -86,16 +92,34 @@ def test_a_review_goes_on_and_is_learnt_from(stored):
     assert (spots["lightning_scar"], spots["none"]) == (5, 3)
 
 
-def test_a_survey_keeps_its_finished_work(stored_in_bucket):
+@pytest.fixture
+def later_release(monkeypatch):
+    monkeypatch.setattr("bladeray.models.folder.DEFAULT_MODEL", "scn")
+    for module in ("bladeray", "bladeray.surveying.job", "bladeray.records.publish"):
+        monkeypatch.setattr(f"{module}.__version__", "7.0.0")
+
+
+def test_a_survey_keeps_its_finished_work(stored_in_bucket, later_release):
     bucket = stored_in_bucket
     summary = bladeray.survey(
         f"{bucket}/farm/2025",
         f"{bucket}/survey-2025",
-        model="bladeyolo",
         turbines=f"{bucket}/farm/turbines.csv",
     )
     assert (summary.counts["inspected"], summary.counts["read_in_this_run"]) == (6, 0)
     assert Counter(spot.label for spot in reviewed_spots(f"{bucket}/survey-2025")) == VERDICTS
+
+
+@pytest.mark.parametrize("options", [[], ["--model", "bladeyolo"]])
+def test_a_survey_that_was_copied_from_its_bucket_goes_on(stored, later_release, options):
+    dest = stored / "survey-2025"
+    defects = pq.read_table(dest / "defects")
+    registry = ["--turbines", stored / "farm/turbines.csv"]
+    run("survey", stored / "farm/2025", "--out", dest, *registry, *options)
+    summary = json.loads((dest / "survey.json").read_text())
+    assert (summary["bladeray_version"], summary["model"]["name"]) == ("7.0.0", "bladeyolo")
+    assert summary["counts"]["read_in_this_run"] == 0
+    assert_same_rows(dest / "defects", defects)
 
 
 @pytest.mark.parametrize("model", ["learnt", "detector"])

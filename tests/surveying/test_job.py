@@ -90,7 +90,7 @@ def test_a_rerun_reads_only_what_is_new_and_reflects_changes(farm, without_ray):
     farm.put("T1/Blade A/LE/a.jpg", tiny_photo("retaken"))
     farm.put("T3/new.jpg", look="stained")
     shutil.rmtree(farm.source / "T2")
-    farm.survey()
+    farm.survey(forget_missing=True)
 
     assert without_ray == [3, 2]
     assert set(farm.column("turbine").values()) == {"T1", "T3"}
