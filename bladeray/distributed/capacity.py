@@ -4,9 +4,9 @@ import logging
 import os
 
 import ray
-from ray._private.state import state
 
 from bladeray.distributed.cluster import Cluster
+from bladeray.distributed.ray_internals import autoscaler_limits
 from bladeray.errors import BladerayError
 
 _WAIT_VARIABLE = "BLADERAY_CLUSTER_WAIT_S"
@@ -24,8 +24,7 @@ def present(resource: str) -> float:
 
 def reachable(resource: str) -> float:
     """The most of a resource that the cluster has or that its autoscaler may add."""
-    limits = state.get_max_resources_from_cluster_config() or {}
-    return max(present(resource), limits.get(resource, 0))
+    return max(present(resource), autoscaler_limits().get(resource, 0))
 
 
 def patience_s(in_reach: bool = True) -> float:

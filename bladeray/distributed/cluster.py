@@ -6,19 +6,14 @@ import os
 import secrets
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import ray
-from ray._private import ray_constants, worker
-from ray._private.node import Node
-from ray._private.utils import get_num_cpus, read_ray_address
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from bladeray import offline
+from bladeray.distributed import ray_internals
 from bladeray.errors import BladerayError, UsageError
 
 _OBJECT_STORE_BYTES = 512 * 2**20
@@ -48,7 +43,7 @@ def ray_cluster(
         if address is None:
             cleanup.enter_context(private_settings())
             cleanup.callback(ray.shutdown)
-            _start_private(max(int(get_num_cpus()), num_cpus or 0), num_gpus, worker_logs)
+            _start_private(max(ray_internals.detected_cpus(), num_cpus or 0), num_gpus, worker_logs)
         else:
             cleanup.callback(ray.shutdown)
             _join(address, worker_logs)
@@ -60,25 +55,13 @@ def has_cluster_to_join() -> bool:
     return ray.is_initialized() or _address_to_join() is not None
 
 
-@contextmanager
-def private_settings() -> Iterator[None]:
+def private_settings() -> AbstractContextManager[None]:
     """Keep the Ray processes started inside on loopback, silent and out of the user's files."""
-    tokens = AuthenticationTokenLoader.instance()
-    with (
-        patch.dict(os.environ, _private_environment()),
-        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-    ):
-        tokens.reset_cache()
-        try:
-            yield
-        finally:
-            tokens.reset_cache()
+    return ray_internals.on_loopback(_private_environment())
 
 
 def _private_environment() -> dict[str, str]:
     return offline.ENVIRONMENT | {
-        # Despite its name, this is what keeps Ray on loopback on Linux too.
-        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
         # Without one, Ray saves a token in the user's home.
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_DISABLE_DOCKER_CPU_WARNING": "1",
@@ -91,10 +74,7 @@ def _private_environment() -> dict[str, str]:
 
 
 def _start_private(num_cpus: int, num_gpus: int | None, worker_logs: bool) -> None:
-    # With the dashboard off, the API server still starts, for the usage module alone. That
-    # module asks the cloud metadata address where it is, even with usage statistics off, and no
-    # setting stops it. So the server is not started; nor is the autoscaler, which has no work.
-    with patch.object(Node, "start_api_server"), patch.object(Node, "start_monitor"):
+    with ray_internals.without_api_server():
         _init(
             "local",
             num_cpus=num_cpus,
@@ -117,33 +97,14 @@ def _join(address: str, worker_logs: bool) -> None:
 
 
 def _init(address: str, **options: Any) -> None:
-    with patch.object(worker, "connect", _hushed()(worker.connect)):
+    with ray_internals.connecting_quietly():
         ray.init(address, logging_level=logging.ERROR, **options)
-
-
-@contextmanager
-def _hushed() -> Iterator[None]:
-    """Ray's core prints a false alarm for every actor pool, unless the driver connects like this.
-
-    The other processes keep their log level. It announces this one on standard error.
-    """
-    level = os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")
-    standard_error = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        with patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=level):
-            yield
-    finally:
-        os.dup2(standard_error, 2)
-        os.close(standard_error)
 
 
 def _address_to_join() -> str | None:
     address = os.environ.get("RAY_ADDRESS")
     if not address:
-        # `ray start` leaves its address in a file, which outlives a cluster that crashed.
-        started = read_ray_address()
+        started = ray_internals.started_address()
         return started if started and _is_listening(started) else None
     if address == "local":
         return None

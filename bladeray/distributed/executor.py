@@ -9,17 +9,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import pyarrow as pa
 import ray
 import ray.data
 from ray.data.exceptions import ExecutionTimeoutError
 
-from bladeray.distributed.actor import ClusterAttempts, InspectBlock
 from bladeray.distributed.capacity import patience_s, present, reachable, wait_for_resources
 from bladeray.distributed.cluster import Cluster, ray_cluster
+from bladeray.distributed.ray_internals import Counters
 from bladeray.errors import BladerayError
 from bladeray.records.ledger import PendingFile
 from bladeray.surveying.executor import Reply, Workload
+from bladeray.surveying.guard import Attempts, GuardedWorker
 from bladeray.surveying.worker import CALLS_AT_ONCE, WorkOrder
 
 _PHOTOS_WORTH_A_WORKER = 8
@@ -57,7 +59,7 @@ class Pool:
         self, files: Sequence[PendingFile], order: WorkOrder
     ) -> Generator[Reply, None, None]:
         """Yield a reply for each block, as it is finished."""
-        attempts = ClusterAttempts(uuid.uuid4().hex)
+        attempts = Counters(f"bladeray/{uuid.uuid4().hex}/")
         blocks: Iterable[Any] = self._dataset(files, order, attempts).iter_batches(
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
         )
@@ -75,7 +77,7 @@ class Pool:
         except ray.exceptions.RayError as error:
             cause = str(error).strip().partition("\n")[0]
             raise BladerayError(f"The workers keep failing: {cause}") from error
-        attempts.forget_all()
+        attempts.clear()
 
     def blocks(self, files: Sequence[PendingFile]) -> Iterator[pa.Table]:
         """Large blocks cost Ray least. The last are small, so that the workers end together."""
@@ -95,7 +97,7 @@ class Pool:
             yield pa.table({"files": [block]})
 
     def _dataset(
-        self, files: Sequence[PendingFile], order: WorkOrder, attempts: ClusterAttempts
+        self, files: Sequence[PendingFile], order: WorkOrder, attempts: Counters
     ) -> ray.data.Dataset:
         references = ray.data.from_blocks([*self.blocks(files)])
         context = references.context
@@ -103,8 +105,8 @@ class Pool:
         context.max_consecutive_actor_init_deaths = _DEATHS_WHILE_LOADING
         context.execution_no_progress_timeout_s = patience_s()
         return references.map_batches(
-            InspectBlock,
-            fn_constructor_args=(order, attempts),
+            _InspectBlock,
+            fn_constructor_args=(order, Attempts(attempts)),
             batch_size=1,  # A row is a whole block of files. The worker does its own batching.
             batch_format="pyarrow",
             num_cpus=self.cpus_each,
@@ -117,6 +119,28 @@ class Pool:
                 enable_true_multi_threading=True,
             ),
         )
+
+
+class _InspectBlock:
+    """The actor. Ray sends a dead one's blocks again, without limit."""
+
+    def __init__(self, order: WorkOrder, attempts: Attempts) -> None:
+        cv2.setNumThreads(1)
+        self._failure: BladerayError | None = None
+        try:
+            self._worker = GuardedWorker(order, attempts)
+        except BladerayError as error:
+            self._failure = error
+
+    def __call__(self, block: pa.Table) -> pa.Table:
+        reply = Reply(failure=self._failure)
+        if not self._failure:
+            files = [*map(pickle.loads, block["files"][0].as_py())]
+            try:
+                reply = Reply(self._worker.inspect(files), self._worker.runtime)
+            except BladerayError as error:
+                reply = Reply(failure=error)
+        return pa.table({"reply": [pickle.dumps(reply)]})
 
 
 @contextmanager

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats.contingency import crosstab
+from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 
 from bladeray.models.scn.network import Matrix
 
@@ -14,19 +16,19 @@ _CONFIDENCE_BINS = 10
 def label_scores(truth: Sequence[str], predicted: Sequence[str]) -> dict[str, Any]:
     """Rows of the confusion matrix are the true classes. A share of nothing is null."""
     names = sorted({*truth, *predicted})
-    counts = np.zeros((len(names), len(names)), int)
-    np.add.at(counts, (np.searchsorted(names, truth), np.searchsorted(names, predicted)), 1)
-    hits, present, claimed = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
-    f1 = 2 * hits / (present + claimed)
+    counts = crosstab(truth, predicted, levels=(names, names)).count
+    precision, recall, f1, present = precision_recall_fscore_support(
+        truth, predicted, labels=names, zero_division=np.nan
+    )
     return {
-        "accuracy": _share(hits.sum(), len(truth)),
-        "balanced_accuracy": _rounded(np.mean(hits[present > 0] / present[present > 0])),
+        "accuracy": _rounded(accuracy_score(truth, predicted)),
+        "balanced_accuracy": _rounded(np.nanmean(recall)),
         "macro_f1": _rounded(f1.mean()),
         "classes": {
             name: {
                 "examples": int(present[row]),
-                "precision": _share(hits[row], claimed[row]),
-                "recall": _share(hits[row], present[row]),
+                "precision": _rounded(precision[row]),
+                "recall": _rounded(recall[row]),
                 "f1": _rounded(f1[row]),
             }
             for row, name in enumerate(names)
@@ -35,7 +37,7 @@ def label_scores(truth: Sequence[str], predicted: Sequence[str]) -> dict[str, An
     }
 
 
-def calibration_scores(probabilities: Matrix, class_ids: NDArray[np.int64]) -> dict[str, float]:
+def calibration_scores(probabilities: Matrix, class_ids: NDArray[np.int64]) -> dict[str, Any]:
     """`expected_error` is the mean gap between confidence and accuracy, over bins of confidence."""
     confidences = probabilities.max(axis=1)
     gaps = confidences - (probabilities.argmax(axis=1) == class_ids)
@@ -48,9 +50,5 @@ def calibration_scores(probabilities: Matrix, class_ids: NDArray[np.int64]) -> d
     }
 
 
-def _share(part: float, whole: float) -> float | None:
-    return _rounded(part / whole) if whole else None
-
-
-def _rounded(value: float) -> float:
-    return round(float(value), 4)
+def _rounded(value: float) -> float | None:
+    return None if np.isnan(value) else round(float(value), 4)

@@ -6,7 +6,8 @@ with nothing else running, so that a fault has one suspect.
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
+from typing import Protocol
 
 from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.records.shards import FileResult
@@ -17,15 +18,32 @@ CRASHES_TO_BLAME = 3
 """On one photo alone. Fewer could be a spot machine's bad luck."""
 
 
-class Attempts:
-    """Counts work that was begun and not finished. A subclass keeps count across crashes."""
+class Counters(Protocol):
+    def get(self, name: str) -> int: ...
+    def put(self, name: str, count: int) -> None: ...
+    def delete(self, name: str) -> None: ...
 
-    def at(self, name: str) -> AbstractContextManager[int]:
+
+class Attempts:
+    """Counts work that was begun and not finished, in counters that outlive the process."""
+
+    def __init__(self, counters: Counters | None = None) -> None:
+        self._counters = counters
+
+    @contextmanager
+    def at(self, name: str) -> Iterator[int]:
         """Yield how many earlier attempts ended with the process."""
-        return nullcontext(0)
+        earlier = self.crashes(name)
+        if self._counters:
+            self._counters.put(name, earlier + 1)
+        try:
+            yield earlier
+        finally:
+            if self._counters:
+                self._counters.delete(name)
 
     def crashes(self, name: str) -> int:
-        return 0
+        return self._counters.get(name) if self._counters else 0
 
 
 class GuardedWorker:

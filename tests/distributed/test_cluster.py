@@ -1,5 +1,6 @@
 import ipaddress
 import json
+import socket
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -10,7 +11,7 @@ import yaml
 
 from benchmarks.s3_server import free_port
 from bladeray import offline
-from bladeray.distributed import cluster
+from bladeray.distributed import cluster, ray_internals
 from bladeray.errors import BladerayError, UsageError
 
 
@@ -27,12 +28,12 @@ def ray_init(monkeypatch):
     monkeypatch.setattr(ray, "is_initialized", lambda: False)
     monkeypatch.setattr(ray, "init", init)
     monkeypatch.setattr(ray, "shutdown", lambda: seen.update(stopped=True))
-    monkeypatch.setattr(cluster, "AuthenticationTokenLoader", Mock())
+    monkeypatch.setattr(ray_internals, "AuthenticationTokenLoader", Mock())
     return seen
 
 
 def test_a_private_cluster_gets_every_switch_and_is_stopped(ray_init, monkeypatch):
-    monkeypatch.setattr(cluster, "read_ray_address", lambda: f"127.0.0.1:{free_port()}")
+    monkeypatch.setattr(ray_internals, "started_address", lambda: f"127.0.0.1:{free_port()}")
     before = dict(cluster.os.environ)
     with cluster.ray_cluster() as started:
         assert started.private
@@ -63,6 +64,18 @@ def test_workers_of_a_joined_cluster_get_every_switch(ray_init, monkeypatch):
     assert (job["env_vars"] | added).items() >= offline.ENVIRONMENT.items()
     assert not job["env_vars"].keys() & added.keys()
     assert not job.keys() & {"pip", "uv", "conda"}
+
+
+def test_a_cluster_that_the_user_names_is_one_to_join(ray_init, monkeypatch):
+    monkeypatch.setattr(ray_internals, "started_address", lambda: None)
+    assert not cluster.has_cluster_to_join()
+    with socket.create_server(("127.0.0.1", 0)) as head:
+        address = f"127.0.0.1:{head.getsockname()[1]}"
+        monkeypatch.setattr(ray_internals, "started_address", lambda: address)
+        assert cluster.has_cluster_to_join()
+    for address, expected in (("auto", True), ("local", False)):
+        monkeypatch.setenv("RAY_ADDRESS", address)
+        assert cluster.has_cluster_to_join() == expected
 
 
 def test_an_address_that_cannot_be_joined_is_named(ray_init, monkeypatch):

@@ -7,12 +7,9 @@ from functools import partial
 from typing import Any
 
 from ray import serve
-from ray._common.network_utils import build_address
-from ray._common.tls_utils import add_port_to_grpc_server
 from ray.serve import metrics
-from ray.serve._private import replica as serve_replica
-from ray.util import get_node_ip_address
 
+from bladeray.distributed.ray_internals import listen_on_the_nodes_address
 from bladeray.errors import UnreadablePhotoError
 from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.result import Inspection
@@ -30,7 +27,7 @@ class Replica:
     """
 
     def __init__(self, load: Callable[..., Inspector[Any]], device: str, threads: int) -> None:
-        _listen_on_the_nodes_address()
+        listen_on_the_nodes_address()
         self._on_gpu = device == "cuda"
         self._inspector = self._on_one_core = load(device=device, threads=threads)
         if threads > 1 and not self._on_gpu:
@@ -87,13 +84,3 @@ def inspect_apart_on_failure(
             return [error]
     halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
     return [each for half in halves for each in inspect_apart_on_failure(inspector, half)]
-
-
-def _listen_on_the_nodes_address() -> None:
-    """Serve opens a port for calls to each replica on every interface, and has no setting for it.
-
-    It would be a way round the token even where Ray itself keeps to loopback.
-    """
-    address = build_address(get_node_ip_address(), 0)
-    bind: Any = lambda server, _: add_port_to_grpc_server(server, address)  # noqa: E731
-    serve_replica.add_port_to_grpc_server = bind

@@ -18,7 +18,6 @@ from functools import partial
 import ray
 import uvicorn
 from ray import serve
-from ray._private import auto_init_hook
 from ray.serve.handle import DeploymentHandle
 
 from bladeray.distributed.capacity import wait_for_resources
@@ -31,6 +30,7 @@ from bladeray.distributed.endpoint.deployments import (
     bind_models,
     have_replicas,
 )
+from bladeray.distributed.ray_internals import forbid_auto_connect
 from bladeray.errors import BladerayError
 from bladeray.inspection.loading import load_model
 from bladeray.serving.access import check_address, read_token
@@ -55,8 +55,7 @@ def run_endpoint(
     with _bound(host, port) as listener, ray_cluster() as cluster:
         # Ray's own handler aborts, which would leave the models running in a shared cluster.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-        # Serve's threads outlive the cluster, and their next call would start another.
-        auto_init_hook.enable_auto_connect = False
+        forbid_auto_connect()
         sizing = Sizing.for_cluster(settings)
         if settings.min_replicas:
             needs = {name: n * settings.min_replicas for name, n in sizing.resources.items()}

@@ -15,7 +15,7 @@ def load(device, threads):
 
 @pytest.fixture
 def on_four_cores(monkeypatch):
-    monkeypatch.setattr(replica, "_listen_on_the_nodes_address", lambda: None)
+    monkeypatch.setattr(replica, "listen_on_the_nodes_address", lambda: None)
     return replica.Replica(load, "cpu", 4)
 
 
