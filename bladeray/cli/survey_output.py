@@ -3,7 +3,7 @@
 import logging
 import shlex
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -54,7 +54,12 @@ def showing_progress() -> Iterator[Callable[[int, int], None]]:
     logger.setLevel(logging.INFO)
     columns = BarColumn(), TextColumn("{task.description}")
     try:
-        with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+        with Progress(
+            *columns,
+            console=console,
+            disable=not console.is_terminal,
+            speed_estimate_period=_RATE_WINDOW_S,
+        ) as bar:
             yield _Meter(bar)
     finally:
         logger.removeHandler(handler)
@@ -116,21 +121,18 @@ def print_assignment(settings: SurveySettings) -> None:
 class _Meter:
     def __init__(self, bar: Progress) -> None:
         self._bar = bar
-        self._task = bar.add_task("", visible=False)
-        self._marks: deque[tuple[float, int]] = deque()
+        bar.add_task("", visible=False)
         self._logged_s = time.monotonic()
 
     def __call__(self, done: int, total: int) -> None:
-        now_s = time.monotonic()
-        self._marks.append((now_s, done))
-        while len(self._marks) > 2 and now_s - self._marks[0][0] > _RATE_WINDOW_S:
-            self._marks.popleft()
+        now_s, task = time.monotonic(), self._bar.tasks[0]
+        self._bar.update(task.id, completed=done, total=total, visible=True)
         line = f"{done:,} of {total:,} photos"
-        then_s, done_then = self._marks[0]
-        if now_s > then_s and done > done_then:
-            rate = (done - done_then) / (now_s - then_s)
-            line += f", {rate:.1f} a second, {timedelta(seconds=round((total - done) / rate))} left"
-        self._bar.update(self._task, completed=done, total=total, description=line, visible=True)
+        if task.speed:
+            line += (
+                f", {task.speed:.1f} a second, {timedelta(seconds=task.time_remaining or 0)} left"
+            )
+        self._bar.update(task.id, description=line)
         if self._bar.disable and (done == total or now_s - self._logged_s > _LOG_LINE_INTERVAL_S):
             self._bar.console.print(line)
             self._logged_s = now_s

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from bladeray.errors import BladerayError
 from bladeray.records.copies import Copy, originals_of
 from bladeray.records.shards import FileStatus, ShardRange, has_work_key
-from bladeray.report.record import PhotoStatus
+from bladeray.report.record import KEPT_RESULT, PhotoStatus
 from bladeray.sources.assignment.assigner import Assigner
 from bladeray.sources.assignment.placement import Placement
 from bladeray.sources.file import SourceFile
@@ -244,7 +244,7 @@ class Ledger:
             path, status, reason, pickled, digest, kept_because, original, *place = row
             placement = pickle.loads(pickled)
             if kept_because:
-                reason = f"its results are from an earlier run, and now {kept_because}"
+                reason = KEPT_RESULT + kept_because
             if original:
                 yield CatalogueRow(path, "duplicate", f"the same bytes as {original}", placement)
             elif place[-1]:

@@ -51,7 +51,9 @@ class TurbineReport:
         by_path = {shot.record.path: shot for shot in shots}
         photos = [_photo_row(record, by_path.get(record.path)) for record in records]
         photos.sort(key=lambda photo: photo.path)
-        defects, unusual = find_defects(shots, context.card.kind == "scn", entry, context.rules)
+        defects, unusual = find_defects(
+            shots, context.card.traits.boxes_whole_blades, entry, context.rules
+        )
         return cls(turbine, entry, shots, photos, defects, unusual, context)
 
     def write(self, store: Store) -> TurbineSummary:

@@ -7,6 +7,8 @@ from bladeray.inspection.result import Inspection
 from bladeray.sources.assignment.placement import Placement
 
 PhotoStatus = Literal["inspected", "no_blade", "duplicate", "skipped", "unreadable"]
+KEPT_RESULT = "its results are from an earlier run, and now "
+"""How the `reason` of a photo begins when it has gone missing or become unreadable."""
 
 
 @dataclass(frozen=True, slots=True)

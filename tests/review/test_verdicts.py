@@ -154,13 +154,16 @@ def test_a_verdict_follows_a_moved_photo_and_not_a_replaced_one(farm, capsys):
 
     summary = farm.survey()
     assert farm.rows("findings", "path", "confirmed") == [("T1/b.jpg", False), ("T1/c.jpg", True)]
-    assert summary.counts["gone"] == 1
-    gone, apart = summary.warnings
-    assert "T1/a.jpg" in gone and "1 of the verdicts" in apart
-    assert gone in (farm.out / "index.html").read_text("utf-8").replace("&#39;", "'")
+    (apart,) = summary.warnings
+    assert "1 of the verdicts" in apart
+
+    moved.with_name("c.jpg").unlink()
+    summary = farm.survey()
+    assert farm.rows("findings", "path", "confirmed") == [("T1/b.jpg", False), ("T1/c.jpg", True)]
+    assert summary.warnings[0] in (farm.out / "index.html").read_text("utf-8")
+    assert "missing from the source" in (farm.out / "turbines/T1.html").read_text("utf-8")
     print_summary(summary)
-    assert "1 that the last run had" in capsys.readouterr().out
-    assert "gone" not in farm.survey().counts
+    assert "1 are now missing" in capsys.readouterr().out
 
 
 def test_verdicts_can_be_copied_to_another_survey(farm, tmp_path):

@@ -17,6 +17,7 @@ from bladeray.report.outlines import standing_off
 from bladeray.report.pages import wording
 from bladeray.report.pages.diagram import diagram
 from bladeray.report.pages.farm_map import farm_map
+from bladeray.report.record import KEPT_RESULT
 from bladeray.report.rows import PhotoRow
 from bladeray.report.summary import ReportContext, TurbineSummary
 
@@ -51,6 +52,7 @@ def turbine_page(
         shots={shot.record.path: shot for shot in shots},
         statuses=Counter(photo.status for photo in photos),
         set_aside=[each for each in photos if each.status in ("duplicate", "skipped")],
+        kept=[each for each in photos if (each.reason or "").startswith(KEPT_RESULT)],
         conflicts=[each for each in photos if each.conflict],
         context=context,
     )
