@@ -13,7 +13,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Table
 
+from bladeray.inspection.result import UNUSUAL
 from bladeray.records.settings import SurveySettings, SurveySummary
+from bladeray.report.defects.doubt import ASK_A_PERSON
 from bladeray.report.pages.wording import counted
 from bladeray.report.paths import INDEX_FILE, TURBINES_FILE
 from bladeray.report.rows import TurbineRow
@@ -76,6 +78,8 @@ def print_summary(summary: SurveySummary) -> None:
     table.columns[0].overflow = "fold"
     for row in shown:
         cells = fields_of(row) | {"turbine": row.turbine or "(no turbine)"}
+        if row.needs_person:
+            cells |= {"severity": "?", "worst_label": UNUSUAL}
         table.add_row(*(_cell(cells[column]) for column in columns))
     console.print(table)
     if len(turbines) > len(shown):
@@ -89,6 +93,10 @@ def print_summary(summary: SurveySummary) -> None:
         lines.append(f"{gone:,} are now missing or unreadable, and keep their earlier results.")
     beyond = "and for unusual spots" if summary.model.seeks_unusual else "and nothing else"
     lines.append(f"Checked for {', '.join(summary.model.classes)}, {beyond}.")
+    if drawn := summary.model.drawn_classes:
+        lines.append(f"Learnt from drawn damage only: {', '.join(drawn)}.")
+    if doubtful := sum(row.strong_unusual > 0 for row in turbines):
+        lines.append(f"{ASK_A_PERSON}, on {counted(doubtful, 'turbine')}.")
     if counts["verdicts"]:
         lines.append(f"{counted(counts['verdicts'], 'verdict')} from review applied.")
     if counts["unusual"]:

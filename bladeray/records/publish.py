@@ -31,6 +31,7 @@ from bladeray.report.build import ReportContext, TurbineReport, TurbineSummary, 
 from bladeray.report.paths import RULES_FILE, file_stem
 from bladeray.report.record import PhotoRecord, PhotoStatus
 from bladeray.report.rules import Rules, rules_for
+from bladeray.report.summary import LAYOUT
 from bladeray.report.verdicts import Review, VerdictLog, stamp_of
 from bladeray.storage.lookahead import map_ahead
 from bladeray.storage.store import Store
@@ -190,7 +191,7 @@ def _summaries(
 
 
 def _stamp(rules: Rules, *parts: str) -> str:
-    return hashlib.sha256(repr((__version__, rules.text, parts)).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((__version__, LAYOUT, rules.text, parts)).encode()).hexdigest()[:16]
 
 
 def _farm_stamp(rules: Rules, review: Review) -> str:

@@ -41,6 +41,7 @@ class ModelSummary(BaseModel, frozen=True):
     name: str
     kind: str
     classes: tuple[str, ...]
+    drawn_classes: tuple[str, ...] = ()
     seeks_unusual: bool
     fingerprint: str
 

@@ -31,6 +31,7 @@ class Measures(NamedTuple):
     is_best_view: bool = True
     length_cm: float | None = None
     radius_m: float | None = None
+    in_doubt: bool = False
 
 
 class Listing(NamedTuple):
@@ -49,13 +50,14 @@ def write_turbine_files(store: Store, report: TurbineReport, summary: TurbineSum
         if (findings := shot.inspection.findings)
     }
     measures = {
-        view.spot.id: Measures(row.defect_id, not at, row.length_cm, row.radius_m)
+        view.spot.id: Measures(row.defect_id, not at, row.length_cm, row.radius_m, row.in_doubt)
         for row, views in ((e.row, e.sightings) for e in (*report.defects, *report.unusual))
         for at, view in enumerate(views)
     }
     store.write(_key("findings", report.turbine), msgpack.packb((photos, measures)))
     fields = vars(summary) | {
         "worst": [*map(fields_of, summary.worst)],
+        "strongest": summary.strongest and fields_of(summary.strongest),
         "refly": [*map(fields_of, summary.refly)],
         "flown": summary.flown and [time.isoformat() for time in summary.flown],
     }
@@ -77,6 +79,7 @@ def read_summary(store: Store, turbine: str | None) -> TurbineSummary:
     with _as_damaged(store):
         fields = msgpack.unpackb(store.read(_key("summaries", turbine)), use_list=False)
         fields["worst"] = tuple(row_of(DefectRow, each) for each in fields["worst"])
+        fields["strongest"] = fields["strongest"] and row_of(DefectRow, fields["strongest"])
         fields["refly"] = tuple(Refly(**each) for each in fields["refly"])
         fields["flown"] = fields["flown"] and tuple(map(datetime.fromisoformat, fields["flown"]))
         return TurbineSummary(**fields)

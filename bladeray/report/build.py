@@ -10,6 +10,7 @@ from typing import Self
 
 from bladeray.inspection.result import UNUSUAL
 from bladeray.report import paths, tables
+from bladeray.report.defects.doubt import is_strong
 from bladeray.report.defects.rows import Defect, find_defects
 from bladeray.report.geometry import Shot, shots_of
 from bladeray.report.pages.render import farm_page, turbine_page
@@ -80,6 +81,7 @@ class TurbineReport:
         counts = Counter(row.severity for row in ranked)
         times = [photo.taken_at for photo in photos if photo.taken_at]
         verdicts = _verdict_rows(self.shots)
+        strong = [spot.row for spot in self.unusual if is_strong(spot.row)]
         return TurbineSummary(
             turbine=self.turbine,
             status=status if inspected else "not_inspected",
@@ -88,6 +90,8 @@ class TurbineReport:
             findings=findings,
             defects=len(rows),
             unusual=len(self.unusual),
+            strong_unusual=len(strong),
+            strongest=strong[0] if strong else None,
             confirmed=sum(row.confirmed for row in rows),
             rejected=sum(row["decision"] == "rejected" for row in verdicts),
             by_severity=tuple(counts[severity] for severity in range(5, 0, -1)),

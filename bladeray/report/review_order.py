@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from bladeray.inspection.result import Signature
 from bladeray.report.appearance import PATCH_PX
+from bladeray.report.rules import URGENT_SEVERITY
 
 Embeddings = NDArray[np.float32]
 """One unit vector for each spot, or zeros where it has none."""
@@ -17,7 +18,6 @@ _MOST_REFERENCES = 2048
 """What repeats across a fleet shows in any sample of it, so the work need not grow as a square."""
 _ROWS_AT_ONCE = 2048
 _WEIGHT_OF_STRENGTH = 0.2
-_URGENT_SEVERITY = 4
 _RUN = 10
 
 
@@ -65,7 +65,7 @@ def review_order(
     common = commonness(embeddings[unusual], places[unusual])
     merit[unusual] = _WEIGHT_OF_STRENGTH * confidences[unusual] - common
     tiers = np.select(
-        [~best_views, unusual, severities >= _URGENT_SEVERITY, severities > 0], [3, 1, 0, 1], 2
+        [~best_views, unusual, severities >= URGENT_SEVERITY, severities > 0], [3, 1, 0, 1], 2
     )
     by_merit, turns = np.argsort(-merit, kind="stable"), np.zeros(len(merit), np.intp)
     for stream in (unusual, ~unusual):

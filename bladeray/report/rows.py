@@ -9,6 +9,7 @@ from typing import Literal
 
 from bladeray.inspection.result import Box, Outline
 from bladeray.report.record import PhotoStatus
+from bladeray.report.rules import URGENT_SEVERITY
 
 TurbineStatus = Literal["inspected", "incomplete", "not_inspected"]
 
@@ -90,6 +91,12 @@ class DefectRow:
     crop_jpeg: bytes | None = field(metadata=_NOT_IN_CSV)
     patch: bytes | None = field(metadata=_NOT_IN_CSV)
     outline_px: Outline | None = field(default=None, metadata=_NOT_IN_CSV)
+    in_doubt: bool = False
+
+    @property
+    def needs_person(self) -> bool:
+        """Its mild grade cannot be relied on."""
+        return self.in_doubt and self.severity < URGENT_SEVERITY
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -112,6 +119,12 @@ class TurbineRow:
     latitude: float | None
     longitude: float | None
     rotor_diameter_m: float | None
+    strong_unusual: int = 0
+
+    @property
+    def needs_person(self) -> bool:
+        """An unusual spot may be worse than its worst defect."""
+        return self.strong_unusual > 0 and (self.severity or 0) < URGENT_SEVERITY
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -131,3 +144,4 @@ class ChangeRow:
     new_length_cm: float | None
     old_defect_id: str | None
     new_defect_id: str | None
+    in_doubt: bool = False

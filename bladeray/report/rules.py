@@ -17,6 +17,9 @@ from bladeray.sources.assignment.folders import standard_side
 from bladeray.storage.location import read_file
 from bladeray.storage.store import Store
 
+URGENT_SEVERITY = 4
+"""Below this, the advice is to wait."""
+
 _LARGEST_FILE_BYTES = 200_000
 
 
@@ -53,6 +56,7 @@ class Rule(BaseModel, frozen=True, extra="forbid"):
     max_radius_m: Amount = None
     min_span: Share = None
     max_span: Share = None
+    measured: bool | None = None
     grown: bool | None = None
 
     def matches(self, facts: Facts) -> bool:
@@ -63,6 +67,7 @@ class Rule(BaseModel, frozen=True, extra="forbid"):
             span = min(2 * facts.radius_m / facts.rotor_diameter_m, 1)
         return (
             (self.sides is None or facts.side in self.sides)
+            and self.measured in (None, facts.length_cm is not None)
             and self.grown in (None, facts.grown)
             and _within(facts.length_cm, self.min_length_cm, None)
             and _within(facts.radius_m, self.min_radius_m, self.max_radius_m)
@@ -78,6 +83,7 @@ class Rule(BaseModel, frozen=True, extra="forbid"):
             (self.max_radius_m, "within {:g} m of the hub"),
             (self.min_span, "beyond {:.0%} of the span"),
             (self.max_span, "in the inner {:.0%} of the span"),
+            (self.measured, "size known" if self.measured else "size unknown"),
             (self.grown, "grown" if self.grown else "not grown"),
         ]
         return ", ".join(words.format(value) for value, words in wordings if value is not None)

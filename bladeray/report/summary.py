@@ -1,13 +1,14 @@
 """What the farm's files need to know of the survey and of each turbine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 
 from bladeray.models.card import ModelCard
+from bladeray.report.defects.doubt import ASK_A_PERSON
 from bladeray.report.refly import Refly
 from bladeray.report.rows import DefectRow, TurbineRow, TurbineStatus
-from bladeray.report.rules import Rules, default_rules
+from bladeray.report.rules import URGENT_SEVERITY, Rules, default_rules
 from bladeray.report.tables import row_of
 from bladeray.report.verdicts import Review
 from bladeray.sources.assignment.turbine import Turbine
@@ -35,6 +36,9 @@ class TurbineSummary:
     defects: int
     unusual: int
     """Spots that nobody has settled. They are among the findings, and not among the defects."""
+    strong_unusual: int
+    strongest: DefectRow | None
+    """Of those strong spots."""
     confirmed: int
     """Defects."""
     rejected: int
@@ -60,6 +64,8 @@ class TurbineSummary:
     def rank(self) -> tuple[object, ...]:
         """Sorts worst first. Among equals, the more that is unseen or unexplained the earlier."""
         counts = [-count for count in self.by_severity]
+        # Strong spots count for less than urgent defects, and for more than any others.
+        counts.insert(6 - URGENT_SEVERITY, -self.strong_unusual)
         status = _STATUSES_WORST_FIRST.index(self.status)
         doubt = (status > 0, -self.unusual, status)
         return counts, self.turbine is None, doubt, len(self.turbine or ""), self.turbine
@@ -76,4 +82,9 @@ class TurbineSummary:
             "latitude": latitude,
             "longitude": longitude,
         }
-        return row_of(TurbineRow, vars(self) | derived)
+        row = row_of(TurbineRow, vars(self) | derived)
+        return replace(row, action=ASK_A_PERSON) if row.needs_person else row
+
+
+LAYOUT = tuple(each.name for kind in (TurbineSummary, DefectRow) for each in fields(kind))
+"""A stored summary with other fields than these cannot be used, and is derived again."""

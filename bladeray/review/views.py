@@ -4,10 +4,12 @@ from typing import Any
 
 from bladeray.inspection.result import UNUSUAL
 from bladeray.records.reviewed import Item
+from bladeray.report.defects.doubt import STRONG_CONFIDENCE
 from bladeray.report.heat import heat_png
 from bladeray.report.outlines import standing_off
 from bladeray.report.pages.wording import data_url, place
 from bladeray.report.paths import INDEX_FILE
+from bladeray.report.rules import URGENT_SEVERITY
 from bladeray.review.session import ReviewSession
 
 Payload = dict[str, Any]
@@ -49,6 +51,9 @@ def spot_view(session: ReviewSession, item: Item) -> Payload:
         _brief(session, each) | {"similarity": similarity} for each, similarity in alikes
     ]
     finding, at = item.spot.finding, item.photo.placement
+    severity = queue.grade(item, label).severity
+    is_unsettled = finding.label == UNUSUAL and not verdict
+    doubted = item.measures.in_doubt or (is_unsettled and finding.confidence >= STRONG_CONFIDENCE)
     return _brief(session, item) | {
         "found_as": finding.label,
         "confidence": finding.confidence,
@@ -57,7 +62,7 @@ def spot_view(session: ReviewSession, item: Item) -> Payload:
         "length_cm": item.measures.length_cm,
         "radius_m": item.measures.radius_m,
         "label": label,
-        "suggested_severity": queue.grade(item, label).severity,
+        "suggested_severity": None if doubted and severity < URGENT_SEVERITY else severity,
         "verdict": verdict and verdict.model_dump(include={"decision", "severity", "reviewer"}),
         "companions": companions,
     }

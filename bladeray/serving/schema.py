@@ -60,6 +60,7 @@ class ServedModel(BaseModel):
     default: bool
     kind: str
     classes: tuple[str, ...]
+    drawn_classes: tuple[str, ...] = Field(description="Those learnt from drawn damage only.")
     thresholds: dict[str, float]
     credit: tuple[str, ...]
     seeks_unusual: bool = Field(description="Whether it also reports spots labelled `unusual`.")
@@ -67,7 +68,7 @@ class ServedModel(BaseModel):
     @classmethod
     def of(cls, card: ModelCard, *, default: bool) -> "ServedModel":
         own = {"classes": card.named_classes, "seeks_unusual": card.seeks_unusual}
-        return cls(default=default, **dict(card) | own)
+        return cls(default=default, drawn_classes=card.drawn_classes, **dict(card) | own)
 
 
 class ModelsReply(BaseModel):

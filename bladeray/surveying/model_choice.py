@@ -35,6 +35,7 @@ class ChosenModel:
             name=self.card.name,
             kind=self.card.kind,
             classes=self.card.named_classes,
+            drawn_classes=self.card.drawn_classes,
             seeks_unusual=self.card.seeks_unusual,
             fingerprint=self.fingerprint,
         )

@@ -8,9 +8,13 @@ from bladeray.photo.camera import Camera
 from bladeray.report.build import ReportContext
 from bladeray.report.record import PhotoRecord
 from bladeray.sources.assignment.placement import Placement
+from bladeray.sources.assignment.turbine import Turbine
 
 BOX = (400.0, 300.0, 440.0, 320.0)
 BLADE = (350.0, 0.0, 650.0, 800.0)
+# Ten metres south of the tower and twenty below the hub, facing it.
+FACING = Camera(None, 44.99991, 7, 60, 0, 0, 0, focal_length_px=2000, range_m=10, rtk_fixed=True)
+REGISTRY = [Turbine("T1", 45, 7, 80, 100)]
 
 
 def record(path, turbine="T1", blade=None, side=None, labels=(), camera=None, box=BOX, **placed):

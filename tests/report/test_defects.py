@@ -11,12 +11,7 @@ from bladeray.datasets.farm import ALL_LABELS, draw_farm
 from bladeray.datasets.labelled import read_dataset
 from bladeray.photo.camera import Camera
 from bladeray.sources.assignment.placement import Placement
-from bladeray.sources.assignment.turbine import Turbine
-from tests.report.records import BLADE, outlined, record, report
-
-# Ten metres south of the tower and twenty below the hub, facing it.
-FACING = Camera(None, 44.99991, 7, 60, 0, 0, 0, focal_length_px=2000, range_m=10, rtk_fixed=True)
-REGISTRY = [Turbine("T1", 45, 7, 80, 100)]
+from tests.report.records import BLADE, FACING, REGISTRY, outlined, record, report
 
 
 def defects(dest, records, **context):

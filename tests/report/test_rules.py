@@ -27,6 +27,24 @@ def test_the_default_rules_weigh_class_size_place_and_growth(facts, severity, re
     assert (grade.severity, grade.severity_reason) == (severity, reason)
 
 
+@pytest.mark.parametrize(
+    ("label", "severities"),
+    [
+        ("crack", [4, 4, 5]),
+        ("lightning", [4, 4, 5]),
+        ("erosion", [3, 2, 3]),
+        ("paint_off", [2, 2, 3]),
+        ("oil_leakage", [3, 3, 4]),
+        ("pin_hole", [2, 2, 2]),
+        ("dirt", [1, 1, 1]),
+    ],
+)
+def test_each_class_is_graded_with_no_size_when_small_and_when_large(label, severities):
+    grades = [default_rules().grade(Facts(label, length_cm=cm)) for cm in (None, 5, 250)]
+    assert [grade.severity for grade in grades] == severities
+    assert "no rule matches" not in {grade.severity_reason for grade in grades}
+
+
 @pytest.mark.parametrize("content", [OWN, b"\xef\xbb\xbf" + OWN.replace(b"\n", b"\r\n")])
 def test_a_file_needs_only_its_rules(content):
     rules = pickle.loads(pickle.dumps(parse_rules(content, "own.toml")))

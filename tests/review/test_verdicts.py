@@ -1,6 +1,8 @@
 import csv
 import json
+import re
 import shutil
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -12,10 +14,12 @@ from bladeray.records.publish import republish
 from bladeray.records.reviewed import reviewed_spots, survey_model
 from bladeray.report import verdicts
 from bladeray.report.compare.surveys import compare
+from bladeray.report.defects.doubt import ASK_A_PERSON
 from bladeray.report.rows import DefectRow
 from bladeray.report.rules import default_rules
 from bladeray.report.tables import read_table
 from bladeray.review.queue import QueueFilter
+from bladeray.review.views import spot_view
 from bladeray.storage.local import LocalStore
 from bladeray.storage.location import open_store
 from tests.review.scripted import BOX, ELSEWHERE, OUTLINE, Mark, ScriptedFarm, ids, model
@@ -41,6 +45,29 @@ def test_an_unusual_spot_is_a_defect_only_once_confirmed(farm):
 
     farm.judge("T2/a.jpg", "open")
     assert farm.rows("turbines.parquet", *standing)[0] == ("T2", True, None)
+
+
+def test_a_strong_spot_withholds_mild_advice_until_it_is_settled(farm, capsys):
+    farm.put("T1/a.jpg", Mark(confidence=0.9), Mark("pin_hole"))
+    farm.put("T2/a.jpg", Mark("oil_leakage"))
+    card = model().card.model_copy(update={"training": {"drawn_classes": ["pin_hole"]}})
+    print_summary(farm.survey(model=replace(model(), card=card)))
+    said = capsys.readouterr().out
+    assert re.search(r"T1 .* \? +unusual .*\n *T2", said) and ASK_A_PERSON in said
+    assert "drawn damage only: pin_hole." in said
+    session = farm.session()
+    views = [spot_view(session, item) for item in session.queue.items]
+    suggested = {each["found_as"]: each["suggested_severity"] for each in views}
+    assert suggested == {"unusual": None, "pin_hole": None, "oil_leakage": 3}
+
+    farm.judge("T2/a.jpg", "confirmed")
+    assert "Unusual spot</b>" in (farm.out / "index.html").read_text("utf-8")
+    farm.judge("T1/a.jpg", "rejected", "unusual")
+    assert farm.rows("turbines.parquet", "turbine", "action")[1] == (
+        "T1",
+        default_rules().action(2),
+    )
+    assert farm.rows("defects", "in_doubt") == [(False,), (False,)]
 
 
 def test_an_outline_is_kept_in_records_and_verdicts_and_leaves_the_id_alone(farm):
@@ -291,7 +318,7 @@ def test_class_names_are_checked(farm):
 def test_a_comparison_keeps_what_a_person_said(farm, tmp_path):
     def fly(farm):
         farm.put("T1/Blade A/LE/a.jpg", Mark("oil_leakage", BOX))
-        farm.put("T2/Blade A/LE/a.jpg", Mark())
+        farm.put("T2/Blade A/LE/a.jpg", Mark(confidence=0.6))
         farm.put("T3/Blade A/LE/a.jpg", Mark("pin_hole"))
         farm.survey()
 

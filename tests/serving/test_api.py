@@ -35,6 +35,12 @@ def test_a_form_and_a_raw_body_give_the_findings_tables_rows(start_front):
     assert raw["classes"] == ["crack", "<b>oil</b>"]
 
 
+def test_a_models_description_names_the_classes_learnt_from_drawings(start_front, models):
+    models[1].card = models[1].card.model_copy(update={"training": {"drawn_classes": ["crack"]}})
+    described = start_front().get("/v1/models").json()["models"]
+    assert [each["drawn_classes"] for each in described] == [[], ["crack"]]
+
+
 def test_an_outline_is_a_list_of_points(start_front):
     reply = start_front().post("/v1/inspect", content=photo_of(OUTLINED)).json()
     assert reply["findings"][0]["outline_px"] == [[160, 200], [320, 300], [160, 300]]

@@ -8,6 +8,7 @@ import numpy as np
 
 from bladeray.inspection.result import UNUSUAL
 from bladeray.report.appearance import RECOGNISABLE, Appearance
+from bladeray.report.defects.doubt import in_doubt
 from bladeray.report.defects.rows import facts_of
 from bladeray.report.refly import spans_of
 from bladeray.report.rows import ChangeRow, DefectRow, PhotoRow
@@ -36,6 +37,8 @@ class Visit:
     defects: Sequence[DefectRow]
     photos: Sequence[PhotoRow]
     classes: Sequence[str]
+    doubtful_photos: Sequence[PhotoRow] = ()
+    """Those with a strong unusual spot."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +81,10 @@ def changes_of(
             # The reviewer judged a smaller defect, so the rules may now rate it higher.
             reviewed = max(reviewed, rules.grade(facts).severity)
         graded = replace(graded, **fields_of(rules.grade(facts, reviewed)))
+        if not after and any(_may_show(photo, latest) for photo in new.doubtful_photos):
+            graded, note = in_doubt(graded), "An unusual spot in a later photo may be this defect"
+        elif latest.in_doubt:
+            graded = in_doubt(graded)
         cells = fields_of(graded) | {"change": change, "note": note, "growth": growth}
         for when, defect in (("old", before), ("new", after)):
             cells[f"{when}_defect_id"] = defect and defect.defect_id
@@ -125,17 +132,24 @@ def _verdict(
 
 
 def _photographed(defect: DefectRow, photos: Sequence[PhotoRow]) -> bool:
-    usable = [
+    usable = [photo for photo in photos if photo.status == "inspected" and not photo.fault]
+    named_alike = [
         photo
-        for photo in photos
-        if photo.status == "inspected"
-        and not photo.fault
-        and defect.blade in (None, photo.blade)
-        and defect.side in (None, photo.side)
+        for photo in usable
+        if defect.blade in (None, photo.blade) and defect.side in (None, photo.side)
     ]
-    reach_m, spans_m = _reach_m(defect), spans_of(usable)
+    return _reaches(defect, named_alike)
+
+
+def _may_show(photo: PhotoRow, defect: DefectRow) -> bool:
+    same_side = _agree(defect.blade, photo.blade) and _agree(defect.side, photo.side)
+    return same_side and _reaches(defect, [photo])
+
+
+def _reaches(defect: DefectRow, photos: Sequence[PhotoRow]) -> bool:
+    reach_m, spans_m = _reach_m(defect), spans_of(photos)
     if reach_m is None or spans_m is None:
-        return bool(usable)
+        return bool(photos)
     return any(start - 0.3 <= sum(reach_m) / 2 <= end + 0.3 for start, end in spans_m)
 
 

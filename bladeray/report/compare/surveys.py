@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from bladeray.errors import BladerayError, UsageError
+from bladeray.inspection.result import UNUSUAL
 from bladeray.report import paths, tables
 from bladeray.report.compare.changes import MEANINGS, Visit, changes_of
 from bladeray.report.compare.folder import ComparisonFolder
+from bladeray.report.defects.doubt import STRONG_CONFIDENCE
 from bladeray.report.pages.render import render
-from bladeray.report.pages.wording import counted, period, words
-from bladeray.report.rows import ChangeRow, DefectRow, PhotoRow, TurbineRow
+from bladeray.report.pages.wording import counted, period, weight, words
+from bladeray.report.rows import ChangeRow, DefectRow, FindingRow, PhotoRow, TurbineRow
 from bladeray.report.rules import rules_for
 from bladeray.report.verdicts import VerdictLog
 from bladeray.storage.location import Location, open_store
@@ -68,7 +70,12 @@ class _Survey:
             return Visit([], [], self.classes)
         defects = tables.read_table(self.store, paths.table_key("defects", turbine), DefectRow)
         photos = tables.read_table(self.store, paths.table_key("photos", turbine), PhotoRow)
-        return Visit(defects, photos, self.classes)
+        doubtful = set()
+        if self.turbines[turbine].strong_unusual:
+            found = tables.read_table(self.store, paths.table_key("findings", turbine), FindingRow)
+            spots = (each for each in found if each.label == UNUSUAL)
+            doubtful = {each.path for each in spots if each.confidence >= STRONG_CONFIDENCE}
+        return Visit(defects, photos, self.classes, [e for e in photos if e.path in doubtful])
 
 
 def compare(
@@ -103,7 +110,7 @@ def compare(
         severity = max((row.severity for row in open_), default=0)
         counts = Counter(each.row.change for each in changes)
         turbines.append((replace(latest, severity=severity), counts))
-    turbines.sort(key=lambda each: -(each[0].severity or 0))
+    turbines.sort(key=lambda each: -weight(each[0]))
 
     folder.remove_stale_pages()
     totals, cautions = Counter(row.change for row in rows), [*_cautions(before, after)]

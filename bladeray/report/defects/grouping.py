@@ -52,6 +52,16 @@ def group(photos: Sequence[Sequence[Sighting]]) -> list[list[Sighting]]:
     return [sorted(members, key=lambda each: each.shot.number) for members in distinct]
 
 
+def at_one_point(first: Sighting, second: Sighting) -> bool:
+    """Whether their photos' poses and ranges put them at one place on a blade."""
+    blades = {each.shot.record.placement.blade for each in (first, second)} - {None}
+    ranged = all(each.shot.range_at_m(each.finding.box_px) for each in (first, second))
+    if len(blades) > 1 or not ranged or not _same_surface(first.shot, second.shot):
+        return False
+    deviations = _deviations(first, second)
+    return deviations is not None and deviations <= _MOST_DEVIATIONS
+
+
 def _join(groups: dict[Sighting, list[Sighting]], first: Sighting, second: Sighting) -> None:
     smaller, larger = sorted((groups[first], groups[second]), key=len)
     if smaller is not larger:

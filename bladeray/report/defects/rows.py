@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bladeray.inspection.result import UNUSUAL
+from bladeray.report.defects.doubt import at_same_place, in_doubt, is_strong
 from bladeray.report.defects.grouping import group
 from bladeray.report.defects.sightings import Sighting, sightings_of
 from bladeray.report.geometry import Shot, centre_of, joined
@@ -51,6 +52,12 @@ def find_defects(
             facts = facts_of(row, turbine.rotor_diameter_m if turbine else None)
             grade = rules.grade(facts, row.reviewed_severity)
             defects.append(Defect(replace(row, **fields_of(grade)), views))
+    strong = [view for spot in unusual if is_strong(spot.row) for view in spot.sightings]
+    doubted = {*at_same_place(strong, [view for each in defects for view in each.sightings])}
+    defects = [
+        each if doubted.isdisjoint(each.sightings) else replace(each, row=in_doubt(each.row))
+        for each in defects
+    ]
     defects.sort(key=lambda defect: (*urgency(defect.row), defect.row.defect_id))
     unusual.sort(key=lambda spot: (-spot.row.confidence, spot.row.defect_id))
     return defects, unusual

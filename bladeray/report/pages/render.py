@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bladeray import __version__
+from bladeray.report.defects.doubt import ASK_A_PERSON, is_strong
 from bladeray.report.defects.rows import Defect, urgency
 from bladeray.report.geometry import Shot
 from bladeray.report.heat import heat_png
@@ -18,13 +19,14 @@ from bladeray.report.pages import wording
 from bladeray.report.pages.diagram import diagram
 from bladeray.report.pages.farm_map import farm_map
 from bladeray.report.record import KEPT_RESULT
-from bladeray.report.rows import PhotoRow
+from bladeray.report.rows import DefectRow, PhotoRow
+from bladeray.report.rules import URGENT_SEVERITY
 from bladeray.report.summary import ReportContext, TurbineSummary
 
 MOST_ON_A_PAGE = 1000
 """Of defects, or of files. The tables and the CSV files hold them all."""
 
-_MOST_URGENT, _MOST_UNUSUAL = 4, 60
+_GALLERY_COLUMNS, _MOST_STRONG, _MOST_UNUSUAL = 4, 8, 60
 
 
 def turbine_page(
@@ -46,7 +48,8 @@ def turbine_page(
         turbine=summary,
         defects=shown,
         rows=rows,
-        unusual=unusual[:_MOST_UNUSUAL],
+        strong=[spot for spot in unusual[:_MOST_UNUSUAL] if is_strong(spot.row)],
+        weak=[spot for spot in unusual[:_MOST_UNUSUAL] if not is_strong(spot.row)],
         pictured=[shot for shot in pictured.values() if shot.evidence.overview_jpeg],
         diagram=blades,
         shots={shot.record.path: shot for shot in shots},
@@ -66,7 +69,7 @@ def farm_page(
         ranked=ranked,
         turbines=[each for each in ranked if each.turbine is not None],
         by_severity=[sum(each.by_severity[at] for each in ranked) for at in range(5)],
-        urgent=sorted((row for each in ranked for row in each.worst), key=urgency)[:_MOST_URGENT],
+        urgent=_most_urgent(ranked),
         map=farm_map(ranked),
         times=times,
         context=context,
@@ -75,6 +78,17 @@ def farm_page(
 
 def render(template: str, **values: Any) -> bytes:
     return _environment().get_template(template).render(values).encode()
+
+
+def _most_urgent(ranked: Sequence[TurbineSummary]) -> list[DefectRow]:
+    """Urgent defects, then each turbine's strongest spot, and other defects to fill the row."""
+    spots = [each.strongest for each in ranked if each.strongest]
+    spots = sorted(spots, key=lambda spot: -spot.confidence)[:_MOST_STRONG]
+    worst = (row for each in ranked for row in each.worst if not row.needs_person)
+    defects = sorted(worst, key=urgency)[:_GALLERY_COLUMNS]
+    first = [*(row for row in defects if row.severity >= URGENT_SEVERITY), *spots]
+    others = [row for row in defects if row.severity < URGENT_SEVERITY]
+    return first + others[: -len(first) % _GALLERY_COLUMNS] if first else others
 
 
 @cache
@@ -89,5 +103,5 @@ def _environment() -> Environment:
     )
     environment.filters |= dict(getmembers(wording, isfunction))
     environment.filters |= {"heat_png": heat_png, "standing_off": standing_off}
-    environment.globals.update(version=__version__, most=MOST_ON_A_PAGE)
+    environment.globals.update(version=__version__, most=MOST_ON_A_PAGE, ask_a_person=ASK_A_PERSON)
     return environment

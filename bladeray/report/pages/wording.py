@@ -6,7 +6,8 @@ from datetime import datetime
 from urllib.parse import quote
 
 from bladeray.report.paths import page_key
-from bladeray.report.rows import DefectRow
+from bladeray.report.rows import DefectRow, TurbineRow
+from bladeray.report.rules import URGENT_SEVERITY
 
 _SIDES = {
     "LE": "leading edge",
@@ -48,6 +49,11 @@ def distance(defect: DefectRow) -> str | None:
     if defect.radius_to_m is not None:
         return f"within {defect.radius_from_m:.0f}–{defect.radius_to_m:.0f} m"
     return None
+
+
+def weight(row: DefectRow | TurbineRow) -> float:
+    """The severity to sort by. What needs a person comes just below what is urgent."""
+    return URGENT_SEVERITY - 0.5 if row.needs_person else row.severity or 0
 
 
 def counted(count: int, noun: str) -> str:

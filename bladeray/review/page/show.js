@@ -88,7 +88,8 @@ export async function showSpot() {
   say("path", spot.path);
   const severity = verdict?.severity ?? spot.suggested_severity;
   for (const button of $("severities").children) button.ariaPressed = button.dataset.key === `${severity}`;
-  say("action", `${verdict?.severity ? "Set at" : "The rules suggest"} ${severity}: ${survey.actions[severity]}`);
+  const doubt = isUnusual ? "This may be serious damage: name it, or set its severity" : "The model also flagged this place as unusual: it may be serious damage";
+  say("action", severity ? `${verdict?.severity ? "Set at" : "The rules suggest"} ${severity}: ${survey.actions[severity]}` : doubt);
 
   const same = companions.filter((each) => each.same).length;
   const alike = companions.length - same;
