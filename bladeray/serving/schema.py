@@ -18,7 +18,7 @@ class Answer:
     drawn_jpeg: bytes | None = None
 
 
-class FindingReply(BaseModel):
+class FindingRow(BaseModel):
     """One finding, with the findings table's names, in pixels of the upright photo."""
 
     path: str | None = Field(description="The uploaded file's name; null for a raw body.")
@@ -36,7 +36,7 @@ class FindingReply(BaseModel):
 
 
 class InspectionReply(BaseModel):
-    findings: list[FindingReply]
+    findings: list[FindingRow]
     status: Literal["inspected", "no_blade"] = Field(
         description="With `no_blade`, having no findings says nothing about any blade."
     )
@@ -51,7 +51,7 @@ class InspectionReply(BaseModel):
     @classmethod
     def of(cls, inspection: Inspection, card: ModelCard, path: str | None) -> "InspectionReply":
         fields = asdict(inspection)
-        fields["findings"] = [FindingReply(path=path, **each) for each in fields["findings"]]
+        fields["findings"] = [FindingRow(path=path, **each) for each in fields["findings"]]
         return cls(model=card.name, classes=card.named_classes, **fields)
 
 
