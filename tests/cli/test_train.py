@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bladeray.cli.main import main
-from tests.fixtures.labelled import draw_boxes
+from tests.fixtures.labelled import draw_boxes, list_groups
 
 
 def run(*arguments):
@@ -14,20 +14,18 @@ def run(*arguments):
 
 def test_train_then_evaluate(shared_ray, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    draw_boxes(tmp_path / "set", val=2)
-    quick = ["--input-px", 64, "--epochs", 2, "--device", "cpu"]
+    list_groups(draw_boxes(tmp_path / "set", ["rust"], train=48, val=4, sides=(32, 56)))
+    quick = ["--input-px", 64, "--epochs", 20, "--batch", 8, "--device", "cpu"]
     assert run("train", "localizer", "set", "--out", "model", "--class", "rust", *quick) == 0
-    assert "model on 2 val photos" in capsys.readouterr().out
+    assert "model on 4 val photos" in capsys.readouterr().out
     card = json.loads((tmp_path / "model/model.json").read_text())
     assert (card["classes"], [*card["scores"]]) == (["blade"], ["set_aside", "val"])
 
-    draw_boxes(tmp_path / "other").joinpath("data.yaml").write_text(
-        "val: images\nnames: [blade, x]"
-    )
-    assert run("evaluate", "model", "other", "--json") == 0
+    (tmp_path / "set/data.yaml").write_text("val: images/val\nnames: [blade, x]")
+    assert run("evaluate", "model", "set", "--json") == 0
     scores = json.loads(capsys.readouterr().out)
     assert (scores["classes"]["blade"]["boxes"], scores["unknown_classes"]) == (4, ["x"])
-    assert 0 <= scores["map50_95"] <= scores["map50"] <= 1
+    assert scores["map50"] > 0.5
 
 
 @pytest.mark.parametrize(
