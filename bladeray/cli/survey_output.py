@@ -54,6 +54,7 @@ def showing_progress() -> Iterator[Callable[[int, int], None]]:
     logger = logging.getLogger("bladeray")
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
+    logger.propagate = False  # Compiling a network gives the root logger a handler too.
     columns = BarColumn(), TextColumn("{task.description}")
     try:
         with Progress(
@@ -65,6 +66,7 @@ def showing_progress() -> Iterator[Callable[[int, int], None]]:
             yield _Meter(bar)
     finally:
         logger.removeHandler(handler)
+        logger.propagate = True
 
 
 def print_summary(summary: SurveySummary) -> None:
