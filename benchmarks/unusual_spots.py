@@ -28,7 +28,7 @@ from bladeray.inspection.result import UNUSUAL, Finding, Inspection, Signature
 from bladeray.inspection.turbine_map import TurbineMap
 from bladeray.models.bank import load_bank
 from bladeray.models.card import DEFAULT_BANK
-from bladeray.models.folder import DEFAULT_MODEL, read_model
+from bladeray.models.folder import read_model
 from bladeray.models.scn.network import NO_DEFECT
 from bladeray.serving.drawing import drawn_jpeg
 from bladeray.training.scn.spots import JudgedSpot, train_on_spots
@@ -71,7 +71,7 @@ def find(data: str, split: str | None = None, every: int = 1, drawn: Path | None
 @app.command()
 def cost(data: str, photos: int = 12) -> None:
     """CPU time to decode and inspect. The two take turns, so that other load falls on both."""
-    saved = read_model(DEFAULT_MODEL)
+    saved = read_model("bladeyolo")
     without = replace(saved, card=saved.card.model_copy(update={"bank": None}))
     inspectors = [bladeray.load_model(each, device="cpu", threads=1) for each in (saved, without)]
     chosen = random.Random(0).sample(read_dataset(data).photos, photos)
@@ -90,7 +90,7 @@ def learn(data: str, spots: int = 500) -> None:
     """The train split's labels stand in for a reviewer, and its groups for turbines."""
     judged = [*islice(judged_by_labels(read_dataset(data).split("train")), spots)]
     started_s = time.process_time()
-    saved = train_on_spots(read_model(DEFAULT_MODEL), judged, name="learnt")
+    saved = train_on_spots(read_model("bladeyolo"), judged, name="learnt")
     print(f"Fitted {len(judged)} spots in {time.process_time() - started_s:.1f} CPU seconds")
     print(json.dumps(saved.card.scores["review"]))
 
@@ -100,7 +100,7 @@ def judged_by_labels(photos: Sequence[LabelledPhoto]) -> Iterator[JudgedSpot]:
 
     The tokens are those of the recipes' training frames, which are cached.
     """
-    card = read_model(DEFAULT_MODEL).card
+    card = read_model("bladeyolo").card
     maker, bank = ViewMaker(card), load_bank(read_model(DEFAULT_BANK)).requires_grad_(False)
     one_copy = {source_name(photo.path): photo for photo in photos}.values()
     for photo in sorted(one_copy, key=lambda each: -len(each.labels)):

@@ -24,7 +24,7 @@ from bladeray.inspection.result import UNUSUAL
 from bladeray.inspection.turbine_map import TurbineMap
 from bladeray.models.bank import Bank
 from bladeray.models.card import DEFAULT_BANK, DEFAULT_MASK, ModelCard, View
-from bladeray.models.folder import DEFAULT_MODEL, SavedModel, read_model
+from bladeray.models.folder import SavedModel, read_model
 from recipes.bank_views import TokenView, ViewMaker, by_patch, canvases, distinct
 from recipes.credit import FLEET, MASKS
 
@@ -37,7 +37,7 @@ _STEPS = 1000
 
 
 def main(data: Path, out: Path) -> None:
-    detector = read_model(DEFAULT_MODEL).card
+    detector = read_model("bladeyolo").card
     maker = ViewMaker(detector)
     photos = distinct(read_dataset(data / "fleet").split("train"))
     # The turbines that the detector set aside, and a quarter of the others, choose the threshold.

@@ -53,7 +53,7 @@ def heatmap(
     """Draw where detectors look in a photo, for each class."""
     from bladeray.datasets.labels import read_pixels
     from bladeray.errors import UsageError
-    from bladeray.models.folder import DEFAULT_MODEL, read_model
+    from bladeray.models.folder import read_model
     from bladeray.storage.location import split_location
 
     store, key = split_location(out)
@@ -61,7 +61,7 @@ def heatmap(
         raise UsageError(f"--out must end in .png, and is {out}")
     if store.find(key) and not overwrite:
         raise UsageError(f"{out} exists: replace it with --overwrite")
-    saved = [read_model(model) for model in models or [DEFAULT_MODEL]]
+    saved = [read_model(model) for model in models or ["bladeyolo"]]
     pixels = read_pixels(photo, max(_SHOWN_PHOTO_PX, *(x.card.view.input_px for x in saved)))
 
     from bladeray.experiments.heatmaps import heatmaps_png
