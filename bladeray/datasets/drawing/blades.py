@@ -34,14 +34,14 @@ class _Wrap:
 
 
 def draw_scene(
-    rng: Generator, side_px: int, backgrounds: Sequence[NDArray[np.uint8]] = ()
+    rng: Generator, side_px: int, backgrounds: Sequence[NDArray[np.uint8]] = (), bold: bool = False
 ) -> Scene:
-    """A close-up of a blade, or now and then a whole turbine."""
+    """A close-up of a blade, or now and then a whole turbine. Bold damage fills much of it."""
     parts, labels = np.zeros((2, side_px, side_px), np.uint8)
-    if rng.random() < 0.16:
+    if rng.random() < (0.1 if bold else 0.16):
         image = sky(rng, side_px) if rng.random() < 0.6 else backdrop(rng, side_px, backgrounds)
         canvas = Canvas(image, parts, labels)
-        radius_px = side_px * log_uniform(rng, 0.3, 3.5)
+        radius_px = side_px * log_uniform(rng, 0.3, 1.3 if bold else 3.5)
         draw_turbine(
             rng, canvas, radius_px, broken=radius_px < 1.3 * side_px and rng.random() < 0.55
         )
@@ -57,7 +57,7 @@ def draw_scene(
             np.full(3, rng.uniform(120, 235)),
         )
         weather_tower(rng, canvas, side_px / 14)
-    grime = _draw_blade(rng, canvas)
+    grime = _draw_blade(rng, canvas, bold)
     dirty = None if _CLEAN < grime < _DIRTY else grime >= _DIRTY
     return Scene(photographed(rng, canvas.image), parts, labels, dirty)
 
@@ -71,6 +71,7 @@ def marked(rng: Generator, scene: Scene) -> Scene:
         return scene
     wrap = _fitted_wrap(regions == 1 + stats[1:, cv2.CC_STAT_AREA].argmax())
     surface = _surface(rng, wrap)
+    surface.least_px = min(wrap.chord_px, len(scene.parts)) * rng.uniform(0, 0.6)
     _mark(rng, surface, damage_share=0.85)
     canvas = Canvas(scene.pixels.astype(np.float32), scene.parts, scene.labels.copy())
     # Red paint is as bright as white in its strongest channel, which therefore measures the light.
@@ -79,11 +80,13 @@ def marked(rng: Generator, scene: Scene) -> Scene:
     return replace(scene, pixels=photographed(rng, canvas.image), labels=canvas.labels)
 
 
-def _draw_blade(rng: Generator, canvas: Canvas) -> float:
+def _draw_blade(rng: Generator, canvas: Canvas, bold: bool) -> float:
     side_px = len(canvas.parts)
     chord_px = side_px * (
         log_uniform(rng, 0.05, 0.3) if rng.random() < 0.3 else log_uniform(rng, 0.25, 1.5)
     )
+    if bold and rng.random() < 0.75:
+        chord_px = side_px * log_uniform(rng, 0.5, 2.4)
     turn = (
         rng.uniform(0, 2 * np.pi)
         if rng.random() < 0.7
@@ -95,7 +98,7 @@ def _draw_blade(rng: Generator, canvas: Canvas) -> float:
     offset_px = rng.uniform(-1, 1) * max(0.2 * side_px, 0.35 * chord_px)
     aside_px -= offset_px + (along_px / side_px) ** 2 * np.float32(rng.normal(0, 0.12) * chord_px)
     half_px = chord_px / 2 * (1 - along_px / side_px * np.float32(rng.uniform(0, 0.6)))
-    tip_px = side_px * rng.uniform(0.05, 0.5) if rng.random() < 0.3 else None
+    tip_px = side_px * rng.uniform(0.05, 0.5) if rng.random() < 0.3 - 0.15 * bold else None
     if tip_px is not None:
         rounding = ((tip_px - along_px) / np.float32(chord_px * rng.uniform(0.6, 3))).clip(0, 1)
         rounding = (1 - (1 - rounding) ** 2) ** np.float32(rng.uniform(0.45, 0.9))
@@ -103,10 +106,13 @@ def _draw_blade(rng: Generator, canvas: Canvas) -> float:
         half_px = half_px * rounding - (along_px > tip_px)
     across = aside_px / half_px.clip(min=0.1)
     cover = step(half_px - np.abs(aside_px), 1)
+    if cover.mean() < 0.01:  # Its tip ends before it reaches the picture.
+        return _draw_blade(rng, canvas, bold)
     wrap = _Wrap(along_px, across.clip(-1, 1), cover, chord_px)
     surface = _surface(rng, wrap)
+    surface.least_px = bold * min(chord_px, side_px) * log_uniform(rng, 0.15, 0.7)
     grime = surface.weather()
-    _mark(rng, surface, damage_share=0.68)
+    _mark(rng, surface, damage_share=0.85 if bold else 0.68)
     light = _light(rng, wrap)
     paint = light * np.float32(rng.uniform(0.78, 0.97))
     if rng.random() < 0.1:
@@ -130,6 +136,9 @@ def _surface(rng: Generator, wrap: _Wrap) -> Surface:
     inside = wrap.cover > 0.5
     layer = Layer(float(np.ptp(wrap.along_px[inside])) + 2, wrap.chord_px * 1.1)
     x_px, y_px = _layer_coordinates(layer, wrap)
+    margin = len(inside) // 7
+    if (middle := np.pad(inside[margin:-margin, margin:-margin], margin)).any():
+        inside = middle
     in_view_px = np.column_stack([x_px[inside][::23], y_px[inside][::23]])
     edge_y = rng.choice([-1, 1]) * rng.choice([rng.uniform(0.75, 1), rng.uniform(0, 0.75)])
     return Surface(rng, layer, in_view_px, edge_y)

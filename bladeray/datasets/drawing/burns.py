@@ -44,6 +44,10 @@ def puncture(rng: Generator, length_px: float) -> Layer:
 def soot(rng: Generator, length_px: float) -> Layer:
     """A black patch with a smoky edge, and at times the branching tracks of the arc."""
     layer = _scorched(rng, length_px, rng.uniform(0.22, 0.9), rng.uniform(0.85, 1.1))
+    if rng.random() < 0.4:  # The airflow smears it.
+        smear = dome(layer.shape, 3).clip(min=0) ** 0.5
+        smear *= 1 + 0.35 * grain(rng, layer.shape, length_px / 2, 2 + length_px / 60)
+        layer.paint(SOOT, smear * rng.uniform(0.1, 0.4))
     if rng.random() < 0.3:
         middle = layer.size / 2
         ends = middle + rng.uniform(-0.45, 0.45, (rng.integers(3, 10), 2)) * layer.size

@@ -37,7 +37,7 @@ def erosion(rng: Generator, length_px: float, width_px: float, on_colour: bool) 
         across = np.abs(across - 0.65) * 3
     wear = (1 - across ** rng.uniform(1, 2.5)).clip(min=-1) - np.abs(x) ** rng.uniform(4, 14)
     wear = wear + grain(rng, shape, width_px * 2.5, width_px) * rng.uniform(0.03, 0.2)
-    pit_px = log_uniform(rng, 1.8, max(2.5, width_px / 5))
+    pit_px = log_uniform(rng, 1.8, max(2.5, width_px / 6))
     pits = _broken(rng, shape, pit_px * log_uniform(rng, 0.7, 3), pit_px)
     worst = rng.choice([rng.uniform(1.5, 2.2), rng.uniform(2.2, 3.5), rng.uniform(3.5, 7)])
     depth = (wear * worst + pits - 1.9) - 8 * (-wear).clip(min=0) - 9 * (dome(shape, 8) < 0.02)
@@ -54,10 +54,10 @@ def bald_patch(rng: Generator, length_px: float, on_colour: bool) -> Layer:
     """Paint that has come away in one sheet or in a cluster of flakes."""
     layer = Layer(length_px, length_px * log_uniform(rng, 0.22, 1))
     shape, short_px = layer.shape, layer.size[1]
-    body = dome(shape, rng.choice([1.3, 2, 2, 4]))
+    body = dome(shape, rng.choice([1.3, 2, 2, 4, 8]))
     lump_px = short_px * rng.uniform(0.12, 0.5) + 1
     ragged = _broken(rng, shape, lump_px * log_uniform(rng, 0.6, 2.5), lump_px)
-    depth = (body - 0.25) * log_uniform(rng, 2.2, 12) + ragged - 9 * (body < 0.02)
+    depth = (body - 0.25) * log_uniform(rng, 2.2, 20) + ragged - 9 * (body < 0.02)
     _peel(rng, layer, depth, float(depth.max()) * 0.8, on_colour)
     layer.label("paint_off", blurred((depth > 0).astype(np.float32), 1 + short_px / 20) > 0.25)
     return layer

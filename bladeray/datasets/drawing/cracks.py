@@ -35,7 +35,7 @@ _LABEL_MARGIN_PX = 3
 
 def hairline(rng: Generator, length_px: float) -> Layer:
     layer = Layer(length_px, 0.5 * length_px + 12)
-    path = _across(rng, layer, rng.normal(0, 0.04), log_uniform(rng, 0.06, 0.7))
+    path = _across(rng, layer, rng.normal(0, 0.04), log_uniform(rng, 0.03, 0.7))
     branches = []
     for _ in range(rng.choice([0, 0, 0, 1, 2, 4])):
         start, turn = path[rng.integers(len(path))], rng.normal(0, 0.8) + np.pi * rng.integers(2)

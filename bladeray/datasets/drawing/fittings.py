@@ -98,6 +98,14 @@ def vortex_generators(rng: Generator, length_px: float, height_px: float) -> Lay
     return layer
 
 
+def louvre(rng: Generator, length_px: float) -> Layer:
+    layer = Layer(length_px, length_px * rng.uniform(0.5, 1))
+    slats = step(np.sin(axes(layer.shape)[1] * rng.uniform(10, 28)), 2)
+    layer.paint(SOOT, slats * (dome(layer.shape, 20) > 0.05) * rng.uniform(0.5, 0.95))
+    layer.label(LOOK_ALIKE, dome(layer.shape, 20) > 0.05)
+    return layer
+
+
 def edge_tape(rng: Generator, length_px: float, height_px: float) -> Layer:
     """A straight band that protects the leading edge, with dirt along its borders."""
     layer = Layer(length_px, height_px + 6)

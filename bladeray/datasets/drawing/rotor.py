@@ -72,8 +72,9 @@ def weather_tower(rng: Generator, canvas: Canvas, width_px: float) -> None:
             lambda px: fittings.lettering(rng, 6 * px),
             lambda px: fittings.seam(rng, 12 * px),
             lambda px: fittings.receptor(rng, px / 2),
-            lambda px: coating.bald_patch(rng, px, False),
-        )[rng.integers(4)](length_px)
+            lambda px: coating.bald_patch(rng, 2 * px, False),
+            lambda px: fittings.louvre(rng, 3 * px),
+        )[rng.integers(5)](length_px)
         layer.place(mark, (x_px, y_px), rng.normal(0, 8))
     light = canvas.image.max(axis=2, keepdims=True)
     rgba = np.moveaxis(layer.rgba * tower, 0, -1)
@@ -103,6 +104,7 @@ def draw_turbine(rng: Generator, canvas: Canvas, radius_px: float, broken: bool)
         colour,
         TOWER,
     )
+    _draw_gear(rng, canvas, body, unit_px, colour)
     weather_tower(rng, canvas, unit_px)
     first = rng.uniform(0, 2 * np.pi)
     for number in range(3):
@@ -152,6 +154,18 @@ def shatter(
     for outline, paint in pieces:
         torn |= canvas.fill(rng, outline, paint, BLADE)
     canvas.labels[widened(torn, max(2, width_px / 5))] = LABELS.index("crack")
+
+
+def _draw_gear(
+    rng: Generator, canvas: Canvas, body: Points, unit_px: float, colour: np.ndarray
+) -> None:
+    """Masts, rails and hatches, which stand out from a nacelle as shards do from a break."""
+    for _ in range(rng.integers(0, 7)):
+        start_px = body[rng.integers(1, len(body))] + (0, rng.choice([-0.6, -0.6, 0.5]) * unit_px)
+        run = rng.choice([(0, -1), (1, 0), (-1, 0), (0.7, 0.3)]) * rng.uniform(0.4, 1.4) * unit_px
+        widths_px = np.full(2, max(1, unit_px * log_uniform(rng, 0.02, 0.6)))
+        outline = ribbon(np.array([start_px, start_px + run]), widths_px)
+        canvas.fill(rng, outline, colour * rng.uniform(0.15, 1), TOWER)
 
 
 def _draw_snapped(

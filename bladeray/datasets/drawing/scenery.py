@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 
 from bladeray.datasets.drawing.camera import relit
 from bladeray.datasets.drawing.scene import Scene, view_matrix
-from bladeray.datasets.drawing.shapes import axes, blurred, clouds, fractal, log_uniform, step
+from bladeray.datasets.drawing.shapes import (
+    axes,
+    blurred,
+    clouds,
+    fractal,
+    log_uniform,
+    polygons,
+    ribbon,
+    step,
+    wander,
+)
 from bladeray.datasets.texture import Field, blend
 
 _SKIES = (
@@ -40,6 +50,8 @@ def backdrop(rng: Generator, side_px: int, photos: Sequence[NDArray[np.uint8]]) 
         pixels = relit(rng, Scene.of_background(photo).warped(matrix, side_px).pixels)
         grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)[..., None].astype(np.float32)
         image = grey + (pixels - grey) * np.float32(rng.uniform(0.4, 1.1))
+        if rng.random() < 0.25:
+            image = _built_on(rng, image)
         return blurred(image, log_uniform(rng, 0.3, 3))
     image = sky(rng, side_px)
     if rng.random() < (0.2 if photos else 0.6):
@@ -63,3 +75,17 @@ def sky(rng: Generator, side_px: int) -> Field:
         cover = step(puffs - rng.uniform(-1, 1), log_uniform(rng, 0.3, 2))
         image = blend(image, shade[..., None] * np.array([0.98, 0.99, 1.03], np.float32), cover)
     return image
+
+
+def _built_on(rng: Generator, image: Field) -> Field:
+    """A road, a yard or roofs. They are as pale as a blade, but flat and as rough as the ground."""
+    shape, side_px = image.shape[:2], len(image)
+    start, end = rng.uniform(-0.3, 1.3, (2, 2)) * side_px
+    road = wander(rng, start, end, rng.normal(0, 0.2), 0.05)
+    outlines = [ribbon(road, np.full(len(road), side_px * log_uniform(rng, 0.015, 0.08)))]
+    for _ in range(rng.integers(0, 4)):
+        place = rng.uniform(0, side_px, 2), side_px * rng.uniform(0.04, 0.3, 2)
+        outlines.append(cv2.boxPoints((*map(tuple, place), rng.uniform(0, 90))))  # type: ignore[arg-type]
+    rough = 0.4 * (image - blurred(image, 3)) + 6 * fractal(rng, shape, 25)[..., None]
+    paving = rough + rng.uniform(90, 200) * rng.uniform(0.96, 1.04, 3)
+    return blend(image, paving.astype(np.float32), polygons(shape, outlines))

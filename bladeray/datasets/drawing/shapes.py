@@ -112,7 +112,10 @@ def ribbon(path: Points, widths_px: NDArray[np.floating]) -> Points:
 def slit(rng: Generator, path: Points, width_px: float) -> Points:
     """A gap that closes towards both ends."""
     taper = np.sin(np.pi * np.linspace(0, 1, len(path)) ** rng.uniform(0.6, 1.6)).clip(min=0)
-    uneven = 1 + rng.normal(0, rng.uniform(0.03, 0.35), len(path))
+    knots = int(np.clip(np.hypot(*(path[-1] - path[0])) / width_px, 3, len(path)))
+    swell = rng.normal(1, rng.uniform(0.03, 0.3), knots)
+    uneven = np.interp(np.linspace(0, knots - 1, len(path)), np.arange(knots), swell)
+    uneven += rng.normal(0, rng.uniform(0, min(0.25, 2 / width_px)), len(path))
     return ribbon(path, width_px * taper ** rng.uniform(0.5, 1.3) * uneven.clip(min=0.1))
 
 

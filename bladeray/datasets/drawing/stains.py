@@ -84,7 +84,9 @@ def blot(rng: Generator, length_px: float) -> Layer:
     layer.paint(one_of(rng, *_GRIMES), body.clip(min=0) * rng.uniform(0, 0.6))
     specks = grain(rng, shape, rng.uniform(1.5, 2 + length_px / 6)) * rng.uniform(0.06, 0.25)
     splash = step(body - 0.5 + specks, rng.uniform(2, 7)) * (body > 0)
-    layer.paint(colour, splash * rng.uniform(0.4, 0.95))
+    thinning = 1 - (axes(shape)[0] + 0.5).clip(0, 1) * rng.uniform(0, 0.9)
+    clots = 1 + grain(rng, shape, rng.uniform(2, 5)) * rng.uniform(0, 0.45)
+    layer.paint(colour, splash * thinning * clots * rng.uniform(0.4, 0.95))
     layer.label(LOOK_ALIKE, widened(body > 0.4, 1))
     return layer
 

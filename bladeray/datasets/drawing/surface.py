@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -23,6 +24,8 @@ class Surface:
     """Points of the layer that the picture shows."""
     edge_y: float
     """Where the leading edge runs, from -1 to 1."""
+    least_px: float = 0
+    """No damage is shorter, as in a photo that was framed round it."""
     coloured: bool = False
 
     @property
@@ -49,6 +52,12 @@ class Surface:
             height_px = max(4, chord_px * log_uniform(rng, 0.03, 0.12))
             row = fittings.vortex_generators(rng, length_px * rng.uniform(0.4, 1.5), height_px)
             layer.place(row, self._somewhere(), rng.normal(0, 2))
+        if (
+            rng.random() < 0.15
+        ):  # Insects strike the leading edge, and seen from the side they line up.
+            for x_px in rng.uniform(0, length_px, rng.integers(8, 40)):
+                mark = stains.blot(rng, log_uniform(rng, 3, 5 + chord_px / 20))
+                layer.place(mark, (x_px, self._edge_px() + rng.normal(0, chord_px / 40)), 90)
         return stains.soil(rng, layer, self.edge_y)
 
     def add_look_alikes(self, count: int) -> None:
@@ -61,7 +70,7 @@ class Surface:
                     self._add(stains.drip, 14, 0.8, flow_deg + rng.normal(0, 8))
             elif kind == 1:
                 for _ in range(rng.choice([1, 2, 4, 10])):
-                    self._add(stains.blot, 3, 0.07, flow_deg + rng.normal(0, 15))
+                    self._add(stains.blot, 3, 0.1, flow_deg + rng.normal(0, 15))
             elif kind == 2:
                 self._add(stains.dropping, 8, 0.25, flow_deg)
             elif kind == 3:
@@ -83,15 +92,20 @@ class Surface:
             rng.choice([0, 90, rng.uniform(0, 180)]) + rng.normal(0, 8) + 180 * rng.integers(2)
         )
         if kind in _FREE_MARKS:
-            self._add(*_FREE_MARKS[kind], turn_deg)
+            paint, least_px, most_chords = _FREE_MARKS[kind]
+            least_px = max(least_px, self.least_px * (kind != "pin_hole"))
+            self._add(paint, least_px, most_chords, turn_deg)
         elif kind == "bald_patch":
-            self._add(lambda r, px: coating.bald_patch(r, px, self.coloured), 14, 1.1, turn_deg)
+            paint = partial(coating.bald_patch, on_colour=self.coloured)
+            self._add(paint, max(16, self.least_px / 2), 1.1, turn_deg)
         else:
             self._add_along_span(kind)
 
     def _add_along_span(self, kind: str) -> None:
         rng, (x_px, y_px) = self.rng, self._somewhere()
-        width_px = float(np.clip(self.chord_px * log_uniform(rng, 0.07, 0.55), 6, 230))
+        width_px = float(
+            np.clip(self.chord_px * log_uniform(rng, 0.07, 0.55), 6 + self.least_px / 5, 230)
+        )
         length_px = min(width_px * log_uniform(rng, 3, 25), 1.6 * self.layer.size[0])
         if np.abs(self.in_view_px[:, 1] - self._edge_px()).min() < width_px / 3:
             y_px = self._edge_px()
@@ -135,10 +149,10 @@ _SHARES = {
     "crazing": 0.05,
     "split_edge": 0.07,
     "puncture": 0.08,
-    "soot": 0.06,
+    "soot": 0.07,
     "soot_trail": 0.07,
     "erosion": 0.24,
     "bald_patch": 0.18,
     "oil": 0.03,
-    "pin_hole": 0.05,
+    "pin_hole": 0.04,
 }
