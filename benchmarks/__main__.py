@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 BENCHMARKS = {
+    "default-model": "default_model {data}",
     "interfaces": "interfaces {data}/nordtank",
     "commands": "commands {data}/fleet",
     "scn": "scn_survey {data}/nordtank --photos 168",

@@ -34,6 +34,8 @@ _CONFIDENCE_GAP = 0.05
 _SAME_BOX_IOU = 0.8
 _LEAST_AGREEMENT = 0.95
 
+STARTERS = ("cascade", "scn", "bladeyolo")
+
 
 def agrees(model: str, title: str, files: Sequence[Path]) -> bool:
     """Unusual spots and moved tiles hang on single cells of the mask, so they decide nothing."""
@@ -115,7 +117,7 @@ def main(data: Path, seconds: float = 10, every: int = 2, input_px: int = 640) -
     print(Gpu.current().description)
     frames = files_below(data / "nordtank")
     sets = {"fleet val": files_below(data / "fleet/images/val"), "nordtank": frames[::4]}
-    checks = [agrees(x, name, sets[name][::every]) for x in ("scn", "bladeyolo") for name in sets]
+    checks = [agrees(x, name, sets[name][::every]) for x in STARTERS for name in sets]
     time_scn(frames, seconds)
     time_bladeyolo(data / "fleet", input_px, seconds)
     raise typer.Exit(not all(checks))

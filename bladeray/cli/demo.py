@@ -17,6 +17,7 @@ def demo(
 ) -> None:
     """Draw a small wind farm, and survey it with the starter model."""
     from bladeray.datasets.farm import draw_farm
+    from bladeray.datasets.farm.damage import ALL_LABELS
     from bladeray.report.paths import RULES_FILE
     from bladeray.report.rules import default_rules
 
@@ -26,6 +27,8 @@ def demo(
         name=_FARM_NAME,
         turbines=4,
         seed=9,
+        width_px=1440,
+        labels=ALL_LABELS,
         wear=(1.5, 3, 0, 1),
         sides=["PS"],
         stations=3,

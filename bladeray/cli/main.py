@@ -17,6 +17,7 @@ from bladeray.cli.serve import serve
 from bladeray.cli.survey import survey
 from bladeray.cli.sweep import sweep
 from bladeray.cli.train import DETECTORS, train_detector
+from bladeray.cli.train_cascade import train_cascade
 from bladeray.cli.train_mask import train_blade_mask
 from bladeray.cli.train_scn import train_scn
 from bladeray.errors import BladerayError, UsageError
@@ -32,6 +33,7 @@ for command in (demo, survey, report, review, compare, evaluate, sweep, serve):
 
 train = typer.Typer(help="Train a model on labelled photos.", no_args_is_help=True)
 app.add_typer(train, name="train")
+train.command("cascade")(train_cascade)
 for kind, summary in DETECTORS.items():
     train.command(kind, help=summary)(train_detector)
 train.command("blade-mask")(train_blade_mask)

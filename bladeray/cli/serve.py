@@ -13,7 +13,7 @@ def serve(
         list[str] | None,
         typer.Option(
             help="A starter, folder or s3:// address. Repeat for more; the first is the default.",
-            show_default="bladeyolo",
+            show_default="cascade",
         ),
     ] = None,
     host: Annotated[

@@ -127,17 +127,17 @@ def class_name(written: object) -> str:
 
 
 def open_file(path: Path) -> Photo:
-    with _naming(path):
+    with naming(path):
         return open_photo(path.read_bytes())
 
 
 def read_pixels(path: Path, at_least_px: int | None = None) -> Pixels:
-    with _naming(path):
+    with naming(path):
         return open_file(path).pixels(at_least_px)
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, UnreadablePhotoError) as error:

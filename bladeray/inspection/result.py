@@ -85,3 +85,7 @@ class Inspection:
     """The close-ups that were looked at, without the whole-frame pass."""
     signatures: tuple[Signature, ...] = ()
     """One for each finding, or none at all from a model that does not seek unusual spots."""
+
+
+def plain_boxes(boxes: NDArray[np.number]) -> tuple[Box, ...]:
+    return tuple((x0, y0, x1, y1) for x0, y0, x1, y1 in boxes.astype(float).tolist())

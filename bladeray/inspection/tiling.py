@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from bladeray.errors import UsageError
 from bladeray.inspection.turbine_map import Region
 from bladeray.models.card import View
 
@@ -27,6 +28,11 @@ _CELLS_PER_TILE = 16
 _Cells = tuple[int, int, int, int]
 
 
+def check_tile_px(tile_px: int | None) -> None:
+    if tile_px and tile_px < SMALLEST_TILE_PX:
+        raise UsageError(f"Tiles must be 0 (off) or {SMALLEST_TILE_PX} px or more, not {tile_px}")
+
+
 def tile_side_px(size_px: tuple[int, int], view: View, requested_px: int | None) -> int | None:
     """The side of this photo's tiles, or None if it is seen whole and no closer."""
     if requested_px is not None:
@@ -37,11 +43,13 @@ def tile_side_px(size_px: tuple[int, int], view: View, requested_px: int | None)
     return side_px if max(size_px) >= max(2 * view.input_px, 1.5 * side_px) else None
 
 
-def place_tiles(region: Region, size_px: tuple[int, int], side_px: int) -> Tiles:
-    """Cover `region` and a margin of two of its cells. Tiles are square if the photo allows."""
+def place_tiles(
+    region: Region, size_px: tuple[int, int], side_px: int, margin_cells: int = 2
+) -> Tiles:
+    """Cover `region` and a margin of its cells. Tiles are square if the photo allows."""
     size = np.array(size_px)
     cell_px = side_px * (1 - 2 * _RIM_SHARE) / _CELLS_PER_TILE
-    wanted = cv2.dilate(region.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
+    wanted = cv2.dilate(region.astype(np.uint8), np.ones((2 * margin_cells + 1,) * 2, np.uint8)) > 0
     for axis, length_px in enumerate(size_px[::-1]):
         wanted = _regridded(wanted, axis, length_px / cell_px)
     across = _cover(wanted)

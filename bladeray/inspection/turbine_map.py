@@ -41,19 +41,19 @@ class TurbineMap:
         """`probabilities` holds a plane each for background, blade and tower."""
         if (probabilities[1] > _SURE).mean() < _PLAIN_BLADE_SHARE:
             hint = probabilities[1] > _POSSIBLE
-            if (hint := _grown(hint, within=hint)).any():
+            if (hint := grown(hint, within=hint)).any():
                 return cls(hint, np.ones_like(hint), size_px)
         solid = 1 - probabilities[0]
-        turbine = _grown(solid > _SURE, within=solid > _POSSIBLE)
+        turbine = grown(solid > _SURE, within=solid > _POSSIBLE)
         blade = turbine & (probabilities[1] > _POSSIBLE * solid)
         # Damage can look like anything, but what a blade surrounds is part of it.
-        blade = ndimage.binary_fill_holes(_grown(blade, within=blade))
+        blade = ndimage.binary_fill_holes(grown(blade, within=blade))
         return cls(blade, ndimage.binary_fill_holes(turbine), size_px)
 
     @property
     def searched(self) -> Region:
         """What tiles must cover: blades and all that adjoins them, as a root looks like a tower."""
-        return _grown(self.blade, within=self.turbine | self.blade)
+        return grown(self.blade, within=self.turbine | self.blade)
 
     def scored_at(self, x_px: NDArray[np.floating], y_px: NDArray[np.floating]) -> Region:
         """Whether unusual spots are sought at each crossing of these columns and rows."""
@@ -97,7 +97,7 @@ class TurbineMap:
         return np.tile(np.divide(self.size_px, self.blade.shape[::-1]), 2)
 
 
-def _grown(seeds: Region, within: Region) -> Region:
+def grown(seeds: Region, within: Region) -> Region:
     """The connected parts of `within` that hold a fair number of seeds."""
     parts, count = ndimage.label(within, np.ones((3, 3)))
     sizes = np.bincount(parts[seeds & within], minlength=count + 1)

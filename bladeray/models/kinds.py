@@ -35,6 +35,13 @@ _DETECTOR_INSPECTOR = "bladeray.inspection.detector.pipeline:DetectorInspector"
 _STOCK_YOLO = "bladeray.models.loading:build_stock_yolo"
 
 KINDS = {
+    "cascade": ModelKind(
+        inspector="bladeray.inspection.cascade.pipeline:CascadeInspector",
+        exporter="bladeray.inspection.cascade.export:cascade_networks",
+        evaluation="boxes",
+        core_s_per_photo=1.3,
+        unusual_spots="built_in",
+    ),
     "bladeyolo": ModelKind(
         inspector=_DETECTOR_INSPECTOR,
         detector="bladeray.models.loading:build_bladeyolo",

@@ -5,11 +5,14 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
+from scipy.special import softmax
 
 from bladeray import load_model
 from bladeray.cli.main import main
 from bladeray.errors import BladerayError
 from bladeray.inspection import export
+from bladeray.models.cascade.folder import CascadeModel
 from bladeray.models.folder import read_model
 from bladeray.storage.location import open_store
 
@@ -58,3 +61,20 @@ def test_a_graph_that_differs_from_pytorch_is_not_written(tmp_path, monkeypatch)
     with pytest.raises(BladerayError, match="differs from PyTorch"):
         export.export_model(localizer, open_store(tmp_path), PIXELS)
     assert not any(tmp_path.iterdir())
+
+
+def test_a_cascades_exported_classifier_gives_its_probabilities(tmp_path):
+    assert run("cascade", "--out", tmp_path) == 0
+    networks = json.loads((tmp_path / "export.json").read_text())["networks"]
+    assert set(networks) == {"frame.onnx", "proposer.onnx", "classifier.onnx"}
+
+    crop = (PIXELS[None, :112, :112].transpose(0, 3, 1, 2) / 255).astype(np.float32)
+    session = onnxruntime.InferenceSession(tmp_path / "classifier.onnx")
+    hidden = session.run(None, {"images": crop})[0][0, 20:30].mean(axis=0).clip(min=0)
+    layer = networks["classifier.onnx"]
+    found = softmax(hidden @ layer["output_weights"] + layer["output_biases"])
+
+    model = CascadeModel.unpacked(read_model("cascade"))
+    class_token, patches = (each[0].numpy() for each in model.embedder()(torch.tensor(crop)))
+    code = model.classifier.code(np.hstack([class_token, patches[20:30].mean(axis=0)]))
+    assert found == pytest.approx(model.classifier.probabilities(code), abs=1e-3)

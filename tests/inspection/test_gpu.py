@@ -26,6 +26,7 @@ from bladeray.inspection.network_io import decode_predictions
 from bladeray.inspection.runtime import backend
 from bladeray.inspection.runtime.square_network import inference_network
 from bladeray.models.card import View
+from bladeray.models.cascade.folder import CROP_PX, FRAME_PX, CascadeModel
 from bladeray.models.embedder import FromPixels
 from bladeray.models.folder import read_model
 from bladeray.photo.decode import open_photo
@@ -191,13 +192,31 @@ def test_a_graph_that_ignores_its_input_is_not_used(caplog):
     assert "without CUDA graphs" in caplog.text
 
 
-@pytest.mark.parametrize("name", ["bladeyolo", "blade-mask"])
-def test_networks_do_nothing_that_a_cuda_graph_cannot_hold(name):
-    """Such as reading a value on the host, or making a tensor from Python's numbers."""
-    saved, called = read_model(name), set()
+def small_network(name):
+    saved = read_model(name)
     view = saved.card.view.model_copy(update={"input_px": 64})
-    saved = type(saved)(saved.card.model_copy(update={"view": view}), saved.weights)
-    network = FromPixels(inference_network(saved))
+    return inference_network(
+        type(saved)(saved.card.model_copy(update={"view": view}), saved.weights)
+    )
+
+
+def cascade():
+    return CascadeModel.unpacked(read_model("cascade"))
+
+
+@pytest.mark.parametrize(
+    ("build", "side_px"),
+    [
+        (partial(small_network, "bladeyolo"), 64),
+        (partial(small_network, "blade-mask"), 64),
+        (lambda: cascade().frame_network(), FRAME_PX),
+        (lambda: cascade().proposer_network(), 64),
+        (lambda: cascade().embedder(), CROP_PX),
+    ],
+)
+def test_networks_do_nothing_that_a_cuda_graph_cannot_hold(build, side_px):
+    """Such as reading a value on the host, or making a tensor from Python's numbers."""
+    network, called = FromPixels(build()), set()
 
     class Listening(TorchDispatchMode):
         def __torch_dispatch__(self, operator, _, arguments, options=None):
@@ -205,12 +224,12 @@ def test_networks_do_nothing_that_a_cuda_graph_cannot_hold(name):
             return operator(*arguments, **options or {})
 
     with torch.no_grad(), Listening():
-        network(torch.zeros(1, 64, 64, 3, dtype=torch.uint8))
+        network(torch.zeros(1, side_px, side_px, 3, dtype=torch.uint8))
     assert "convolution" in called
     assert called.isdisjoint({"_local_scalar_dense", "nonzero", "lift_fresh", "is_nonzero"})
 
 
-@pytest.mark.parametrize("model", ["scn", "bladeyolo"])
+@pytest.mark.parametrize("model", ["cascade", "scn", "bladeyolo"])
 def test_a_real_photo_gets_the_cpus_findings(gpu, model, real_data, monkeypatch):
     val, on_cpu = read_dataset(real_data / "fleet").split("val"), load_model(model, device="cpu")
     oily = (each.path for each in val if any(x.name == "oil_leakage" for x in each.labels))

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from bladeray.errors import UsageError
 from bladeray.inspection.blade_finder import BladeFinder
-from bladeray.inspection.boxes import Boxes, Detections, areas
+from bladeray.inspection.boxes import Detections, areas
 from bladeray.inspection.detector.patches import Patches
 from bladeray.inspection.detector.unusual import SpotFinder
 from bladeray.inspection.imaging import Image
@@ -16,10 +15,10 @@ from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.merging import merge_frame, merge_tiles, without_renamed
 from bladeray.inspection.network import Square
 from bladeray.inspection.network_io import boxes_in_photo
-from bladeray.inspection.result import Box, Finding, Inspection
+from bladeray.inspection.result import Finding, Inspection, plain_boxes
 from bladeray.inspection.runtime.backend import imaging_for, resolve_device, scan_kernel_name
 from bladeray.inspection.runtime.square_network import compile_saved
-from bladeray.inspection.tiling import SMALLEST_TILE_PX, Tiles, place_tiles, tile_side_px
+from bladeray.inspection.tiling import Tiles, check_tile_px, place_tiles, tile_side_px
 from bladeray.inspection.turbine_map import TurbineMap
 from bladeray.models.card import DEFAULT_THRESHOLD, View
 from bladeray.models.folder import SavedModel
@@ -58,10 +57,7 @@ class DetectorInspector(Inspector[DetectorFrame]):
         threads: int | None = None,
         tile_px: int | None = None,
     ) -> None:
-        if tile_px and tile_px < SMALLEST_TILE_PX:
-            raise UsageError(
-                f"Tiles must be 0 (off) or {SMALLEST_TILE_PX} px or more, not {tile_px}"
-            )
+        check_tile_px(tile_px)
         chosen = resolve_device(device)
         self.card = card = saved.card
         self._tile_px = 0 if card.traits.boxes_whole_blades else tile_px
@@ -172,7 +168,10 @@ class DetectorInspector(Inspector[DetectorFrame]):
         findings = tuple(
             Finding(self.card.classes[class_id], confidence, *box, self.card.name)
             for class_id, confidence, box in zip(
-                found.class_ids, found.confidences.tolist(), _plain(found.boxes_px), strict=True
+                found.class_ids,
+                found.confidences.tolist(),
+                plain_boxes(found.boxes_px),
+                strict=True,
             )
         )
         finds_blades = self.card.traits.boxes_whole_blades
@@ -182,8 +181,8 @@ class DetectorInspector(Inspector[DetectorFrame]):
             *frame.size_px,
             frame.photo.camera,
             findings,
-            _plain(blades_px),
-            _plain(tiles_px),
+            plain_boxes(blades_px),
+            plain_boxes(tiles_px),
         )
 
 
@@ -191,7 +190,3 @@ def _tiles_of(frame: DetectorFrame, turbine: TurbineMap) -> Tiles:
     if frame.tile_px is None:
         return _NO_TILES
     return place_tiles(turbine.searched, frame.size_px, frame.tile_px)
-
-
-def _plain(boxes: Boxes | Tiles) -> tuple[Box, ...]:
-    return tuple((x0, y0, x1, y1) for x0, y0, x1, y1 in boxes.astype(float).tolist())

@@ -17,8 +17,8 @@ from bladeray.inspection.detector.patches import (
 )
 from bladeray.inspection.merging import merge_frame, merge_tiles
 from bladeray.inspection.result import UNUSUAL, Finding, Inspection, Signature
+from bladeray.inspection.reviewed import as_reviewed
 from bladeray.models.folder import SavedModel
-from bladeray.models.scn.network import NO_DEFECT
 from bladeray.models.scn.spot_classifier import SpotClassifier
 
 MOST_SPOTS = 3
@@ -77,15 +77,8 @@ class SpotFinder:
                 yield spot
 
     def _judged(self, finding: Finding, signature: Signature) -> tuple[Finding, Signature] | None:
-        """As the classifier names it, if there is one. None if it is dismissed."""
-        classifier = self._classifier
-        if classifier and finding.label in (UNUSUAL, *classifier.card.overruled_classes):
-            label, chance = classifier.decide(signature.embedding)
-            if label == NO_DEFECT:
-                return None
-            if label and label != finding.label:
-                finding = replace(finding, label=label, confidence=chance)
-        return finding, signature
+        judged = as_reviewed(finding, signature, self._classifier)
+        return (judged, signature) if judged else None
 
 
 def spots_in(view: Patches, threshold: float = THRESHOLD) -> Detections:

@@ -1,0 +1,150 @@
+"""From judged regions to one named outline for each defect."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from bladeray.inspection.boxes import ious
+from bladeray.inspection.cascade.judging import Judged
+from bladeray.inspection.cascade.outlines import gap_px, length_px, share_inside, union
+from bladeray.inspection.cascade.proposals import OIL, SMALL_BY_NATURE
+from bladeray.inspection.cascade.regions import Floats, Region
+from bladeray.inspection.result import UNUSUAL
+
+_STRUCTURAL, _COATING = ("crack", "lightning"), ("erosion", "paint_off")
+_JOINING_CONFIDENCE = 0.3
+_INSIDE_SHARE = 0.4
+_OWN_DEFECT_SHARE, _OWN_NAME = 0.5, 0.7
+"""A crack or a strike within something milder stays apart, if it is this short and this plain."""
+_GAP_SHARES = {"erosion": 1.0, "paint_off": 0.3, "crack": 0.25, "lightning": 0.1}
+"""Pieces are one defect across a gap of this share of the longer."""
+_NEAR_SHARE, _EXTENDING_SHARE, _LARGEST_GAP_SHARE = 0.12, 0.3, 0.3
+_SLENDER = 3.0
+_SURE_FAMILY, _SURE_STRUCTURAL, _DOUBT = 0.45, 0.6, 0.3
+
+
+@dataclass
+class Group:
+    """The pieces of one defect, largest first."""
+
+    labels: Sequence[str]
+    members: list[Judged]
+    extensions: list[Floats] = field(default_factory=list)
+
+    @property
+    def best(self) -> Judged:
+        return max(self.members, key=lambda each: each.confidence)
+
+    @property
+    def points_px(self) -> Floats:
+        return np.vstack([*(each.region.outline_px for each in self.members), *self.extensions])
+
+    @property
+    def names(self) -> dict[str, float]:
+        """Large pieces count most, as a small one cannot tell a strike from a crack."""
+        weights = [x.confidence * length_px(x.region.outline_px) + 1e-9 for x in self.members]
+        votes = np.average([each.names for each in self.members], axis=0, weights=weights)
+        return dict(zip(self.labels, votes.tolist(), strict=True))
+
+    @property
+    def likeliest(self) -> str:
+        """The likeliest label of the likeliest family."""
+        names = self.names
+        return max(names, key=lambda name: (_family_share(names, name), names[name]))
+
+    @property
+    def label(self) -> str:
+        """What may be structural gets no milder name, and stops no turbine on weak evidence."""
+        names, likeliest = self.names, self.likeliest
+        structural = _family_share(names, _STRUCTURAL[0])
+        if likeliest in _STRUCTURAL:
+            in_doubt = self.best.confidence < _SURE_STRUCTURAL
+        else:
+            in_doubt = structural >= _DOUBT
+        return UNUSUAL if in_doubt or _family_share(names, likeliest) < _SURE_FAMILY else likeliest
+
+    def outline_px(self, finer: Sequence[Region]) -> Floats:
+        """A piece that was also seen at a finer scale takes the outline that it has there."""
+        return union([*(_finest(each.region, finer) for each in self.members), *self.extensions])
+
+
+def grouped(
+    judged: Sequence[Judged], unjudged: Sequence[Region], labels: Sequence[str], long_side_px: int
+) -> list[Group]:
+    """`labels` lacks "none". Regions that were never judged can only lengthen an erosion."""
+    by_size = sorted(
+        judged, key=lambda each: -cv2.contourArea(cv2.convexHull(each.region.outline_px))
+    )
+    strong = [Group(labels, [each]) for each in by_size if each.confidence >= _JOINING_CONFIDENCE]
+    for group in (strong := _joined(strong, long_side_px)):
+        if group.likeliest == "erosion":
+            _extend(group, unjudged, long_side_px)
+    strong = _joined(strong, long_side_px)
+    weak = [Group(labels, [each]) for each in by_size if each.confidence < _JOINING_CONFIDENCE]
+    for piece in sorted(weak, key=lambda each: -each.best.confidence):
+        if not any(share_inside(piece.points_px, x.points_px) > _INSIDE_SHARE for x in strong):
+            strong.append(piece)
+    return strong
+
+
+def _joined(groups: list[Group], long_side_px: int) -> list[Group]:
+    hosts: list[Group] = []
+    for piece in groups:
+        if host := next((x for x in hosts if _belongs(piece, x, long_side_px)), None):
+            host.members += piece.members
+            host.extensions += piece.extensions
+        else:
+            hosts.append(piece)
+    # Two groups can come within reach by growing.
+    return hosts if len(hosts) == len(groups) else _joined(hosts, long_side_px)
+
+
+def _family(name: str) -> Sequence[str]:
+    return next((each for each in (_STRUCTURAL, _COATING) if name in each), (name,))
+
+
+def _family_share(names: dict[str, float], name: str) -> float:
+    return sum(names.get(each, 0) for each in _family(name))
+
+
+def _belongs(piece: Group, host: Group, long_side_px: int) -> bool:
+    name, host_name = piece.likeliest, host.likeliest
+    points_px, host_px = piece.points_px, host.points_px
+    if share_inside(points_px, host_px) > _INSIDE_SHARE:
+        if name == SMALL_BY_NATURE and host_name == OIL:  # Oil often seeps from a hole.
+            return False
+        return not (
+            name in _STRUCTURAL
+            and host_name not in _STRUCTURAL
+            and _family_share(piece.names, name) > _OWN_NAME
+            and length_px(points_px) < _OWN_DEFECT_SHARE * length_px(host_px)
+        )
+    if _family(name) != _family(host_name):
+        return False
+    return _within_reach(points_px, host_px, _GAP_SHARES.get(host_name, 0), long_side_px)
+
+
+def _within_reach(first_px: Floats, second_px: Floats, share: float, long_side_px: int) -> bool:
+    """A wide gap is bridged only along a line, as erosion follows an edge."""
+    width_px, joined_px = sorted(cv2.minAreaRect(np.vstack([first_px, second_px]))[1])
+    if joined_px < _SLENDER * width_px:
+        share = min(share, _NEAR_SHARE)
+    reach_px = share * max(length_px(first_px), length_px(second_px))
+    return gap_px(first_px, second_px) <= min(reach_px, _LARGEST_GAP_SHARE * long_side_px)
+
+
+def _extend(group: Group, unjudged: Sequence[Region], long_side_px: int) -> None:
+    left = [each.outline_px for each in unjudged if group.labels[each.label_id - 1] == "erosion"]
+    for outline_px in sorted(left, key=lambda each: gap_px(each, group.points_px)):
+        if _within_reach(outline_px, group.points_px, _EXTENDING_SHARE, long_side_px):
+            group.extensions.append(outline_px)
+
+
+def _finest(region: Region, others: Sequence[Region]) -> Floats:
+    if not others:
+        return region.outline_px
+    overlaps = ious(region.box_px[None], np.array([each.box_px for each in others]))[0]
+    alike = [each for each, overlap in zip(others, overlaps, strict=True) if overlap > 0.45]
+    return min([region, *alike], key=lambda each: each.pixel_px).outline_px

@@ -1,0 +1,1 @@
+"""The networks of a cascade, and how its model folder holds them."""

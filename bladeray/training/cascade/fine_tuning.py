@@ -1,0 +1,164 @@
+"""Teach a cascade a user's boxes or outlines, while it rehearses what it knew."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.random import Generator
+
+from bladeray.datasets.drawing.blades import draw_scene
+from bladeray.datasets.drawing.camera import relit
+from bladeray.datasets.drawing.layer import LOOK_ALIKE
+from bladeray.datasets.drawing.scene import Scene, view_matrix
+from bladeray.datasets.drawing.shapes import log_uniform
+from bladeray.datasets.labels import LabelledPhoto
+from bladeray.errors import BladerayError, UsageError
+from bladeray.inspection.cascade.findings import THRESHOLD
+from bladeray.inspection.cascade.pipeline import CascadeInspector
+from bladeray.inspection.cascade.proposals import label_groups
+from bladeray.inspection.result import UNUSUAL
+from bladeray.models.cascade.classifier import RegionClassifier
+from bladeray.models.cascade.folder import Architecture, Arrays, CascadeModel, arrays_of
+from bladeray.models.cascade.networks import Proposer
+from bladeray.models.folder import SavedModel
+from bladeray.models.scn.network import NO_DEFECT
+from bladeray.training.cascade.classifier import fit_classifier, rehearsal_of
+from bladeray.training.cascade.labelled_scenes import labelled_scenes
+from bladeray.training.cascade.mining import Quota, mine
+from bladeray.training.cascade.optimizing import Report
+from bladeray.training.cascade.proposer import Source, fit_proposer
+
+MOST_LABELS = 5000
+"""Each is held in memory as a scene of 0.7 MB."""
+_MOST_SOUND_SCENES, _SOUND_PER_PHOTO = 1500, 16
+_UNSEEN_BIAS = -4.0
+
+
+@dataclass(frozen=True)
+class FineTuning:
+    name: str
+    steps: int = 2000
+    """Of the proposer. The numbers of drawn scenes and of the classifier's examples follow it."""
+    tile_px: int | None = None
+    seed: int = 0
+    credit: tuple[str, ...] = ()
+
+
+def fine_tune(
+    start: SavedModel, photos: Sequence[LabelledPhoto], settings: FineTuning, report: Report
+) -> SavedModel:
+    """The frame network stays as it is, and with it the blade mask, oil's boxes and dirt."""
+    counts = Counter(label.name for photo in photos for label in photo.labels)
+    _check(start, counts)
+    rng = np.random.default_rng(settings.seed)
+    torch.manual_seed(settings.seed)
+    tile_px = start.card.view.tile_px if settings.tile_px is None else settings.tile_px
+    inspector = CascadeInspector(start, "cpu", tile_px=tile_px)
+    model = _with_labels(inspector.model, sorted(counts))
+    labels = model.architecture.labels
+
+    report(f"Cutting {len(photos)} photos into scenes")
+    most_sound = int(np.clip(_MOST_SOUND_SCENES // len(photos), 1, _SOUND_PER_PHOTO))
+    scenes = [
+        x for each in photos for x in labelled_scenes(each, inspector, labels, most_sound, rng)
+    ]
+    marked = [each for each in scenes if ((each.labels > 0) & (each.labels < LOOK_ALIKE)).any()]
+    if not marked:
+        raise BladerayError("Every label is too small to learn from: give a smaller --tile")
+    drawn = [draw_scene(rng, 384) for _ in range(max(settings.steps // 5, 4))]
+
+    report("Training the proposer")
+    proposer = model.proposer_network()
+    zooms = (0.65, 1.5)
+    sources = [Source(marked, 0.4, zooms, 0.9), Source(scenes, 0.25, zooms, 0), Source(drawn, 0.35)]
+    fit_proposer(proposer, sources, settings.steps, 1.5e-3, rng, report)
+
+    report("Training the classifier")
+    views = [
+        *_views(marked, settings.steps // 5 + 4, rng),
+        *_views(scenes, settings.steps // 5 + 4, rng),
+    ]
+    classifier, examples = _classifier(model, proposer, views, rng)
+    model = replace(model, proposer=arrays_of(proposer), classifier=classifier, examples=examples)
+    training = {
+        "from": start.card.name,
+        "photos": len(photos),
+        "labels": dict(sorted(counts.items())),
+        "steps": settings.steps,
+        "seed": settings.seed,
+        "drawn_classes": [name for name in start.card.drawn_classes if name not in counts],
+    }
+    return model.packed(
+        tile_px,
+        name=settings.name,
+        thresholds=dict.fromkeys(labels[1:], THRESHOLD) | start.card.thresholds,
+        training=training,
+        credit=tuple(dict.fromkeys([*settings.credit, *start.card.credit])),
+    )
+
+
+def _check(start: SavedModel, counts: Counter[str]) -> None:
+    if start.card.kind != "cascade":
+        raise UsageError(
+            f"{start.card.name} is a {start.card.kind} model, so a cascade cannot start from it"
+        )
+    if not counts:
+        raise BladerayError("The train split has no box or outline to learn from")
+    if counts.total() > MOST_LABELS:
+        raise BladerayError(
+            f"The train split has {counts.total():,} labels, above the limit of {MOST_LABELS:,}: "
+            "train on one part, and then on the next with --from"
+        )
+    if reserved := counts.keys() & {NO_DEFECT, UNUSUAL}:
+        raise BladerayError(f"A class cannot be named {min(reserved)}: rename it in the dataset")
+    if len({*start.card.classes, *counts}) >= LOOK_ALIKE:
+        raise BladerayError(f"A cascade can have at most {LOOK_ALIKE - 1} classes")
+
+
+def _with_labels(model: CascadeModel, taught: Sequence[str]) -> CascadeModel:
+    """The same model with a silent output for each label that is new to it."""
+    old = model.architecture
+    architecture = Architecture(
+        labels=tuple(dict.fromkeys([*old.labels, *taught])),
+        frame_labels=old.frame_labels,
+        taught=tuple(dict.fromkeys([*old.taught, *taught])),
+    )
+    added = (0, len(architecture.labels) - len(old.labels))
+    proposer = model.proposer | {
+        "output.weight": np.pad(model.proposer["output.weight"], (added, (0, 0), (0, 0), (0, 0))),
+        "output.bias": np.pad(model.proposer["output.bias"], added, constant_values=_UNSEEN_BIAS),
+    }
+    classifier = replace(
+        model.classifier,
+        output_weights=np.pad(model.classifier.output_weights, ((0, 0), added)),
+        output_biases=np.pad(model.classifier.output_biases, added),
+    )
+    return replace(model, architecture=architecture, proposer=proposer, classifier=classifier)
+
+
+def _views(scenes: Sequence[Scene], count: int, rng: Generator) -> Iterator[Scene]:
+    for number in np.resize(rng.permutation(len(scenes)), count).tolist():
+        scene = scenes[number]
+        centre_px = np.array(scene.labels.shape[::-1]) / 2
+        view = scene.warped(view_matrix(rng, centre_px, log_uniform(rng, 0.8, 1.4), 384), 384)
+        yield replace(view, pixels=relit(rng, view.pixels))
+
+
+def _classifier(
+    model: CascadeModel, proposer: Proposer, views: Sequence[Scene], rng: Generator
+) -> tuple[RegionClassifier, Arrays]:
+    """The user's examples weigh as much as all the earlier ones."""
+    groups, kept = label_groups(model.architecture), model.examples
+    embeddings, new_ids = mine(views, proposer, model.embedder(), groups, Quota(2, 3, 1), rng)
+    new_codes = (embeddings - model.classifier.mean) @ model.classifier.projection
+    codes, label_ids = (
+        np.vstack([kept["codes"], new_codes]),
+        np.hstack([kept["label_ids"], new_ids]),
+    )
+    weights = np.hstack(
+        [kept["weights"], np.full(len(new_ids), kept["weights"].sum() / len(new_ids))]
+    )
+    classifier = fit_classifier(model.classifier, codes, label_ids, weights, 1000, 1e-3)
+    return classifier, rehearsal_of(codes, label_ids, rng)
