@@ -61,10 +61,10 @@ def score_photos(
     truth, predicted, rows, true_ids, without_blade = [], [], [], [], 0
     for example in examples:
         photo = decoded(example)
-        blades = whole_frame(photo)
         if localize:
-            (blades,) = inspector.localizer.locate([inspector.prepare(photo)])
-        (probabilities,) = inspector.classify([photo], [blades])
+            ((blades, probabilities),) = inspector.find_blades([inspector.prepare(photo)])
+        else:
+            probabilities = inspector.classify(photo, blades := whole_frame(photo))
         worst = probabilities[np.argsort(-probabilities[:, defect_ids].max(axis=1))[:1]]
         found = decide(worst, outputs, inspector.card.thresholds)
         present = [label.name for label in example.labels if label.name in inspector.card.classes]

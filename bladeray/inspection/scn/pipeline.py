@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import accumulate, pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bladeray.inspection.boxes import Boxes
 from bladeray.inspection.inspector import Inspector
 from bladeray.inspection.network import Square
 from bladeray.inspection.result import Finding, Inspection
 from bladeray.inspection.runtime.backend import resolve_device
-from bladeray.inspection.scn.blade_crops import CropEmbedder, Localizer, LocalizerFrame
+from bladeray.inspection.scn.blade_crops import CropEmbedder, Localizer, LocalizerFrame, whole_frame
 from bladeray.models.folder import SavedModel
 from bladeray.models.scn.folder import ScnModel
 from bladeray.models.scn.network import NO_DEFECT, Matrix
@@ -18,6 +20,8 @@ from bladeray.photo.decode import Photo
 
 SCREENING_MARGIN = 0.25
 """How far a defect's score must lie below a finding for the int8 embedder to clear the crop."""
+_GATE_MARGIN = 1.5
+"""The same for the log-odds that it shows a blade, on either side of even."""
 
 
 class ScnInspector(Inspector[LocalizerFrame]):
@@ -52,29 +56,66 @@ class ScnInspector(Inspector[LocalizerFrame]):
     def inspect_batch(self, batch: Sequence[LocalizerFrame]) -> list[Inspection]:
         if not batch:
             return []
+        found = self.find_blades(batch)
+        return [
+            self._inspection(frame.photo, *each) for frame, each in zip(batch, found, strict=True)
+        ]
+
+    def find_blades(self, batch: Sequence[LocalizerFrame]) -> list[tuple[Boxes, Matrix]]:
+        """Each photo's blades, and their probabilities of the model's outputs."""
         photos = [frame.photo for frame in batch]
-        blades = self.localizer.locate(batch)
-        return list(map(self._inspection, photos, blades, self.classify(photos, blades)))
+        found = self._gated(photos, self.localizer.locate(batch))
+        if self.model.gate is None:
+            return found
+        # The localizer misses a blade that fills the frame.
+        empty = [row for row, (boxes, _) in enumerate(found) if not len(boxes)]
+        whole = self._gated([photos[x] for x in empty], [whole_frame(photos[x]) for x in empty])
+        for row, each in zip(empty, whole, strict=True):
+            found[row] = each
+        return found
 
-    def classify(self, photos: Sequence[Photo], blades_px: Sequence[Boxes]) -> list[Matrix]:
-        """For each photo, its blades x the probabilities of the model's outputs."""
-        crops = [crop for each in map(self.embedder.squares, photos, blades_px) for crop in each]
-        probabilities = self.model.scn.probabilities(self._scores(crops))
-        return np.split(probabilities, np.cumsum([len(each) for each in blades_px[:-1]], dtype=int))
+    def classify(self, photo: Photo, blades_px: Boxes) -> Matrix:
+        """Blades x the probabilities of the model's outputs, for boxes known to be blades."""
+        return self.model.scn.probabilities(
+            self._scores(self.embedder.squares(photo, blades_px))[0]
+        )
 
-    def _scores(self, crops: Sequence[Square]) -> Matrix:
+    def _gated(
+        self, photos: Sequence[Photo], boxes_px: Sequence[Boxes]
+    ) -> list[tuple[Boxes, Matrix]]:
+        crops = [crop for each in map(self.embedder.squares, photos, boxes_px) for crop in each]
+        scores, blade_odds = self._scores(crops)
+        probabilities, kept = self.model.scn.probabilities(scores), blade_odds > 0
+        spans = pairwise(accumulate(map(len, boxes_px), initial=0))
+        return [
+            (boxes[kept[start:end]], probabilities[start:end][kept[start:end]])
+            for boxes, (start, end) in zip(boxes_px, spans, strict=True)
+        ]
+
+    def _scores(self, crops: Sequence[Square]) -> tuple[Matrix, Matrix]:
+        """The SCN's, and the log-odds that each crop shows a blade."""
         scn, outputs = self.model.scn, self.model.outputs
-        scores, doubtful = np.zeros((len(crops), len(outputs))), np.arange(len(crops))
-        if crops and self.screen:
-            scores = np.array([*map(scn.scores, self.screen.embed(crops))])
-            at_worst = scores - SCREENING_MARGIN * (np.array(outputs) == NO_DEFECT)
-            labels = decide(scn.probabilities(at_worst), outputs, self.card.thresholds)
-            doubtful = doubtful[[label != NO_DEFECT for label in labels]]
-        if len(doubtful):
-            embeddings = self.embedder.embed([crops[row] for row in doubtful.tolist()])
+        scores, blade_odds = np.zeros((len(crops), len(outputs))), np.zeros(len(crops))
+
+        def score(embedder: CropEmbedder, rows: Sequence[int]) -> None:
             # Row by row, since a matrix product's last digits depend on its size.
-            scores[doubtful] = [*map(scn.scores, embeddings)]
-        return scores
+            for row, embedding in zip(rows, embedder.embed([crops[x] for x in rows]), strict=True):
+                scores[row], blade_odds[row] = scn.scores(embedding), self._blade_odds(embedding)
+
+        doubtful = [*range(len(crops))]
+        if crops and self.screen:
+            score(self.screen, doubtful)
+            at_worst = scores - SCREENING_MARGIN * (np.array(outputs) == NO_DEFECT)
+            labels = np.array(decide(scn.probabilities(at_worst), outputs, self.card.thresholds))
+            may_be_defect = labels != NO_DEFECT
+            doubtful = np.flatnonzero(may_be_defect | (np.abs(blade_odds) < _GATE_MARGIN)).tolist()
+        if doubtful:
+            score(self.embedder, doubtful)
+        return scores, blade_odds
+
+    def _blade_odds(self, embedding: NDArray[np.float32]) -> float:
+        gate = self.model.gate
+        return np.inf if gate is None else float((embedding * gate[:-1]).sum() + gate[-1])
 
     def _inspection(self, photo: Photo, blades_px: Boxes, probabilities: Matrix) -> Inspection:
         boxes = tuple((x0, y0, x1, y1) for x0, y0, x1, y1 in blades_px.tolist())

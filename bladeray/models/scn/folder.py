@@ -11,10 +11,11 @@ from safetensors.numpy import load, save
 from bladeray.errors import BladerayError
 from bladeray.models.card import BackboneReference, ModelCard, View
 from bladeray.models.folder import SavedModel
-from bladeray.models.scn.network import NO_DEFECT, Scn
+from bladeray.models.scn.network import NO_DEFECT, Matrix, Scn
 
 _LOCALIZER = "localizer."
 _SCN = "scn."
+_GATE = "gate"
 
 
 class _Architecture(BaseModel):
@@ -30,6 +31,8 @@ class ScnModel:
     scn: Scn
     outputs: tuple[str, ...]
     """The class of each of the SCN's outputs, with "none" first if there is one."""
+    gate: Matrix | None = None
+    """Weights and a bias that give, from a crop's embedding, the log-odds that it shows a blade."""
 
     def packed(self, **card_fields: Any) -> SavedModel:
         architecture = _Architecture(outputs=self.outputs, localizer=self.localizer.card)
@@ -46,6 +49,8 @@ class ScnModel:
             _SCN + name: np.array(each, np.float32, order="C")
             for name, each in vars(self.scn).items()
         }
+        if self.gate is not None:
+            arrays[_GATE] = self.gate.astype(np.float32)
         return SavedModel(card, save(arrays))
 
     @classmethod
@@ -61,7 +66,9 @@ class ScnModel:
         except (SafetensorError, TypeError, ValueError) as error:
             raise BladerayError(f"{card.name} is not a whole scn model: {error}") from None
         localizer = SavedModel(architecture.localizer, save(_starting_with(_LOCALIZER, arrays)))
-        return cls(localizer, backbone, card.view.input_px, scn, architecture.outputs)
+        return cls(
+            localizer, backbone, card.view.input_px, scn, architecture.outputs, arrays.get(_GATE)
+        )
 
 
 def _starting_with(prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:

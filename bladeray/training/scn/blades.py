@@ -26,6 +26,7 @@ from bladeray.inspection.scn.blade_crops import (
 )
 from bladeray.inspection.scn.pipeline import ScnInspector, decide
 from bladeray.models.backbone import DINOV2, reference_to
+from bladeray.models.card import BackboneReference
 from bladeray.models.folder import SavedModel
 from bladeray.models.scn.folder import ScnModel
 from bladeray.models.scn.network import NO_DEFECT, Matrix
@@ -63,7 +64,7 @@ def train_scn(
     `localizer` is a localizer, or an scn model that holds one. `localize` says whether the files
     in class folders are whole photos; by default they are, unless most are small.
     """
-    localizer = localizer_in(localizer)
+    localizer, parent = localizer_in(localizer), localizer
     photos = examples.dataset.split("train")
     _check_classes(
         [
@@ -93,7 +94,8 @@ def train_scn(
     fitted = fit_scn(np.stack(crops.features), class_ids, crops.groups, len(outputs), seed)
     thresholds, held_out = _choose_thresholds(fitted.held_out_probabilities, crops.labels, outputs)
     held_out["calibration"] = calibration_scores(fitted.held_out_probabilities, class_ids)
-    saved = ScnModel(localizer, backbone, crop_px, fitted.scn, outputs).packed(
+    gate = _gate_in(parent, backbone, crop_px)
+    saved = ScnModel(localizer, backbone, crop_px, fitted.scn, outputs, gate).packed(
         name=name,
         thresholds=thresholds,
         training={
@@ -181,6 +183,16 @@ def localizer_in(saved: SavedModel) -> SavedModel:
     if saved.card.kind != "localizer":
         raise UsageError(f"{saved.card.name} is a {saved.card.kind} model, not a localizer")
     return saved
+
+
+def _gate_in(saved: SavedModel, backbone: BackboneReference, crop_px: int) -> Matrix | None:
+    """An scn model's test for a blade carries over to another with the same embeddings."""
+    fits = (saved.card.kind, saved.card.backbone, saved.card.view.input_px) == (
+        "scn",
+        backbone,
+        crop_px,
+    )
+    return ScnModel.unpacked(saved).gate if fits else None
 
 
 def are_whole_photos(examples: Sequence[LabelledPhoto]) -> bool:
