@@ -3,9 +3,9 @@ import pickle
 import pytest
 
 from bladeray.errors import UsageError
+from bladeray.records.rules_file import store_rules
 from bladeray.report.rules import Facts, default_rules, parse_rules, rules_for
 from bladeray.storage.location import open_store
-from tests.report.records import record, report
 
 OWN = b'rules = [{severity = 5, labels = ["Pin hole"], sides = ["leading edge"]}]\n'
 
@@ -73,5 +73,5 @@ def test_a_mistake_is_named(content, message):
 
 def test_a_report_keeps_the_rules_that_it_was_given(tmp_path):
     assert rules_for(open_store(tmp_path)) == default_rules()
-    report(tmp_path, [record("a")], rules=parse_rules(OWN, "own.toml"))
+    assert store_rules(open_store(tmp_path), parse_rules(OWN, "own.toml"))
     assert rules_for(open_store(tmp_path)).text == OWN.decode()
