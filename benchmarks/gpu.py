@@ -16,7 +16,6 @@ import torch
 import typer
 
 import bladeray
-from benchmarks.untrained import PAPER_SIZE, untrained
 from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import files_below
 from bladeray.inspection.boxes import ious
@@ -29,6 +28,7 @@ from bladeray.training.detector.loop import Trainer
 from bladeray.training.detector.samples.batches import Batches
 from bladeray.training.detector.samples.views import FreshViews
 from bladeray.training.settings import train_settings
+from testkit.untrained import PAPER_SIZE, untrained
 
 _CONFIDENCE_GAP = 0.05
 _SAME_BOX_IOU = 0.8

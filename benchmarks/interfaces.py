@@ -16,12 +16,12 @@ import typer
 import bladeray
 from benchmarks.endpoint import serving
 from benchmarks.floor import seconds
-from benchmarks.local_cluster import local_cluster
 from benchmarks.processes import BLADERAY, RAY, command_s
-from benchmarks.s3_server import distant_bucket
 from benchmarks.surveys import write_copies
 from bladeray.datasets.labels import files_below
 from bladeray.inspection.runtime.backend import usable_cores
+from testkit.local_cluster import local_cluster
+from testkit.s3_server import distant_bucket
 
 _MODEL = "scn"
 _JOB = ("--runtime-env", "jobs/runtime-env.yaml", "--", sys.executable, "jobs/survey.py")

@@ -13,7 +13,6 @@ import torch
 
 from benchmarks.floor import above_floor, seconds
 from benchmarks.ultralytics_model import as_ultralytics
-from benchmarks.untrained import PAPER_SIZE, untrained
 from bladeray.experiments.model_size import model_size
 from bladeray.inspection.runtime.backend import usable_cores
 from bladeray.inspection.runtime.square_network import compile_saved
@@ -23,6 +22,7 @@ from bladeray.models.loading import load_detector
 from bladeray.models.scan.operator import KERNELS
 from bladeray.models.scan.oracle import oracle_scan
 from bladeray.photo.decode import Pixels
+from testkit.untrained import PAPER_SIZE, untrained
 
 _ROUNDS = 3
 _THRESHOLD = 0.25

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import report_truth as truth
 from bladeray.datasets.farm import draw_farm
 from bladeray.report.build import ReportContext
 from bladeray.report.compare.surveys import compare
+from testkit import report_truth as truth
 
 FLIGHTS = {
     "hanging": {"rtk": True, "turn_rotor": True},

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import cv2
 
-from benchmarks import report_truth as truth
 from bladeray import load_model
 from bladeray.datasets.farm import draw_farm
 from bladeray.datasets.labels import files_below
@@ -24,6 +23,7 @@ from bladeray.report.evidence import collect
 from bladeray.report.record import PhotoRecord
 from bladeray.sources.assignment.placement import Placement
 from bladeray.sources.assignment.turbine import Turbine
+from testkit import report_truth as truth
 
 TURBINES, FINDINGS_EACH = 200, 100
 

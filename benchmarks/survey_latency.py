@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 
 import typer
 
-from benchmarks.s3_server import distant_bucket
 from benchmarks.surveys import warm_rate, write_copies
 from bladeray.distributed.cluster import ray_cluster
+from testkit.s3_server import distant_bucket
 
 
 def main(data: Path, photos: int = 140, latency_ms: float = 50) -> None:

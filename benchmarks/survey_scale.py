@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import bladeray
-from benchmarks.trivial_model import TRIVIAL_MODEL, TrivialInspector, tiny_photo
+from testkit.trivial_model import TRIVIAL_MODEL, TrivialInspector, tiny_photo
 
 _FILES_PER_TURBINE = 200
 _SIDES = ("LE", "TE", "PS", "SS")

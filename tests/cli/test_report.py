@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from benchmarks.trivial_model import TRIVIAL_MODEL, TrivialInspector, tiny_photo
 from bladeray import survey
 from bladeray.cli.main import main
+from testkit.trivial_model import TRIVIAL_MODEL, TrivialInspector, tiny_photo
 
 
 def run(*arguments):

@@ -1,9 +1,9 @@
 import pytest
 
-from benchmarks.trivial_model import TRIVIAL_MODEL, TrivialInspector
 from bladeray.cli.main import main
 from bladeray.cli.survey import run_and_print
 from bladeray.datasets.farm import draw_farm
+from testkit.trivial_model import TRIVIAL_MODEL, TrivialInspector
 
 
 def run(*arguments):

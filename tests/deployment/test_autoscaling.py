@@ -24,9 +24,9 @@ from ray.autoscaler._private.fake_multi_node.node_provider import (
     FakeMultiNodeProvider,
 )
 
-from benchmarks.s3_server import free_port
-from benchmarks.trivial_model import tiny_photo
 from bladeray import offline
+from testkit.s3_server import free_port
+from testkit.trivial_model import tiny_photo
 from tests.fixtures.labelled import draw_boxes, list_groups
 
 pytestmark = pytest.mark.cluster

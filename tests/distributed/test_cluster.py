@@ -9,10 +9,10 @@ import pytest
 import ray
 import yaml
 
-from benchmarks.s3_server import free_port
 from bladeray import offline
 from bladeray.distributed import cluster, ray_internals
 from bladeray.errors import BladerayError, UsageError
+from testkit.s3_server import free_port
 
 
 @pytest.fixture

@@ -5,8 +5,6 @@ import os
 import pytest
 import ray
 
-from benchmarks.fault_rounds import read_tables
-from benchmarks.trivial_model import TrivialInspector
 from bladeray import api
 from bladeray.distributed import executor
 from bladeray.distributed.capacity import wait_for_resources
@@ -14,6 +12,8 @@ from bladeray.distributed.cluster import Cluster
 from bladeray.errors import BladerayError
 from bladeray.records.ledger import PendingFile
 from bladeray.surveying.executor import Workload
+from testkit.tables import read_tables
+from testkit.trivial_model import TrivialInspector
 
 DEADLY_WIDTH_PX, FAULTY_WIDTH_PX = 40, 48
 

@@ -8,14 +8,14 @@ import time
 import pytest
 from ray.autoscaler.v2.sdk import get_cluster_status
 
-from benchmarks.fault_rounds import Trial
-from benchmarks.local_cluster import local_cluster
+from testkit.fault_trial import Trial
+from testkit.local_cluster import local_cluster
 
 pytestmark = pytest.mark.cluster
 
 ON_GPUS = """
 import sys, bladeray
-from benchmarks.trivial_model import TRIVIAL_MODEL, TrivialInspector
+from testkit.trivial_model import TRIVIAL_MODEL, TrivialInspector
 bladeray.survey(*sys.argv[1:], model=TRIVIAL_MODEL, load_inspector=TrivialInspector, device="cuda")
 """
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from benchmarks.local_cluster import local_cluster
 from bladeray.datasets.farm import draw_farm
 from bladeray.storage.location import open_store
+from testkit.local_cluster import local_cluster
 
 pytestmark = pytest.mark.cluster
 

@@ -5,7 +5,6 @@ import pytest
 import torch
 from torch import nn
 
-from benchmarks.untrained import PAPER_SIZE, untrained
 from bladeray.errors import BladerayError, UsageError
 from bladeray.inspection.runtime import backend
 from bladeray.inspection.runtime.backend import compile_network, resolve_device
@@ -17,6 +16,7 @@ from bladeray.models.embedder import FromPixels
 from bladeray.models.inference_head import InferenceHead
 from bladeray.models.loading import load_detector
 from bladeray.models.stock import StockYolo
+from testkit.untrained import PAPER_SIZE, untrained
 
 SQUARES = np.random.default_rng(0).integers(0, 256, (5, 8, 8, 3), np.uint8)
 

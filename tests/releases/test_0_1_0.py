@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import bladeray
-from benchmarks.s3_server import make_bucket
 from bladeray.cli.main import main
 from bladeray.datasets.labelled import read_dataset
 from bladeray.experiments.sweep.results import read_results
@@ -18,6 +17,7 @@ from bladeray.models.folder import read_model
 from bladeray.records.reviewed import reviewed_spots
 from bladeray.review.session import ReviewSession
 from bladeray.storage.location import open_store
+from testkit.s3_server import make_bucket
 from tests.report.records import record, report
 
 RELEASE = Path(__file__).with_name("0.1.0")

@@ -1,8 +1,8 @@
 import pytest
 
-from benchmarks import report_truth as truth
 from bladeray.datasets.farm import draw_farm
 from bladeray.report.build import ReportContext
+from testkit import report_truth as truth
 
 
 @pytest.fixture(scope="session")

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from benchmarks import report_truth as truth
 from bladeray.inspection.result import Finding, Inspection
 from bladeray.photo.camera import Camera
 from bladeray.report.build import ReportContext
 from bladeray.report.record import PhotoRecord
 from bladeray.sources.assignment.placement import Placement
 from bladeray.sources.assignment.turbine import Turbine
+from testkit import report_truth as truth
 
 BOX = (400.0, 300.0, 440.0, 320.0)
 BLADE = (350.0, 0.0, 650.0, 800.0)

@@ -9,8 +9,6 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from benchmarks import report_truth as truth
-from benchmarks.report_truth import rows_of
 from bladeray.datasets.farm import draw_farm
 from bladeray.errors import BladerayError
 from bladeray.report import tables
@@ -19,6 +17,8 @@ from bladeray.report.rows import ChangeRow, DefectRow, FindingRow, PhotoRow, Tur
 from bladeray.sources.assignment.placement import Placement
 from bladeray.sources.assignment.turbine import Turbine
 from bladeray.storage.location import open_store
+from testkit import report_truth as truth
+from testkit.report_truth import rows_of
 from tests.report.records import record, report
 
 EVERY_SIDE = [(blade, side) for blade in "ABC" for side in ("LE", "PS", "TE", "SS")]

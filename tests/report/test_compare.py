@@ -1,12 +1,12 @@
 import pytest
 
-from benchmarks import report_truth as truth
-from benchmarks.report_truth import rows_of
 from bladeray.cli.main import main
 from bladeray.errors import UsageError
 from bladeray.report.compare.surveys import compare
 from bladeray.storage.local import LocalStore
 from bladeray.storage.store import StoreError
+from testkit import report_truth as truth
+from testkit.report_truth import rows_of
 from tests.report.records import record, report
 
 

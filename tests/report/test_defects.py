@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 import simplejpeg
 
-from benchmarks import report_truth as truth
-from benchmarks.report_truth import rows_of
 from bladeray.datasets.farm import ALL_LABELS, draw_farm
 from bladeray.datasets.labelled import read_dataset
 from bladeray.photo.camera import Camera
 from bladeray.sources.assignment.placement import Placement
+from testkit import report_truth as truth
+from testkit.report_truth import rows_of
 from tests.report.records import BLADE, FACING, REGISTRY, outlined, record, report
 
 

@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks import report_truth as truth
-from benchmarks.report_truth import rows_of
 from bladeray.inspection.result import Finding
 from bladeray.report.compare.surveys import compare
 from bladeray.report.defects.doubt import ASK_A_PERSON
 from bladeray.report.rules import default_rules
+from testkit import report_truth as truth
+from testkit.report_truth import rows_of
 from tests.report.records import BLADE, BOX, FACING, REGISTRY, record, report
 
 MILD = [default_rules().action(severity) for severity in (1, 2, 3)]

@@ -3,12 +3,12 @@ import simplejpeg
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.report_truth import record_of
 from bladeray.inspection.result import Finding, Inspection
 from bladeray.photo.decode import open_photo
 from bladeray.report.appearance import Appearance
 from bladeray.report.evidence import collect, unpack
 from bladeray.sources.assignment.placement import Placement
+from testkit.report_truth import record_of
 
 
 def test_a_crop_from_a_reduced_decode_shows_its_finding():

@@ -1,6 +1,6 @@
-from benchmarks.report_truth import rows_of
 from bladeray.report.compare.surveys import compare
 from bladeray.sources.assignment.turbine import Turbine
+from testkit.report_truth import rows_of
 from tests.report.records import record, report
 
 MARKUP = "</title></svg><img src=x onerror=alert(1)>\"'{{7*7}}#?%20"

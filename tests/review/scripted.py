@@ -8,11 +8,11 @@ import pyarrow.parquet as pq
 import simplejpeg
 
 import bladeray
-from benchmarks.trivial_model import TrivialInspector
 from bladeray.inspection.result import UNUSUAL, Finding, Heat, Inspection, Signature
 from bladeray.models.card import DINOV2, BackboneReference, ModelCard, View
 from bladeray.models.folder import SavedModel
 from bladeray.review.session import ReviewSession
+from testkit.trivial_model import TrivialInspector
 
 BOX = (100.0, 80.0, 140.0, 110.0)
 OUTLINE = ((100.0, 80.0), (104.0, 80.0), (140.0, 110.0), (136.0, 110.0))

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from benchmarks.report_truth import rows_of
 from bladeray.cli.survey_output import print_summary
 from bladeray.errors import BladerayError, UsageError
 from bladeray.records.publish import republish
@@ -22,6 +21,7 @@ from bladeray.review.queue import QueueFilter
 from bladeray.review.views import spot_view
 from bladeray.storage.local import LocalStore
 from bladeray.storage.location import open_store
+from testkit.report_truth import rows_of
 from tests.review.scripted import BOX, ELSEWHERE, OUTLINE, Mark, ScriptedFarm, ids, model
 
 GRADE = ("label", "severity", "confirmed")

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.s3_server import FaultyProxy
 from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.sources.file import MAX_FILE_BYTES
 from bladeray.sources.kinds import refusal_of
 from bladeray.sources.listing import open_source
 from bladeray.storage.location import open_store
+from testkit.s3_server import FaultyProxy
 
 MEMBERS = {"top/Blade A/a.jpg": b"first" * 300, "top/Süd/지단.JPG": b"second" * 300}
 

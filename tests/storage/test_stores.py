@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import botocore.session
 import pytest
 
-from benchmarks.s3_server import FaultyProxy, free_port
 from bladeray.errors import UsageError
 from bladeray.storage import s3
 from bladeray.storage.location import key_below, open_store, read_file
 from bladeray.storage.store import StoreError
+from testkit.s3_server import FaultyProxy, free_port
 
 AWKWARD_KEYS = ["Farm A; east/WTG #7/a.JPG", "Süd/지단.jpg", "100%/a+b?c=d&e.jpg", "_x/.y"]
 

@@ -8,14 +8,14 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.trivial_model import TrivialInspector
 from bladeray.surveying.executor import Workload
 from bladeray.surveying.in_process import InProcessExecutor, suits_one_process
+from testkit.trivial_model import TrivialInspector
 
 FAULTY_WIDTH_PX = 40
 SURVEY_WITH_A_FAULT = f"""
 import os, sys, time, bladeray
-from benchmarks.trivial_model import TRIVIAL_MODEL, TrivialInspector
+from testkit.trivial_model import TRIVIAL_MODEL, TrivialInspector
 from bladeray.surveying import in_process, watchdog
 
 watchdog.Watchdog.__init__.__defaults__ = (5.0,)

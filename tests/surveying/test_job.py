@@ -8,9 +8,6 @@ import zipfile
 
 import pytest
 
-from benchmarks.fault_rounds import read_tables
-from benchmarks.s3_server import FaultyProxy
-from benchmarks.trivial_model import CARD, TrivialInspector, tiny_photo
 from bladeray.datasets.farm import draw_farm
 from bladeray.errors import BladerayError, UsageError
 from bladeray.models.folder import SavedModel
@@ -20,6 +17,9 @@ from bladeray.storage import s3
 from bladeray.storage.local import LocalStore
 from bladeray.storage.location import open_store
 from bladeray.storage.store import StoreError
+from testkit.s3_server import FaultyProxy
+from testkit.tables import read_tables
+from testkit.trivial_model import CARD, TrivialInspector, tiny_photo
 
 pytestmark = pytest.mark.usefixtures("without_ray")
 

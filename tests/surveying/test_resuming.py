@@ -9,14 +9,14 @@ from dataclasses import replace
 import pyarrow.parquet as pq
 import pytest
 
-from benchmarks.fault_rounds import read_tables
-from benchmarks.trivial_model import TRIVIAL_MODEL, tiny_photo
 from bladeray.errors import BladerayError, UsageError
 from bladeray.models import folder
 from bladeray.records.publish import republish
 from bladeray.records.reviewed import FinishedSurvey
 from bladeray.report.rules import parse_rules
 from bladeray.storage.location import open_store
+from testkit.tables import read_tables
+from testkit.trivial_model import TRIVIAL_MODEL, tiny_photo
 
 pytestmark = pytest.mark.usefixtures("without_ray")
 

@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.trivial_model import TRIVIAL_MODEL, TrivialInspector
 from bladeray.errors import BladerayError
 from bladeray.sources.listing import Source, open_source
 from bladeray.surveying import watchdog, worker
 from bladeray.surveying.worker import Worker, WorkOrder
+from testkit.trivial_model import TRIVIAL_MODEL, TrivialInspector
 
 
 @pytest.fixture

@@ -17,11 +17,11 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from benchmarks.s3_server import client_environment, make_bucket, s3_server
 from bladeray.archive.location import open_store
 from bladeray.distributed.review.desk import Desk
 
 import bladeray
-from benchmarks.s3_server import client_environment, make_bucket, s3_server
 from bladeray.datasets.farm import draw_farm
 from bladeray.models.folder import read_model
 

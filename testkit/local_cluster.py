@@ -11,8 +11,8 @@ from unittest.mock import patch
 from ray._private.node import Node
 from ray.cluster_utils import Cluster
 
-from benchmarks.s3_server import free_port
 from bladeray.distributed.cluster import private_settings
+from testkit.s3_server import free_port
 
 _QUICK_TO_NOTICE_DEATH = {
     "health_check_initial_delay_ms": 1000,

@@ -1,0 +1,1 @@
+"""Servers, clusters and stand-in models that the tests and the benchmarks share."""
