@@ -79,7 +79,7 @@ def print_summary(summary: SurveySummary) -> None:
     table = Table(*columns.values(), box=box.SIMPLE_HEAD, pad_edge=False, padding=0)
     table.columns[0].overflow = "fold"
     for row in shown:
-        cells = fields_of(row) | {"turbine": row.turbine or "(no turbine)"}
+        cells = fields_of(row) | {"turbine": row.key or "(no turbine)"}
         if row.needs_person:
             cells |= {"severity": "?", "worst_label": UNUSUAL}
         table.add_row(*(_cell(cells[column]) for column in columns))

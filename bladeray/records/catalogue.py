@@ -64,7 +64,8 @@ def read_last_catalogue(store: Store) -> tuple[Heading, Iterator[CatalogueRow]] 
 
 
 def by_turbine(rows: Iterable[CatalogueRow]) -> Iterator[tuple[str | None, list[CatalogueRow]]]:
-    runs = itertools.groupby(rows, lambda row: row.placement.turbine)
+    """Each turbine's key and rows."""
+    runs = itertools.groupby(rows, lambda row: row.placement.key)
     return ((turbine, list(run)) for turbine, run in runs)
 
 

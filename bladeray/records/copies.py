@@ -21,7 +21,7 @@ def originals_of(copies: Sequence[Copy]) -> dict[str | None, Copy]:
         claims = [each for each in claims if each.is_kept or not each.placement.conflict]
     originals: dict[str | None, Copy] = {}
     for each in sorted(claims, key=_rank):
-        originals.setdefault(each.placement.turbine, each)
+        originals.setdefault(each.placement.key, each)
     return originals
 
 

@@ -260,12 +260,12 @@ class Ledger:
             position = None if None in (latitude, longitude) else (latitude, longitude)
             # A manifest places only the files that are there, so a lost one stays where it was.
             placement = pickle.loads(kept) if kept else assigner.place(path, position)
-            yield file_id, placement.turbine, pickle.dumps(placement)
+            yield file_id, placement.key, pickle.dumps(placement)
 
     def _mark_copies(self, copies: Sequence[Copy], originals: dict[str | None, Copy]) -> None:
         execute = self._database.execute
         for copy in copies:
-            original = originals.get(copy.placement.turbine) or next(iter(originals.values()))
+            original = originals.get(copy.placement.key) or next(iter(originals.values()))
             if copy is original:
                 other = next((each for each in originals.values() if each is not copy), None)
                 if other and not copy.placement.conflict:

@@ -120,7 +120,7 @@ def publish(
         for records in map_ahead(
             pool, lambda run: read_records(store, run), stale, _TURBINES_AHEAD
         ):
-            report = TurbineReport.of(records[0].placement.turbine, records, context)
+            report = TurbineReport.of(records[0].placement.key, records, context)
             turbines.append(report.write(output))
             write_turbine_files(output, report, turbines[-1])
     turbines = write_farm(output, turbines, context)

@@ -54,14 +54,14 @@ def write_turbine_files(store: Store, report: TurbineReport, summary: TurbineSum
         for row, views in ((e.row, e.sightings) for e in (*report.defects, *report.unusual))
         for at, view in enumerate(views)
     }
-    store.write(_key("findings", report.turbine), msgpack.packb((photos, measures)))
+    store.write(_key("findings", report.key), msgpack.packb((photos, measures)))
     fields = vars(summary) | {
         "worst": [*map(fields_of, summary.worst)],
         "strongest": summary.strongest and fields_of(summary.strongest),
         "refly": [*map(fields_of, summary.refly)],
         "flown": summary.flown and [time.isoformat() for time in summary.flown],
     }
-    store.write(_key("summaries", report.turbine), msgpack.packb(fields))
+    store.write(_key("summaries", report.key), msgpack.packb(fields))
 
 
 def read_listing(store: Store, turbine: str | None) -> Listing:

@@ -3,10 +3,11 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from datetime import datetime, time
+from functools import cached_property, partial
 from statistics import median
-from typing import Self
+from typing import Self, TypeVar
 
 from bladeray.inspection.result import UNUSUAL
 from bladeray.report import paths, tables
@@ -16,7 +17,14 @@ from bladeray.report.geometry import Shot, shots_of
 from bladeray.report.pages.render import farm_page, turbine_page
 from bladeray.report.record import PhotoRecord
 from bladeray.report.refly import refly_list
-from bladeray.report.rows import DefectRow, FindingRow, PhotoRow, TurbineRow, TurbineStatus
+from bladeray.report.rows import (
+    DefectRow,
+    FindingRow,
+    PhotoRow,
+    SurveyRow,
+    TurbineRow,
+    TurbineStatus,
+)
 from bladeray.report.summary import ReportContext, TurbineSummary
 from bladeray.report.tables import Cells, fields_of, row_of
 from bladeray.sources.assignment.turbine import Turbine
@@ -25,16 +33,22 @@ from bladeray.storage.store import Store
 __all__ = ["ReportContext", "TurbineReport", "TurbineSummary", "write_farm", "write_turbine"]
 
 _DEFECT_COLUMNS = tables.csv_columns(DefectRow)
-_REFLY_COLUMNS = ["turbine", "blade", "side", "problem", "detail", "path"]
+_SURVEY_COLUMNS = tables.csv_columns(SurveyRow)
+_REFLY_COLUMNS = ["turbine", "blade", "side", "problem", "detail", "path", *_SURVEY_COLUMNS]
 _VERDICT_COLUMNS = [
     *("turbine", "path", "decision", "label", "severity", "reviewer", "reviewed_at"),
     *("model", "model_label", "confidence", "x0_px", "y0_px", "x1_px", "y1_px"),
+    *_SURVEY_COLUMNS,
 ]
 _WORST_KEPT = 2
+
+Row = TypeVar("Row", bound=SurveyRow)
 
 
 @dataclass(frozen=True)
 class TurbineReport:
+    key: str | None
+    site: str | None
     turbine: str | None
     entry: Turbine | None
     shots: Sequence[Shot]
@@ -44,10 +58,12 @@ class TurbineReport:
     context: ReportContext
 
     @classmethod
-    def of(
-        cls, turbine: str | None, records: Sequence[PhotoRecord], context: ReportContext
-    ) -> Self:
-        entry = next((each for each in context.registry if each.id == turbine), None)
+    def of(cls, key: str | None, records: Sequence[PhotoRecord], context: ReportContext) -> Self:
+        site, turbine = None, key
+        if entry := context.entries.get(key):
+            site, turbine = entry.site, entry.id
+        elif records and key is not None:
+            site, turbine = records[0].placement.site, records[0].placement.turbine
         shots = shots_of(records, entry, context.review)
         by_path = {shot.record.path: shot for shot in shots}
         photos = [_photo_row(record, by_path.get(record.path)) for record in records]
@@ -55,21 +71,41 @@ class TurbineReport:
         defects, unusual = find_defects(
             shots, context.card.traits.boxes_whole_blades, entry, context.rules
         )
-        return cls(turbine, entry, shots, photos, defects, unusual, context)
+        return cls(key, site, turbine, entry, shots, photos, defects, unusual, context)
 
     def write(self, store: Store) -> TurbineSummary:
         """Its tables and its page."""
         findings = _finding_rows([*self.defects, *self.unusual])
-        key = partial(paths.table_key, turbine=self.turbine)
-        tables.write_table(store, key("photos"), PhotoRow, self.photos)
-        tables.write_table(store, key("findings"), FindingRow, findings)
-        tables.write_table(store, key("defects"), DefectRow, [each.row for each in self.defects])
+        key = partial(paths.table_key, turbine=self.key)
+        tables.write_table(store, key("photos"), PhotoRow, self._dated(self.photos))
+        tables.write_table(store, key("findings"), FindingRow, self._dated(findings))
+        defects = self._dated(each.row for each in self.defects)
+        tables.write_table(store, key("defects"), DefectRow, defects)
         summary = self._summarise(len(findings))
         page = turbine_page(
             summary, self.defects, self.unusual, self.photos, self.shots, self.context
         )
-        store.write(paths.page_key(self.turbine), page)
+        store.write(paths.page_key(self.key), page)
         return summary
+
+    @cached_property
+    def flown(self) -> tuple[datetime, datetime] | None:
+        times = [photo.taken_at for photo in self.photos if photo.taken_at]
+        if self.context.flown and self.photos:
+            times = [datetime.combine(self.context.flown, time())]
+        return (min(times), max(times)) if times else None
+
+    @property
+    def _survey_cells(self) -> Cells:
+        return {
+            "turbine_key": self.key,
+            "title": self.context.title,
+            "flown": self.flown and self.flown[0].date(),
+        }
+
+    def _dated(self, rows: Iterable[Row]) -> list[Row]:
+        cells = self._survey_cells
+        return [replace(row, **cells) for row in rows]
 
     def _summarise(self, findings: int) -> TurbineSummary:
         photos, rows = self.photos, [defect.row for defect in self.defects]
@@ -79,10 +115,11 @@ class TurbineReport:
         status: TurbineStatus = "incomplete" if refly else "inspected"
         ranked = [row for row in rows if row.ranked]
         counts = Counter(row.severity for row in ranked)
-        times = [photo.taken_at for photo in photos if photo.taken_at]
-        verdicts = _verdict_rows(self.shots)
+        verdicts = [row | self._survey_cells for row in _verdict_rows(self.shots)]
         strong = [spot.row for spot in self.unusual if is_strong(spot.row)]
         return TurbineSummary(
+            key=self.key,
+            site=self.site,
             turbine=self.turbine,
             status=status if inspected else "not_inspected",
             photos=len(photos),
@@ -100,38 +137,42 @@ class TurbineReport:
             coverage_checked=any(photo.blade and photo.side for photo in inspected),
             position=None if self.turbine is None else _position(self.entry, photos),
             rotor_diameter_m=diameter_m,
-            flown=(min(times), max(times)) if times else None,
-            defects_csv=tables.csv_lines(map(fields_of, rows), _DEFECT_COLUMNS),
+            flown=self.flown,
+            defects_csv=tables.csv_lines(map(fields_of, self._dated(rows)), _DEFECT_COLUMNS),
             verdicts_csv=tables.csv_lines(verdicts, _VERDICT_COLUMNS),
         )
 
 
 def write_turbine(
-    store: Store, turbine: str | None, records: Sequence[PhotoRecord], context: ReportContext
+    store: Store, key: str | None, records: Sequence[PhotoRecord], context: ReportContext
 ) -> TurbineSummary:
-    return TurbineReport.of(turbine, records, context).write(store)
+    return TurbineReport.of(key, records, context).write(store)
 
 
 def write_farm(
     store: Store, summaries: Iterable[TurbineSummary], context: ReportContext
 ) -> list[TurbineSummary]:
     """Write the files that cover the farm. Returns its turbines worst first, unflown ones too."""
-    farm = {summary.turbine: summary for summary in summaries}
-    for turbine in context.registry:
-        if turbine.id not in farm:
-            farm[turbine.id] = write_turbine(store, turbine.id, [], context)
+    farm = {summary.key: summary for summary in summaries}
+    for key in context.entries.keys() - farm.keys():
+        farm[key] = write_turbine(store, key, [], context)
     ranked = sorted(farm.values(), key=lambda summary: summary.rank)
-    times = sorted(time for summary in ranked for time in summary.flown or ())
-    refly = [fields_of(item) | {"turbine": each.turbine} for each in ranked for item in each.refly]
+    times = sorted(each for summary in ranked for each in summary.flown or ())
+    rows = [replace(each.row, title=context.title) for each in ranked]
+    refly = [
+        fields_of(row) | fields_of(item)
+        for each, row in zip(ranked, rows, strict=True)
+        for item in each.refly
+    ]
     about = {
         "format_version": tables.FORMAT_VERSION,
         "title": context.title,
         "model": context.card.name,
         "classes": context.card.named_classes,
-        "flown": [time.isoformat() for time in times[:1] + times[-1:]],
+        "flown": [each.isoformat() for each in times[:1] + times[-1:]],
         "review": context.review.stamp,
     }
-    tables.write_table(store, paths.TURBINES_FILE, TurbineRow, [each.row for each in ranked])
+    tables.write_table(store, paths.TURBINES_FILE, TurbineRow, rows)
     tables.write_csv(store, "defects.csv", _DEFECT_COLUMNS, [each.defects_csv for each in ranked])
     tables.write_csv(store, "refly.csv", _REFLY_COLUMNS, [tables.csv_lines(refly, _REFLY_COLUMNS)])
     tables.write_csv(store, "verdicts.csv", _VERDICT_COLUMNS, [e.verdicts_csv for e in ranked])
@@ -159,6 +200,7 @@ def _finding_rows(defects: Sequence[Defect]) -> list[FindingRow]:
             **fields_of(sighting.finding),
             path=sighting.shot.record.path,
             turbine=defect.row.turbine,
+            site=sighting.shot.record.placement.site,
             defect_id=None if defect.row.label == UNUSUAL else defect.row.defect_id,
             confirmed=sighting.spot.decision == "confirmed",
             model_label=sighting.spot.finding.label,
@@ -175,6 +217,7 @@ def _verdict_rows(shots: Sequence[Shot]) -> list[Cells]:
         | vars(verdict)
         | {
             "turbine": shot.record.placement.turbine,
+            "site": shot.record.placement.site,
             "path": shot.record.path,
             "model_label": verdict.finding.label,
             "reviewed_at": verdict.reviewed_at.isoformat(timespec="seconds"),

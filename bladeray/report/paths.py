@@ -1,4 +1,4 @@
-"""Where a report's files lie in DEST, and how a turbine's id becomes a file name."""
+"""Where a report's files lie in DEST, and how a turbine's key becomes a file name."""
 
 import hashlib
 import re

@@ -4,7 +4,7 @@ A column that is added later needs a default, which is what it reads as in an ea
 """
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
 from bladeray.inspection.result import Box, Outline
@@ -17,7 +17,22 @@ _NOT_IN_CSV = {"in_csv": False}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class PhotoRow:
+class SurveyRow:
+    """The last columns of each of a survey's tables, so that tables of many can be joined up."""
+
+    site: str | None = None
+    turbine_key: str | None = field(default=None, metadata=_NOT_IN_CSV)
+    title: str | None = None
+    flown: date | None = None
+
+    @property
+    def key(self) -> str | None:
+        """Which turbine. Tables from before there were sites have only the id."""
+        return self.turbine_key or self.turbine  # type: ignore[attr-defined]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PhotoRow(SurveyRow):
     path: str
     turbine: str | None
     blade: str | None
@@ -42,7 +57,7 @@ class PhotoRow:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class FindingRow:
+class FindingRow(SurveyRow):
     path: str
     turbine: str | None
     label: str
@@ -59,7 +74,7 @@ class FindingRow:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class DefectRow:
+class DefectRow(SurveyRow):
     """An unusual spot is described by one too, which is never graded and stays out of the table."""
 
     defect_id: str
@@ -100,7 +115,7 @@ class DefectRow:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class TurbineRow:
+class TurbineRow(SurveyRow):
     turbine: str | None
     status: TurbineStatus
     photos: int

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from datetime import datetime
+from datetime import date, datetime
+from functools import cached_property
 
 from bladeray.models.card import ModelCard
 from bladeray.report.defects.doubt import ASK_A_PERSON
@@ -24,10 +25,18 @@ class ReportContext:
     title: str = ""
     review: Review = field(default_factory=Review)
     warnings: Sequence[str] = ()
+    flown: date | None = None
+    """As the user gave it. It overrules the cameras' clocks."""
+
+    @cached_property
+    def entries(self) -> dict[str | None, Turbine]:
+        return {each.key: each for each in self.registry}
 
 
 @dataclass(frozen=True)
 class TurbineSummary:
+    key: str | None
+    site: str | None
     turbine: str | None
     status: TurbineStatus
     photos: int
@@ -68,12 +77,14 @@ class TurbineSummary:
         counts.insert(6 - URGENT_SEVERITY, -self.strong_unusual)
         status = _STATUSES_WORST_FIRST.index(self.status)
         doubt = (status > 0, -self.unusual, status)
-        return counts, self.turbine is None, doubt, len(self.turbine or ""), self.turbine
+        return counts, self.turbine is None, doubt, self.site or "", len(self.key or ""), self.key
 
     @property
     def row(self) -> TurbineRow:
         latitude, longitude = self.position or (None, None)
         derived = {
+            "turbine_key": self.key,
+            "flown": self.flown and self.flown[0].date(),
             "severity": self.severity,
             "worst_label": self.worst[0].label if self.worst else None,
             "action": self.worst[0].action if self.worst else None,

@@ -4,8 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
-from datetime import datetime
+from dataclasses import Field, fields
+from datetime import date, datetime
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import pyarrow as pa
@@ -28,18 +28,19 @@ _ARROW_TYPES = {
     int: pa.int64(),
     bool: pa.bool_(),
     bytes: pa.binary(),
+    date: pa.date32(),
     datetime: pa.timestamp("us"),
 }
 _AFTER_SEMICOLON = re.compile(r';(?=[ "]*[=+\-@\t\r\n])')
 
 
 def schema_of(row_type: type) -> pa.Schema:
-    columns = {each.name: _arrow_type(each.type) for each in fields(row_type)}
+    columns = {each.name: _arrow_type(each.type) for each in _columns(row_type)}
     return pa.schema(columns, metadata={_VERSION_KEY: str(FORMAT_VERSION)})
 
 
 def csv_columns(row_type: type) -> list[str]:
-    return [each.name for each in fields(row_type) if each.metadata.get("in_csv", True)]
+    return [each.name for each in _columns(row_type) if each.metadata.get("in_csv", True)]
 
 
 def fields_of(instance: Any) -> Cells:
@@ -100,6 +101,11 @@ def csv_file(columns: Sequence[str], lines: Iterable[str]) -> bytes:
 
 def write_csv(store: Store, key: str, columns: Sequence[str], lines: Iterable[str]) -> None:
     store.write(key, csv_file(columns, lines))
+
+
+def _columns(row_type: type) -> list[Field[Any]]:
+    """Inherited ones come last, for programs that read a CSV file by position."""
+    return sorted(fields(row_type), key=lambda each: each.name not in row_type.__annotations__)
 
 
 def _arrow_type(annotation: Any) -> pa.DataType:

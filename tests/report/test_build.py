@@ -13,7 +13,7 @@ from bladeray.datasets.farm import draw_farm
 from bladeray.errors import BladerayError
 from bladeray.report import tables
 from bladeray.report.record import PhotoRecord
-from bladeray.report.rows import ChangeRow, DefectRow, FindingRow, PhotoRow, TurbineRow
+from bladeray.report.rows import ChangeRow, DefectRow, FindingRow, PhotoRow, SurveyRow, TurbineRow
 from bladeray.sources.assignment.placement import Placement
 from bladeray.sources.assignment.turbine import Turbine
 from bladeray.storage.location import open_store
@@ -146,6 +146,8 @@ def test_a_table_may_lack_a_later_column_and_no_other(tmp_path):
 def test_the_manual_explains_every_column(table, row_type):
     manual = (Path(__file__).parents[2] / "docs/tables.md").read_text("utf-8")
     section = manual.split(f"\n## {table}\n")[1].split("\n## ")[0]
+    if issubclass(row_type, SurveyRow):
+        section += manual.split("\n## In every table\n")[1].split("\n## ")[0]
     first_cells = " ".join(re.findall(r"^\|[^|]*", section, re.MULTILINE))
     assert set(re.findall(r"`(\w+)`", first_cells)) == set(tables.schema_of(row_type).names)
 
@@ -153,7 +155,7 @@ def test_the_manual_explains_every_column(table, row_type):
 READ_AND_EXIT = """
 import os, sys
 from bladeray.storage.location import open_store
-from bladeray.report.rows import TurbineRow
+from bladeray.report.rows import SurveyRow, TurbineRow
 from bladeray.report.tables import read_table
 for _ in range(20):
     if not os.fork():

@@ -82,6 +82,8 @@ def _describe(sightings: Sequence[Sighting], views: Sequence[Sighting]) -> Defec
     return DefectRow(
         defect_id=_identify(sightings[0]),
         turbine=places[0].turbine,
+        site=places[0].site,
+        turbine_key=places[0].key,
         blade=next((place.blade for place in places if place.blade), None),
         side=next((place.side for place in places if place.side), None),
         label=best.finding.label,

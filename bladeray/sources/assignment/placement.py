@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from bladeray.sources.assignment.turbine import turbine_key
+
 
 @dataclass(frozen=True, slots=True)
 class Placement:
@@ -17,3 +19,13 @@ class Placement:
     mm_per_px: float | None = None
     radius_m: float | None = None
     """Distance from the hub, where the manifest gives it."""
+    site: str | None = None
+    among_sites: bool = False
+    """Its survey has several sites."""
+
+    @property
+    def key(self) -> str | None:
+        """Which turbine: `WTG-01` in a survey of one site, `Nordvik/WTG-01` in one of several."""
+        if self.turbine is None:
+            return None
+        return turbine_key(self.site if self.among_sites else None, self.turbine)
