@@ -43,10 +43,19 @@ def key_below(root: str, location: str) -> str | None:
     return location[len(root) : -1] if location.startswith(root) else None
 
 
-def read_file(location: str | os.PathLike[str]) -> bytes:
+def read_file(location: str | os.PathLike[str], limit_mb: float | None = None) -> bytes:
     """Read one file that the user named, by path or `s3://` address."""
     store, key = split_location(location)
     try:
-        return store.read(key)
+        return store.read(key) if limit_mb is None else read_limited(store, key, limit_mb)
     except OSError as error:
         raise UsageError(f"Cannot read {location}: {error.strerror}") from None
+
+
+def read_limited(store: Store, key: str, limit_mb: float) -> bytes:
+    """As `store.read`, but a file above the limit is refused without being fetched whole."""
+    limit_bytes = int(limit_mb * 2**20)
+    content = store.read(key, 0, limit_bytes + 1)
+    if len(content) > limit_bytes:
+        raise UsageError(f"{store.location}/{key} is above the limit of {limit_mb:g} MB")
+    return content
