@@ -12,7 +12,9 @@ from bladeray.datasets.farm.truth import DrawnDefect
 DEFAULT_LABELS = ("oil_leakage", "pin_hole", "dirt")
 ALL_LABELS = (*MARK_LABELS, *DEFAULT_LABELS)
 
-_GROWTH = 1.6
+MOST_GROWTH = 1.6
+"""Defects are placed so that they stay apart, and on the blade, if they grow this much."""
+
 _GROW_WIDER = ("pin_hole", "crack", "lightning", "paint_off")
 _FATES = {"stable": 0.5, "grows": 0.2, "repaired": 0.15, "appears": 0.15}
 _LEADING_EDGE_ACROSS = {"LE": 0.0, "PS": 1.0, "SS": -1.0}
@@ -38,6 +40,7 @@ def plan_defects(
     wear: float,
     year: int,
     labels: Collection[str],
+    growth: float = MOST_GROWTH,
 ) -> list[DrawnDefect]:
     """The defects of one turbine, blade and side. `wear` is about how many there are."""
     # Classes are left out afterwards, so that the choice of them does not move the others.
@@ -47,7 +50,7 @@ def plan_defects(
             if defect := _placed_mark(random, place, shape, label, [e for e, _ in planned]):
                 planned.append((defect, _fate(random)))
     return [
-        _grown(defect) if year and fate == "grows" else defect
+        _grown(defect, growth) if _has_grown(defect, fate, year) else defect
         for defect, fate in planned
         if defect.label in labels and fate != ("repaired" if year else "appears")
     ]
@@ -119,8 +122,14 @@ def _fate(random: np.random.Generator) -> str:
     return str(random.choice(list(_FATES), p=list(_FATES.values())))
 
 
-def _grown(defect: DrawnDefect) -> DrawnDefect:
-    length_m = defect.length_m * _GROWTH
+def _has_grown(defect: DrawnDefect, fate: str, year: int) -> bool:
+    """A third of those that stay as they are for one year grow in the next."""
+    starts_late = fate == "stable" and defect.seed % 3 == 0
+    return (year >= 1 and fate == "grows") or (year >= 2 and starts_late)
+
+
+def _grown(defect: DrawnDefect, growth: float = MOST_GROWTH) -> DrawnDefect:
+    length_m = defect.length_m * growth
     radius_m = min(defect.radius_m, TIP_RADIUS_M - length_m / 2)
-    width_m = defect.width_m * (_GROWTH if defect.label in _GROW_WIDER else 1)
+    width_m = defect.width_m * (growth if defect.label in _GROW_WIDER else 1)
     return replace(defect, radius_m=radius_m, length_m=length_m, width_m=width_m)

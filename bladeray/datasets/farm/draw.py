@@ -10,7 +10,7 @@ from zlib import crc32
 import cv2
 import numpy as np
 
-from bladeray.datasets.farm.damage import ALL_LABELS, DEFAULT_LABELS, plan_defects
+from bladeray.datasets.farm.damage import ALL_LABELS, DEFAULT_LABELS, MOST_GROWTH, plan_defects
 from bladeray.datasets.farm.drone import Recorder, plan_shots
 from bladeray.datasets.farm.scenery import draw_scenery
 from bladeray.datasets.farm.shape import HUB_HEIGHT_M, TIP_RADIUS_M, UP, BladeSide
@@ -40,6 +40,7 @@ def draw_farm(
     wear: float | Sequence[float] = 1.0,
     labels: Collection[str] = DEFAULT_LABELS,
     year: int = 0,
+    growth: float = MOST_GROWTH,
     rtk: bool = True,
     turn_rotor: bool = True,
     not_flown: Collection[str] = (),
@@ -55,12 +56,16 @@ def draw_farm(
         labels: The classes to draw, from `ALL_LABELS`. Cracks, lightning, erosion and lost paint
             together add about as many defects again.
         year: 0, or 1 for the same farm flown again after defects grew, appeared or were repaired.
+            In year 2, others have grown.
+        growth: How many times as long a defect becomes when it grows, up to 1.6.
         turn_rotor: Hang each blade downwards in its turn, rather than fly all three as parked.
         not_flown: Places to leave out, such as `WTG-02`, `WTG-02/B` or `WTG-02/B/LE`.
         faults: What goes wrong with the middle photo of a side, such as `WTG-02/B/LE`.
     """
     if unknown := sorted(set(labels).difference(ALL_LABELS)):
         raise UsageError(f"Cannot draw {', '.join(unknown)}: choose from {', '.join(ALL_LABELS)}")
+    if not 1 <= growth <= MOST_GROWTH:
+        raise UsageError(f"growth is {growth}, and must be from 1 to {MOST_GROWTH}")
     store = open_store(folder)
     farm = _Farm(seed, year, turbines)
     photos: list[DrawnPhoto] = []
@@ -70,7 +75,7 @@ def draw_farm(
         for blade, side, shape in flight.parked(blades, sides, turn_rotor):
             place = (turbine.id, blade, side)
             random = farm.random("defects", *place)
-            marks = plan_defects(random, place, shape, its_wear, year, labels)
+            marks = plan_defects(random, place, shape, its_wear, year, labels, growth)
             defects += marks
             if any("/".join(place[:depth]) in not_flown for depth in (1, 2, 3)):
                 continue
