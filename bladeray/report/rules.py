@@ -114,6 +114,7 @@ class Rules(BaseModel, frozen=True, extra="forbid"):
     blades: int = Field(ge=1, le=12)
     sides: tuple[Side, ...]
     photos_per_side: int | None = Field(None, ge=1, strict=True)
+    max_mm_per_px: float = Field(gt=0, strict=True, allow_inf_nan=False)
     synonyms: dict[ClassName, tuple[ClassName, ...]]
     actions: dict[Literal["1", "2", "3", "4", "5"], Action] = Field(min_length=5)
     _text: str = PrivateAttr("")

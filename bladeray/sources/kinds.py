@@ -8,6 +8,7 @@ PHOTO_SUFFIXES = frozenset(
     ["jpg", "jpeg", "jpe", "jfif", "mpo", "png", "tif", "tiff", "webp", "bmp"]
 )
 CONTAINER_SUFFIXES = frozenset(["zip", "tar"])
+RAW = Refusal("skipped", "a camera raw file")
 THERMAL = Refusal("skipped", "a thermal image, which the models were not trained on")
 
 _UNPACK = "unpack it, or pack it as a single zip or an uncompressed tar"
@@ -15,7 +16,7 @@ _REFUSAL_BY_SUFFIX = {
     suffix: refusal
     for suffixes, refusal in {
         "mp4 mov avi mkv m4v mts wmv lrf lrv": Refusal("skipped", "a video"),
-        "dng raw arw cr2 cr3 nef orf raf rw2 iiq 3fr": Refusal("skipped", "a camera raw file"),
+        "dng raw arw cr2 cr3 nef orf raf rw2 iiq 3fr": RAW,
         "heic heif avif jxl jp2": Refusal("unreadable", "an unsupported format: save it as JPEG"),
         "zip tar": Refusal("unreadable", "an archive inside an archive: unpack the outer one"),
         "gz tgz bz2 tbz2 xz txz zst 7z rar z01 001": Refusal(
