@@ -73,6 +73,15 @@ class Signature:
 
 @with_config(_BYTES_AS_BASE64)
 @dataclass(frozen=True, slots=True)
+class Dismissal:
+    """A finding that a model set aside, because reviewers rejected others just like it."""
+
+    finding: Finding
+    signature: Signature
+
+
+@with_config(_BYTES_AS_BASE64)
+@dataclass(frozen=True, slots=True)
 class Inspection:
     status: Literal["inspected", "no_blade"]
     width_px: int
@@ -85,6 +94,16 @@ class Inspection:
     """The close-ups that were looked at, without the whole-frame pass."""
     signatures: tuple[Signature, ...] = ()
     """One for each finding, or none at all from a model that does not seek unusual spots."""
+    dismissed: tuple[Dismissal, ...] = ()
+
+    @property
+    def all_findings(self) -> tuple[Finding, ...]:
+        """Those that are reported, and then those that were dismissed."""
+        return (*self.findings, *(each.finding for each in self.dismissed))
+
+    @property
+    def all_signatures(self) -> tuple[Signature, ...]:
+        return (*self.signatures, *(each.signature for each in self.dismissed))
 
 
 def plain_boxes(boxes: NDArray[np.number]) -> tuple[Box, ...]:

@@ -1,6 +1,6 @@
 """What people have decided about a survey's findings, kept in DEST/review.
 
-Each action is one file, written once, so reviewers need no lock and a crash spoils nothing. A
+Each action is one file, written once, so a crash spoils nothing and folders can be merged. A
 verdict holds all that a report or a trainer needs of its finding, since a rerun may drop that.
 """
 
@@ -12,26 +12,29 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Literal, Self
+from typing import Generic, Literal, Self, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, ValidationError, model_validator
 
 from bladeray.errors import BladerayError
-from bladeray.inspection.result import Finding
+from bladeray.inspection.result import Box, Finding, Outline
 from bladeray.report.evidence import CloseUp
 from bladeray.report.paths import REVIEW_FOLDER
 from bladeray.report.rules import Severity
 from bladeray.storage.store import Store
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Decision = Literal["confirmed", "rejected", "open"]
 """`open` takes an earlier verdict back."""
+DRAWN = "drawn in review"
+"""The `model` of a finding that a person added."""
 
 _ACTION_KEY = re.compile(rf"{REVIEW_FOLDER}/\d{{8}}T\d{{12}}Z-[0-9a-f]{{8}}\.json")
 _READS_AT_ONCE = 16
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def spot_id(digest: str, finding: Finding) -> str:
@@ -45,7 +48,18 @@ def stamp_of(verdicts: Iterable["Verdict"]) -> str:
     return hashlib.sha256(repr(said).encode()).hexdigest()[:16]
 
 
+class Shape(BaseModel, frozen=True, allow_inf_nan=False):
+    box_px: Box
+    outline_px: Outline | None = None
+
+    def put_on(self, finding: Finding) -> Finding:
+        x0, y0, x1, y1 = self.box_px
+        return replace(finding, x0_px=x0, y0_px=y0, x1_px=x1, y1_px=y1, outline_px=self.outline_px)
+
+
 class Verdict(BaseModel, frozen=True, ser_json_bytes="base64", val_json_bytes="base64"):
+    """All that is said of one finding. A later verdict replaces the whole of it."""
+
     path: str
     digest: str
     """Of the photo's bytes. It follows a photo that is moved, and not one that is replaced."""
@@ -53,10 +67,17 @@ class Verdict(BaseModel, frozen=True, ser_json_bytes="base64", val_json_bytes="b
     label: str | None = None
     severity: Severity | None = None
     """Where the reviewer overrules the rules."""
+    note: str | None = None
+    shape: Shape | None = None
+    """Where the reviewer moved or resized it."""
+    merge_id: str | None = None
+    """Findings that share one are one defect."""
+    split: bool = False
+    """It is not the defect that the report took it for a view of."""
     reviewer: str
     reviewed_at: AwareDatetime
     finding: Finding
-    """As the model gave it."""
+    """As the model gave it, or as it was first drawn."""
     embedding_space: str | None = None
     embedding: bytes | None = None
     close_up: CloseUp | None = None
@@ -71,17 +92,37 @@ class Verdict(BaseModel, frozen=True, ser_json_bytes="base64", val_json_bytes="b
     def spot_id(self) -> str:
         return spot_id(self.digest, self.finding)
 
+    @property
+    def stands(self) -> bool:
+        return self.decision != "open" or bool(self.note)
+
+
+class Check(BaseModel, frozen=True):
+    """A person has looked over a whole photo, and marked all the damage that they saw."""
+
+    path: str
+    digest: str
+    stands: bool = True
+    """False takes an earlier check back."""
+    reviewer: str
+    reviewed_at: AwareDatetime
+
 
 class _Versioned(BaseModel):
     format_version: int
 
 
-class _Action(_Versioned):
+class Action(_Versioned):
+    """One file: what is saved together, and undone together."""
+
+    format_version: int = FORMAT_VERSION
     verdicts: tuple[Verdict, ...]
+    checks: tuple[Check, ...] = ()
 
-
-_Content = tuple[Verdict, ...] | str
-"""A file's verdicts, or what is wrong with it."""
+    @property
+    def time(self) -> datetime:
+        entries: tuple[Verdict | Check, ...] = (*self.verdicts, *self.checks)
+        return max((each.reviewed_at for each in entries), default=_EPOCH)
 
 
 @dataclass(frozen=True)
@@ -89,8 +130,11 @@ class Review:
     """The verdicts that stand at one moment."""
 
     by_spot: Mapping[str, Verdict] = field(default_factory=dict)
+    """One that is `open` is there for its note."""
     damaged: Mapping[str, str] = field(default_factory=dict)
     """The files that count for nothing, and why."""
+    checks: Mapping[str, Check] = field(default_factory=dict)
+    """By the photo's digest."""
 
     @cached_property
     def stamp(self) -> str:
@@ -105,66 +149,114 @@ class Review:
         return dict(verdicts)
 
 
+Entry = TypeVar("Entry", Verdict, Check)
+
+
+class _History(Generic[Entry]):
+    """All that each file says of each spot or photo, so that a change costs only its own size."""
+
+    def __init__(self) -> None:
+        self.standing: dict[str, Entry] = {}
+        self._by_subject: dict[str, dict[str, Entry]] = defaultdict(dict)
+
+    def put(self, subject: str, key: str, entry: Entry | None) -> None:
+        """None removes what the file said."""
+        by_key = self._by_subject[subject]
+        if entry is None:
+            by_key.pop(key, None)
+        else:
+            by_key[key] = entry
+        if (last := self.last(subject)) and last.stands:
+            self.standing[subject] = last
+        else:
+            self.standing.pop(subject, None)
+
+    def last(self, subject: str, but: str | None = None) -> Entry | None:
+        by_key = self._by_subject.get(subject, {})
+        keys = by_key.keys() - {but}
+        return by_key[max(keys)] if keys else None  # The keys begin with the time.
+
+
 class VerdictLog:
     """Safe to use from several threads. Other reviewers' verdicts show after `sync`."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._actions: dict[str, _Content] = {}
-        self._latest = datetime.fromtimestamp(0, UTC)
+        self._files: dict[str, Action | str] = {}
+        self._verdicts, self._checks = _History[Verdict](), _History[Check]()
+        self._latest = _EPOCH
         self._lock = threading.Lock()
         self.review = Review()
         self.sync()
 
+    def __contains__(self, key: str) -> bool:
+        return key in self._files
+
     def sync(self) -> None:
-        known = dict(self._actions)
+        known = dict(self._files)
         keys = {file.key for file in self._store.list(REVIEW_FOLDER)}
-        keys = set(filter(_ACTION_KEY.fullmatch, keys))
         # A file that seemed damaged may only have been on its way in from another machine.
-        unread = [key for key in keys if not isinstance(known.get(key), tuple)]
-        with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
-            added = dict(zip(unread, pool.map(self._read, unread), strict=True))
-        self._change(added, removed=[*known.keys() - keys])
+        whole = {key for key, each in known.items() if isinstance(each, Action)}
+        self.reread([*(keys - whole), *(known.keys() - keys)])
+
+    def reread(self, keys: Iterable[str]) -> None:
+        """Take in these files, or that they have gone."""
+        if keys := [*filter(_ACTION_KEY.fullmatch, keys)]:
+            with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+                self._change(dict(zip(keys, pool.map(self._read, keys), strict=True)))
 
     def now(self) -> datetime:
         """Later than every verdict seen, so a reviewer whose clock is slow can still overrule."""
         return max(datetime.now(UTC), self._latest + timedelta(microseconds=1))
 
-    def add(self, verdicts: Sequence[Verdict]) -> str:
-        """Returns once they are durable, with the key that undoes them."""
-        time = verdicts[0].reviewed_at.astimezone(UTC)
+    def last_verdict(self, spot_id: str, but: str | None = None) -> Verdict | None:
+        """The one that stands, or would stand without the file `but`."""
+        with self._lock:
+            verdict = self._verdicts.last(spot_id, but)
+        return verdict if verdict and verdict.stands else None
+
+    def add(self, action: Action) -> str:
+        """Returns once it is durable, with the key that undoes it."""
+        time = action.time.astimezone(UTC)
         key = f"{REVIEW_FOLDER}/{time:%Y%m%dT%H%M%S%f}Z-{secrets.token_hex(4)}.json"
-        action = _Action(format_version=FORMAT_VERSION, verdicts=tuple(verdicts))
         self._store.write(key, action.model_dump_json(indent=1, exclude_none=True).encode())
-        self._change({key: action.verdicts})
+        self._change({key: action})
         return key
 
     def undo(self, key: str) -> None:
-        if key in self._actions:
+        if key in self._files:
             self._store.delete(key)
-            self._change({}, removed=[key])
+            self._change({key: None})
 
-    def _change(self, added: Mapping[str, _Content], removed: Sequence[str] = ()) -> None:
+    def _change(self, files: Mapping[str, Action | str | None]) -> None:
         with self._lock:
-            actions = self._actions | dict(added)
-            for key in removed:
-                actions.pop(key, None)
-            if actions == self._actions:
+            changed = {key: each for key, each in files.items() if each != self._files.get(key)}
+            if not changed:
                 return
-            damaged = {key: each for key, each in sorted(actions.items()) if isinstance(each, str)}
-            # The keys begin with the time, so the last word on each spot stands.
-            ordered = (each for _, each in sorted(actions.items()) if isinstance(each, tuple))
-            last = {verdict.spot_id: verdict for each in ordered for verdict in each}
-            self._actions = actions
-            self._latest = max([self._latest, *(each.reviewed_at for each in last.values())])
-            standing = {spot: each for spot, each in last.items() if each.decision != "open"}
-            self.review = Review(standing, damaged)
+            damaged = {key: why for key, why in self.review.damaged.items() if key not in changed}
+            for key, content in changed.items():
+                if isinstance(earlier := self._files.pop(key, None), Action):
+                    self._index(key, earlier, is_there=False)
+                if isinstance(content, Action):
+                    self._files[key], self._latest = content, max(self._latest, content.time)
+                    self._index(key, content, is_there=True)
+                elif content:
+                    self._files[key] = damaged[key] = content
+            verdicts, checks = dict(self._verdicts.standing), dict(self._checks.standing)
+            self.review = Review(verdicts, dict(sorted(damaged.items())), checks)
 
-    def _read(self, key: str) -> _Content:
+    def _index(self, key: str, action: Action, is_there: bool) -> None:
+        for verdict in action.verdicts:
+            self._verdicts.put(verdict.spot_id, key, verdict if is_there else None)
+        for check in action.checks:
+            self._checks.put(check.digest, key, check if is_there else None)
+
+    def _read(self, key: str) -> Action | str | None:
+        """A file's action, or what is wrong with it."""
         try:
             content = self._store.read(key)
         except FileNotFoundError:  # Undone since it was listed.
-            return ()
+            return None
         except OSError as error:
             raise BladerayError(
                 f"Cannot read {self._store.location}/{key}: {error.strerror}"
@@ -177,7 +269,7 @@ class VerdictLog:
                     f"{self._store.location}/{key} has format version {version}, "
                     f"and this bladeray reads version {FORMAT_VERSION}: upgrade bladeray"
                 )
-            return _Action.model_validate(fields).verdicts
+            return Action.model_validate(fields)
         except ValidationError as error:
             first = error.errors()[0]
             return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"

@@ -14,7 +14,7 @@ from bladeray.records.publish import Summaries, read_records, refresh, review_wa
 from bladeray.records.reviewed import FinishedSurvey, Item
 from bladeray.report import evidence
 from bladeray.report.rules import plain_label, rules_for
-from bladeray.report.verdicts import Decision, Review, Verdict, VerdictLog
+from bladeray.report.verdicts import Action, Decision, Review, Verdict, VerdictLog
 from bladeray.review.originals import Originals
 from bladeray.review.queue import ReviewQueue
 from bladeray.storage.location import Location
@@ -93,7 +93,7 @@ class ReviewSession:
                     close_up=spot.close_up_in(self.record_of(photo)[1]) if needs_picture else None,
                 )
             )
-        return self.log.add(verdicts)
+        return self.log.add(Action(verdicts=tuple(verdicts)))
 
     def keep_up(self) -> None:
         """Take in others' verdicts and any rerun of the survey, and bring the report up to date."""

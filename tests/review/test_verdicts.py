@@ -217,7 +217,7 @@ def test_a_torn_file_is_named_and_spoils_no_other_verdict(farm):
     assert f"{torn.name} (it is not valid JSON" in warning
     assert farm.rows("defects", "label") == [("oil_leakage",)]
 
-    torn.write_text(json.dumps(json.loads(whole) | {"format_version": 2}))
+    torn.write_text(json.dumps(json.loads(whole) | {"format_version": 3}))
     with pytest.raises(BladerayError, match="upgrade bladeray"):
         farm.session()
 

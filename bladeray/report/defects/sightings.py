@@ -1,6 +1,6 @@
 """One finding in one photo, measured."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from math import hypot, sqrt
 
@@ -13,7 +13,7 @@ from bladeray.report.appearance import Appearance
 from bladeray.report.evidence import CloseUp
 from bladeray.report.geometry import Shot, Span, centre_of
 from bladeray.report.outlines import length_and_width_px
-from bladeray.report.spots import Spot
+from bladeray.report.spots import Spot, standing
 
 _WHOLE_BLADE_IOU = 0.7
 _BORDER_SHARE = 0.004
@@ -29,7 +29,7 @@ class Sighting:
     shot: Shot
     spot: Spot
     finding: Finding
-    """Under the reviewer's label, if they gave one."""
+    """With the reviewer's label and shape, if they gave any."""
     close_up: CloseUp | None
     whole_blade: bool
     """The box is around the blade in view, so it says nothing of the defect's own size."""
@@ -97,21 +97,16 @@ class Sighting:
 
 
 def sightings_of(shot: Shot, boxes_are_blades: bool) -> list[Sighting]:
-    """All but the rejected."""
-    spots = [spot for spot in shot.spots if spot.decision != "rejected"]
-    whole = [boxes_are_blades and spot.number is not None for spot in spots]
-    if spots and (blades_px := shot.inspection.blades_px):
-        boxes_px = np.array([spot.finding.box_px for spot in spots], np.float32)
-        overlaps = ious(boxes_px, np.array(blades_px, np.float32))
-        whole = ((overlaps.max(axis=1) >= _WHOLE_BLADE_IOU) | whole).tolist()
-    return [
-        Sighting(
-            shot,
-            spot,
-            replace(spot.finding, label=spot.label) if spot.verdict else spot.finding,
-            spot.close_up_in(shot.evidence),
-            # Erosion along a slanted blade has the blade's box, and its outline still measures it.
-            whole_blade and not spot.finding.outline_px,
-        )
-        for spot, whole_blade in zip(spots, whole, strict=True)
-    ]
+    """All but the rejected. Findings that a reviewer merged are one."""
+    return [sighting_of(shot, spot, boxes_are_blades) for spot in standing(shot.spots)]
+
+
+def sighting_of(shot: Shot, spot: Spot, boxes_are_blades: bool) -> Sighting:
+    finding = spot.as_reviewed
+    whole_blade = boxes_are_blades and spot.number is not None
+    if blades_px := shot.inspection.blades_px:
+        overlaps = ious(np.array([finding.box_px], np.float32), np.array(blades_px, np.float32))
+        whole_blade |= bool(overlaps.max() >= _WHOLE_BLADE_IOU)
+    # Erosion along a slanted blade has the blade's box, and its outline still measures it.
+    whole_blade &= not (finding.outline_px or spot.is_shaped_by_person)
+    return Sighting(shot, spot, finding, spot.close_up_in(shot.evidence), whole_blade)
