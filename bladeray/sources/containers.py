@@ -10,9 +10,12 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
+import inflate64
+
 from bladeray.errors import UnreadablePhotoError
 from bladeray.sources.file import SourceFile, ZipEntry
 from bladeray.sources.kinds import refusal_of, suffix_of
+from bladeray.sources.zip_names import names_of
 from bladeray.storage.store import Store
 
 MAX_INDEX_BYTES = 128 * 2**20
@@ -23,21 +26,37 @@ EXPANSION_FREE_BYTES = 64 * 2**20
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _LONGEST_LOCAL_HEADER_BYTES = _LOCAL_HEADER.size + 2 * 0xFFFF
-_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2)
+_DEFLATE64 = 9
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, _DEFLATE64, zipfile.ZIP_BZIP2)
+_DEFLATE64_STEP_BYTES = 1024
+"""inflate64 has no limit on its output, and makes up to 30 MB of this much."""
+_OFFSET_WRAP_BYTES = 2**32
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, ValueError, NotImplementedError, OverflowError)
 
 
-def members_of(store: Store, container: SourceFile) -> list[SourceFile]:
-    """The files in a zip or tar. Whatever cannot be listed is accounted for by one more entry."""
+def members_of(
+    store: Store, container: SourceFile, zip_encoding: str | None = None
+) -> list[SourceFile]:
+    """The files in a zip or tar. Whatever cannot be listed is accounted for by one more entry.
+
+    Raises UsageError where a zip's names need a `zip_encoding`, or another one.
+    """
     kind = suffix_of(container.key)
     content: Any = io.BufferedReader(_RangeReader(store, container), buffer_size=4096)
     members: list[SourceFile] = []
+    listed = (
+        _zip_members(content, container, zip_encoding)
+        if kind == "zip"
+        else _tar_members(content, container)
+    )
     try:
         # One by one, so that the members before a break in a tar are kept.
-        for member in (_zip_members if kind == "zip" else _tar_members)(content, container):
+        for member in listed:
             members.append(member)
     except OSError as error:
         members.append(container.unreadable(f"cannot be opened: {error.strerror}"))
+    except UnreadablePhotoError as error:
+        members.append(container.unreadable(str(error)))
     except _DAMAGE as error:
         reason = f"the {kind} is damaged or incomplete ({error}): copy or pack it again"
         members.append(container.unreadable(reason))
@@ -55,13 +74,16 @@ def read_member(store: Store, file: SourceFile, start: int, length: int) -> byte
     return content
 
 
-def _zip_members(content: io.BufferedReader, container: SourceFile) -> Iterator[SourceFile]:
+def _zip_members(
+    content: io.BufferedReader, container: SourceFile, encoding: str | None
+) -> Iterator[SourceFile]:
     with zipfile.ZipFile(content) as archive:
+        _unwrap_offsets(archive.infolist(), archive.start_dir)
         entries = sorted(archive.infolist(), key=lambda entry: entry.header_offset)
     # Each member ends where the next begins, which also defeats bombs made of overlapping ones.
     ends = [entry.header_offset for entry in entries[1:]] + [archive.start_dir]
-    for entry, end in zip(entries, ends, strict=False):
-        name = entry.filename.replace("\\", "/")
+    names = names_of(entries, container.path, encoding)
+    for entry, name, end in zip(entries, names, ends, strict=False):
         if name.endswith("/") and not entry.file_size:
             continue
         path = _member_path(container, name)
@@ -75,6 +97,28 @@ def _zip_members(content: io.BufferedReader, container: SourceFile) -> Iterator[
             (entry.header_offset, length),
             ZipEntry(entry.compress_type, entry.compress_size, entry.CRC),
             refusal_of(path, max(entry.file_size, entry.compress_size), _zip_problem(entry, end)),
+        )
+
+
+def _unwrap_offsets(entries: list[zipfile.ZipInfo], directory_start: int) -> None:
+    """Older Macs write zips of over 4 GB without Zip64, so their offsets start again from zero.
+
+    zipfile takes the missing multiple of 4 GB for a prefix, and adds it to every offset.
+    """
+    if (
+        not entries
+        or entries[0].header_offset <= 0
+        or entries[0].header_offset % _OFFSET_WRAP_BYTES
+    ):
+        return
+    end = 0
+    for entry in entries:
+        entry.header_offset = end + (entry.header_offset - end) % _OFFSET_WRAP_BYTES
+        end = entry.header_offset + entry.compress_size
+    if directory_start - end >= _OFFSET_WRAP_BYTES:
+        raise UnreadablePhotoError(
+            "the zip holds a file of over 4 GB and was written without Zip64, as older Macs do: "
+            "unpack it on a Mac"
         )
 
 
@@ -98,12 +142,28 @@ def _unzip(stored: bytes, entry: ZipEntry, size_bytes: int) -> bytes:
         packed = memoryview(stored)[start : start + entry.packed_bytes]
         if entry.method == zipfile.ZIP_STORED:
             return bytes(packed)
+        if entry.method == _DEFLATE64:
+            return _inflate64(packed, size_bytes)
         deflated = entry.method == zipfile.ZIP_DEFLATED
         unpacker = zlib.decompressobj(-zlib.MAX_WBITS) if deflated else bz2.BZ2Decompressor()
         # The stated size passed the limits, so no more than that is ever unpacked.
         return unpacker.decompress(packed, size_bytes + 1)
-    except (struct.error, zlib.error, OSError) as error:
+    except (struct.error, zlib.error, OSError, ValueError) as error:
         raise UnreadablePhotoError(f"damaged in its archive: {error}") from error
+
+
+def _inflate64(packed: memoryview, size_bytes: int) -> bytes:
+    """Windows Explorer uses Deflate64 in large zips."""
+    inflater, content = inflate64.Inflater(), io.BytesIO()
+    # inflate64 1.0 never frees what it is given, so it gets the same small buffer each time.
+    buffer = bytearray(_DEFLATE64_STEP_BYTES)
+    for start in range(0, len(packed), len(buffer)):
+        part = packed[start : start + len(buffer)]
+        buffer[: len(part)] = part
+        content.write(inflater.inflate(buffer))
+        if inflater.eof or content.tell() > size_bytes:
+            break
+    return content.getvalue()
 
 
 def _tar_members(content: io.BufferedReader, container: SourceFile) -> Iterator[SourceFile]:
