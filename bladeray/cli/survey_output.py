@@ -16,7 +16,7 @@ from rich.table import Table
 from bladeray.inspection.result import UNUSUAL
 from bladeray.records.settings import SurveySettings, SurveySummary
 from bladeray.report.defects.doubt import ASK_A_PERSON
-from bladeray.report.pages.wording import counted
+from bladeray.report.pages.wording import counted, dismissal
 from bladeray.report.paths import INDEX_FILE, TURBINES_FILE
 from bladeray.report.rows import TurbineRow
 from bladeray.report.tables import fields_of, read_table
@@ -26,7 +26,7 @@ from bladeray.surveying.inputs import Inputs
 _WORST_SHOWN = 10
 _WORST_COLUMNS = {
     "turbine": "Turbine",
-    "status": "Status",
+    "status": "Coverage",
     "photos": "Files",
     "inspected": "Inspected",
     "findings": "Findings",
@@ -80,6 +80,7 @@ def print_summary(summary: SurveySummary) -> None:
     table.columns[0].overflow = "fold"
     for row in shown:
         cells = fields_of(row) | {"turbine": row.key or "(no turbine)"}
+        cells["status"] = row.status.removeprefix("coverage_")  # To fit too.
         if row.needs_person:
             cells |= {"severity": "?", "worst_label": UNUSUAL}
         table.add_row(*(_cell(cells[column]) for column in columns))
@@ -101,8 +102,10 @@ def print_summary(summary: SurveySummary) -> None:
         lines.append(f"{ASK_A_PERSON}, on {counted(doubtful, 'turbine')}.")
     if counts["verdicts"]:
         lines.append(f"{counted(counts['verdicts'], 'verdict')} from review applied.")
+    command = shlex.join(["bladeray", "review", store.location])
+    if counts["dismissed"]:
+        lines.append(f"{dismissal(counts['dismissed'])}. To see them: {command}")
     if counts["unusual"]:
-        command = shlex.join(["bladeray", "review", store.location])
         lines.append(f"{counted(counts['unusual'], 'unusual spot')} to look at: {command}")
     lines.append(f"Report: {store.location}/{INDEX_FILE}")
     for line in lines:

@@ -88,7 +88,8 @@ def publish(
         stamps[turbine] = _stamp(rules, stamp_of(verdicts))
         reviewed_photos.update(row.digest for row in run if row.digest in review.by_photo)
     applied = sum(len(review.by_photo[digest]) for digest in reviewed_photos)
-    warnings = [*review_warnings(store, review, applied)]
+    labels = {*heading.card.named_classes, *(e.label for e in review.by_spot.values() if e.label)}
+    warnings = [*review_warnings(store, review, applied), *rules.warnings(labels)]
     if not store_rules(store, rules):
         warnings.append(
             f"{store.location}/{RULES_FILE} has your edits, and is left as it is. The rules that "
@@ -159,6 +160,7 @@ def _counts(statuses: Counter[str], turbines: Sequence[TurbineSummary]) -> dict[
         "without_turbine": sum(each.photos for each in turbines if each.turbine is None),
         "findings": sum(each.findings for each in turbines),
         "defects": sum(each.defects for each in turbines),
+        "dismissed": sum(each.dismissed for each in turbines),
         "unusual": sum(each.unusual for each in turbines),
     }
 

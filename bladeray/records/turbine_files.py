@@ -41,20 +41,27 @@ class Listing(NamedTuple):
     """Likewise: their packed embeddings, or sketches where the model has none."""
     measures: dict[str, Measures]
     """By spot."""
+    dismissed: dict[str, int]
+    """By digest: how many of the photo's last findings the model dismissed."""
 
 
 def write_turbine_files(store: Store, report: TurbineReport, summary: TurbineSummary) -> None:
     photos = {
         shot.record.digest: ([[*fields_of(each).values()] for each in findings], _embeddings(shot))
         for shot in report.shots
-        if (findings := shot.inspection.findings)
+        if (findings := shot.inspection.all_findings)
     }
     measures = {
         view.spot.id: Measures(row.defect_id, not at, row.length_cm, row.radius_m, row.in_doubt)
         for row, views in ((e.row, e.sightings) for e in (*report.defects, *report.unusual))
         for at, view in enumerate(views)
     }
-    store.write(_key("findings", report.key), msgpack.packb((photos, measures)))
+    dismissed = {
+        shot.record.digest: count
+        for shot in report.shots
+        if (count := len(shot.inspection.dismissed))
+    }
+    store.write(_key("findings", report.key), msgpack.packb((photos, measures, dismissed)))
     fields = vars(summary) | {
         "worst": [*map(fields_of, summary.worst)],
         "strongest": summary.strongest and fields_of(summary.strongest),
@@ -67,11 +74,12 @@ def write_turbine_files(store: Store, report: TurbineReport, summary: TurbineSum
 def read_listing(store: Store, turbine: str | None) -> Listing:
     with _as_damaged(store):
         content = store.read(_key("findings", turbine))
-        photos, measures = msgpack.unpackb(content, use_list=False)
+        photos, measures, *later = msgpack.unpackb(content, use_list=False)
         return Listing(
             {digest: [Finding(*each) for each in found] for digest, (found, _) in photos.items()},
             {digest: list(embeddings) for digest, (_, embeddings) in photos.items()},
             {spot: Measures(*each) for spot, each in measures.items()},
+            later[0] if later else {},  # Release 0.1.0 dismissed nothing.
         )
 
 
@@ -86,7 +94,9 @@ def read_summary(store: Store, turbine: str | None) -> TurbineSummary:
 
 
 def _embeddings(shot: Shot) -> list[bytes]:
-    signatures = shot.inspection.signatures or [sketch(e.patch) for e in shot.evidence.close_ups]
+    signatures = shot.inspection.all_signatures or [
+        sketch(e.patch) for e in shot.evidence.close_ups
+    ]
     return [each.packed for each in signatures]
 
 

@@ -11,20 +11,23 @@ from typing import Self, TypeVar
 
 from bladeray.inspection.result import UNUSUAL
 from bladeray.report import paths, tables
+from bladeray.report.defects.dismissed import dismissed_spots, with_urgent_dismissals
 from bladeray.report.defects.doubt import is_strong
 from bladeray.report.defects.rows import Defect, find_defects
 from bladeray.report.geometry import Shot, shots_of
 from bladeray.report.pages.render import farm_page, turbine_page
 from bladeray.report.record import PhotoRecord
-from bladeray.report.refly import refly_list
+from bladeray.report.refly import fault_of
 from bladeray.report.rows import (
     DefectRow,
     FindingRow,
     PhotoRow,
     SurveyRow,
     TurbineRow,
-    TurbineStatus,
 )
+from bladeray.report.rules import Rules
+from bladeray.report.spots import standing
+from bladeray.report.strays import coverage_without_strays
 from bladeray.report.summary import ReportContext, TurbineSummary
 from bladeray.report.tables import Cells, fields_of, row_of
 from bladeray.sources.assignment.turbine import Turbine
@@ -38,6 +41,7 @@ _REFLY_COLUMNS = ["turbine", "blade", "side", "problem", "detail", "path", *_SUR
 _VERDICT_COLUMNS = [
     *("turbine", "path", "decision", "label", "severity", "reviewer", "reviewed_at"),
     *("model", "model_label", "confidence", "x0_px", "y0_px", "x1_px", "y1_px"),
+    *("note", "merge_id", "split"),
     *_SURVEY_COLUMNS,
 ]
 _WORST_KEPT = 2
@@ -65,8 +69,9 @@ class TurbineReport:
         elif records and key is not None:
             site, turbine = records[0].placement.site, records[0].placement.turbine
         shots = shots_of(records, entry, context.review)
+        shots = with_urgent_dismissals(shots, entry, context.rules)
         by_path = {shot.record.path: shot for shot in shots}
-        photos = [_photo_row(record, by_path.get(record.path)) for record in records]
+        photos = [_photo_row(record, by_path.get(record.path), context.rules) for record in records]
         photos.sort(key=lambda photo: photo.path)
         defects, unusual = find_defects(
             shots, context.card.traits.boxes_whole_blades, entry, context.rules
@@ -110,9 +115,8 @@ class TurbineReport:
     def _summarise(self, findings: int) -> TurbineSummary:
         photos, rows = self.photos, [defect.row for defect in self.defects]
         diameter_m = self.entry.rotor_diameter_m if self.entry else None
-        refly = refly_list(photos, diameter_m, self.context.rules, self.turbine is not None)
+        coverage = coverage_without_strays(self.key, photos, self.shots, diameter_m, self.context)
         inspected = [photo for photo in photos if photo.status == "inspected"]
-        status: TurbineStatus = "incomplete" if refly else "inspected"
         ranked = [row for row in rows if row.ranked]
         counts = Counter(row.severity for row in ranked)
         verdicts = [row | self._survey_cells for row in _verdict_rows(self.shots)]
@@ -121,7 +125,7 @@ class TurbineReport:
             key=self.key,
             site=self.site,
             turbine=self.turbine,
-            status=status if inspected else "not_inspected",
+            status=coverage.status,
             photos=len(photos),
             inspected=len(inspected),
             findings=findings,
@@ -131,9 +135,11 @@ class TurbineReport:
             strongest=strong[0] if strong else None,
             confirmed=sum(row.confirmed for row in rows),
             rejected=sum(row["decision"] == "rejected" for row in verdicts),
+            dismissed=sum(len(dismissed_spots(shot)) for shot in self.shots),
             by_severity=tuple(counts[severity] for severity in range(5, 0, -1)),
             worst=tuple(ranked[:_WORST_KEPT]),
-            refly=tuple(refly),
+            refly=coverage.refly,
+            coverage_note=coverage.note,
             coverage_checked=any(photo.blade and photo.side for photo in inspected),
             position=None if self.turbine is None else _position(self.entry, photos),
             rotor_diameter_m=diameter_m,
@@ -181,16 +187,16 @@ def write_farm(
     return ranked
 
 
-def _photo_row(record: PhotoRecord, shot: Shot | None) -> PhotoRow:
+def _photo_row(record: PhotoRecord, shot: Shot | None, rules: Rules) -> PhotoRow:
     cells = fields_of(record.placement)
     if inspection := record.inspection:
         cells |= fields_of(inspection) | fields_of(inspection.camera) | {"findings": None}
     if shot:
-        standing = sum(spot.decision != "rejected" for spot in shot.spots)
-        cells["findings"] = standing if standing or record.status == "inspected" else None
+        findings = len(standing(shot.spots))
+        cells["findings"] = findings if findings or record.status == "inspected" else None
         cells["radius_from_m"], cells["radius_to_m"] = shot.covered_m() or (None, None)
         cells["blur"] = shot.evidence.quality and shot.evidence.quality.blur
-        cells |= {"fault": shot.fault, "mm_per_px": shot.mm_per_px()}
+        cells |= {"fault": fault_of(shot, rules), "mm_per_px": shot.mm_per_px()}
     return row_of(PhotoRow, cells | fields_of(record))
 
 
@@ -213,7 +219,7 @@ def _finding_rows(defects: Sequence[Defect]) -> list[FindingRow]:
 
 def _verdict_rows(shots: Sequence[Shot]) -> list[Cells]:
     return [
-        fields_of(verdict.finding)
+        fields_of(spot.as_reviewed)
         | vars(verdict)
         | {
             "turbine": shot.record.placement.turbine,
@@ -224,7 +230,7 @@ def _verdict_rows(shots: Sequence[Shot]) -> list[Cells]:
         }
         for shot in shots
         for spot in shot.spots
-        if (verdict := spot.verdict)
+        if (verdict := spot.said)
     ]
 
 

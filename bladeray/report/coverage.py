@@ -3,15 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from bladeray.report.geometry import Shot, Span
 from bladeray.report.refly import Refly, blade_names, failed_photos, is_usable, spans_of
 from bladeray.report.retakes import Retakes
-from bladeray.report.rows import PhotoRow
+from bladeray.report.rows import PhotoRow, TurbineStatus
 from bladeray.report.rules import Rules
-
-Status = Literal["inspected", "coverage_unknown", "incomplete", "not_inspected"]
 
 _ROOT_SPAN = 0.1
 _LEAST_GAP_M = 2.5
@@ -19,7 +16,7 @@ _LEAST_GAP_M = 2.5
 
 @dataclass(frozen=True, slots=True)
 class Coverage:
-    status: Status
+    status: TurbineStatus
     refly: tuple[Refly, ...] = ()
     note: str | None = None
     """Why the coverage is unknown, where it is."""

@@ -1,7 +1,6 @@
 """What must be flown again: the parts of a turbine that no usable photo shows."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from posixpath import basename, splitext
 
@@ -11,8 +10,6 @@ from bladeray.report.rules import Rules
 from bladeray.sources.kinds import RAW
 
 _USUAL_BLADE_NAMES = (("A", "B", "C"), ("1", "2", "3"))
-_ROOT_SPAN = 0.1
-_LEAST_GAP_M = 2.5
 _PHOTO_PROBLEMS = {
     "blurred": "The blade is blurred",
     "overexposed": "The blade is overexposed",
@@ -61,23 +58,6 @@ def failed_photos(photos: Sequence[PhotoRow]) -> list[tuple[PhotoRow, Refly]]:
     return failed
 
 
-def refly_list(
-    photos: Sequence[PhotoRow], rotor_diameter_m: float | None, rules: Rules, one_turbine: bool
-) -> list[Refly]:
-    """From rows of the photos table. Photos of no known turbine have no coverage to check."""
-    failed = [
-        Refly(problem, _detail(problem, photo), photo.blade, photo.side, photo.path)
-        for photo in photos
-        if (problem := photo.fault or photo.status) in _PHOTO_PROBLEMS
-    ]
-    if not one_turbine:
-        return failed
-    if not any(photo.status == "inspected" for photo in photos):
-        detail = "No photo of this turbine could be inspected" if photos else "There are no photos"
-        return [Refly("no_photos", detail), *failed]
-    return [*_missing(photos, rotor_diameter_m, rules), *failed]
-
-
 def blade_names(photos: Iterable[PhotoRow], expected: int) -> list[str]:
     """The blades that are named, and those that a usual way of naming them implies."""
     named = {photo.blade for photo in photos if photo.blade is not None}
@@ -104,37 +84,3 @@ def _stem(path: str) -> str:
 def _detail(problem: str, photo: PhotoRow) -> str:
     cause = f": {photo.reason}" if problem == "unreadable" and photo.reason else ""
     return _PHOTO_PROBLEMS[problem] + cause
-
-
-def _missing(photos: Sequence[PhotoRow], diameter_m: float | None, rules: Rules) -> Iterator[Refly]:
-    seen: dict[str | None, dict[str | None, list[PhotoRow]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
-    for photo in photos:
-        if photo.status == "inspected":
-            seen[photo.blade][photo.side].append(photo)
-    blades = blade_names(photos, rules.blades)
-    # Sides that go by other names than the rules' cannot be told missing.
-    sides_named = any(side in rules.sides for sides in seen.values() for side in sides)
-    if 0 < len(blades) < rules.blades:
-        yield Refly("missing_blade", f"Only {len(blades)} of {rules.blades} blades are named")
-    expected: Sequence[str | None] = blades or (None,)
-    for blade in expected:
-        if blade not in seen:
-            yield Refly("missing_blade", "No inspected photo of this blade", blade)
-            continue
-        for side in rules.sides if sides_named else ():
-            if side not in seen[blade]:
-                yield Refly("missing_side", "No inspected photo of this side", blade, side)
-            elif diameter_m and (spans := spans_of(seen[blade][side])):
-                for start_m, end_m in _gaps(spans, diameter_m / 2):
-                    detail = f"No photo from {start_m:.0f} to {end_m:.0f} m from the hub"
-                    yield Refly("gap", detail, blade, side)
-
-
-def _gaps(spans: Sequence[Span], tip_m: float) -> Iterator[Span]:
-    reached_m = _ROOT_SPAN * tip_m
-    for start_m, end_m in [*spans, (tip_m, tip_m)]:
-        if start_m - reached_m > _LEAST_GAP_M:
-            yield reached_m, start_m
-        reached_m = max(reached_m, end_m)

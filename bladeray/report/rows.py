@@ -11,7 +11,7 @@ from bladeray.inspection.result import Box, Outline
 from bladeray.report.record import PhotoStatus
 from bladeray.report.rules import URGENT_SEVERITY
 
-TurbineStatus = Literal["inspected", "incomplete", "not_inspected"]
+TurbineStatus = Literal["inspected", "coverage_unknown", "incomplete", "not_inspected"]
 
 _NOT_IN_CSV = {"in_csv": False}
 
@@ -107,6 +107,8 @@ class DefectRow(SurveyRow):
     patch: bytes | None = field(metadata=_NOT_IN_CSV)
     outline_px: Outline | None = field(default=None, metadata=_NOT_IN_CSV)
     in_doubt: bool = False
+    note: str | None = None
+    drawn: bool = False
 
     @property
     def needs_person(self) -> bool:
@@ -135,6 +137,8 @@ class TurbineRow(SurveyRow):
     longitude: float | None
     rotor_diameter_m: float | None
     strong_unusual: int = 0
+    coverage_note: str | None = None
+    dismissed: int = 0
 
     @property
     def needs_person(self) -> bool:

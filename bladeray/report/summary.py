@@ -14,7 +14,7 @@ from bladeray.report.tables import row_of
 from bladeray.report.verdicts import Review
 from bladeray.sources.assignment.turbine import Turbine
 
-_STATUSES_WORST_FIRST = ("not_inspected", "incomplete", "inspected")
+_STATUSES_WORST_FIRST = ("not_inspected", "incomplete", "coverage_unknown", "inspected")
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class TurbineSummary:
     """Defects."""
     rejected: int
     """Findings."""
+    dismissed: int
+    """Findings that the model set aside as look-alikes of rejected ones."""
     by_severity: tuple[int, ...]
     """How many ranked defects have severity 5, 4, 3, 2 and 1."""
     worst: tuple[DefectRow, ...]
@@ -59,6 +61,8 @@ class TurbineSummary:
     refly: tuple[Refly, ...]
     coverage_checked: bool
     """Whether the photos name their blades and sides, so that missing ones would be noticed."""
+    coverage_note: str | None
+    """Why the coverage is unknown, where it is."""
     position: tuple[float, float] | None
     rotor_diameter_m: float | None
     flown: tuple[datetime, datetime] | None

@@ -24,8 +24,11 @@ from tests.report.records import record, report
 EVERY_SIDE = [(blade, side) for blade in "ABC" for side in ("LE", "PS", "TE", "SS")]
 
 
-def flown(turbine, places=EVERY_SIDE):
-    return [record(f"{turbine}/{blade}/{side}", turbine, blade, side) for blade, side in places]
+def flown(turbine, places=EVERY_SIDE, **placed):
+    return [
+        record(f"{turbine}/{blade}/{side}", turbine, blade, side, **placed)
+        for blade, side in places
+    ]
 
 
 def sheet(file, **dialect):
@@ -69,11 +72,16 @@ def test_turbines_rank_by_severity_and_dirt_moves_none(tmp_path):
 @pytest.mark.parametrize(
     ("records", "status", "items"),
     [
-        (flown("T1"), "inspected", []),
+        (flown("T1"), "coverage_unknown", []),
         (flown("T1", EVERY_SIDE[:8]), "incomplete", [("missing_blade", "C", "")]),
         (flown("T1", EVERY_SIDE[1:]), "incomplete", [("missing_side", "A", "LE")]),
-        (flown("T1", [("771", None), ("772", None)]), "incomplete", [("missing_blade", "", "")]),
-        ([record("a")], "inspected", []),
+        (
+            flown("T1", [("771", None), ("772", None)]),
+            "incomplete",
+            [("missing_blade", "", ""), ("few_photos", "771", ""), ("few_photos", "772", "")],
+        ),
+        (flown("T1", taken_elsewhere=True), "incomplete", [("taken_elsewhere", "", "")]),
+        ([record("a")], "incomplete", [("few_photos", "", "")]),
         ([], "not_inspected", [("no_photos", "", "")]),
         (
             [PhotoRecord("a", "unreadable", "cut short", Placement("T1"))],
@@ -100,7 +108,7 @@ def test_a_stretch_that_no_photo_shows_is_to_be_flown_again(drawn, tmp_path):
     farm, records, dest = drawn
     report(tmp_path, records[:1] + records[3:5], registry=farm.registry)
     assert ("gap", "A", "PS") in refly(tmp_path)
-    assert "gap" not in {problem for problem, _, _ in refly(dest)}
+    assert all(("blurred", *place) in refly(dest) for what, *place in refly(dest) if what == "gap")
 
 
 @pytest.mark.parametrize("name", ["=1+1", "+A1", "-2", "@SUM(A1)", "\t=1", " =1", "a;=1+1"])

@@ -9,7 +9,6 @@ from bladeray.report.build import _photo_row
 from bladeray.report.coverage import coverage_of
 from bladeray.report.geometry import shots_of
 from bladeray.report.record import PhotoRecord
-from bladeray.report.refly import fault_of
 from bladeray.report.rules import default_rules
 from bladeray.report.verdicts import Review
 from bladeray.sources.assignment.placement import Placement
@@ -58,10 +57,7 @@ def raw(name):
 def judge(records, diameter_m=40, turbine="T1", **settings):
     rules = default_rules().model_copy(update=settings)
     shots = {shot.record.path: shot for shot in shots_of(records, None, Review())}
-    rows = [_photo_row(each, shots.get(each.path)) for each in records]
-    rows = [
-        replace(r, fault=fault_of(shots[r.path], rules)) if r.path in shots else r for r in rows
-    ]
+    rows = [_photo_row(each, shots.get(each.path), rules) for each in records]
     return coverage_of(turbine, rows, [*shots.values()], diameter_m, rules)
 
 

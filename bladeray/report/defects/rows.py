@@ -12,10 +12,12 @@ import numpy as np
 from bladeray.inspection.result import UNUSUAL
 from bladeray.report.defects.doubt import at_same_place, in_doubt, is_strong
 from bladeray.report.defects.grouping import group
+from bladeray.report.defects.merges import regrouped
 from bladeray.report.defects.sightings import Sighting, sightings_of
 from bladeray.report.geometry import Shot, centre_of, joined
 from bladeray.report.rows import DefectRow
 from bladeray.report.rules import Facts, Rules
+from bladeray.report.spots import joined_notes
 from bladeray.report.tables import fields_of
 from bladeray.sources.assignment.turbine import Turbine
 
@@ -43,7 +45,7 @@ def find_defects(
     """
     photos = [found for shot in shots if (found := sightings_of(shot, boxes_are_blades))]
     defects, unusual = [], []
-    for sightings in group(photos):
+    for sightings in regrouped(group(photos)):
         views = sorted(sightings, key=_drawbacks)
         row = _describe(sightings, views)
         if row.label == UNUSUAL:
@@ -92,6 +94,8 @@ def _describe(sightings: Sequence[Sighting], views: Sequence[Sighting]) -> Defec
         reviewer=last.reviewer if last else None,
         # The highest, in case two defects were taken for one.
         reviewed_severity=max((each.severity for each in verdicts if each.severity), default=None),
+        note=joined_notes(each.spot.note for each in views),
+        drawn=all(each.spot.is_drawn for each in views),
         model_label=(last or best.spot).finding.label,
         length_cm=size.length_cm,
         width_cm=size.width_cm,

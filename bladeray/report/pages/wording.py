@@ -60,6 +60,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def dismissal(count: int) -> str:
+    were = "was dismissed as a look-alike" if count == 1 else "were dismissed as look-alikes"
+    return f"{counted(count, 'finding')} {were} of ones that reviewers rejected"
+
+
 def period(times: Sequence[datetime]) -> str:
     first, last = (f"{time.day} {time:%B %Y}" for time in (times[0], times[-1]))
     return first if first == last else f"{first} to {last}"

@@ -49,7 +49,7 @@ class Assigner:
         nearest = self._map.at(*position)
         if named.turbine in self._turbines:
             conflict = _conflict(self._turbines[named.turbine], nearest, position)
-            return replace(named, conflict=conflict) if conflict else named
+            return replace(named, conflict=conflict, taken_elsewhere=True) if conflict else named
         # A folder that is not in the registry may be a memory card. Other names were meant.
         meant = named.assigned_by in ("pattern", "manifest")
         if nearest:

@@ -19,6 +19,8 @@ class Placement:
     mm_per_px: float | None = None
     radius_m: float | None = None
     """Distance from the hub, where the manifest gives it."""
+    taken_elsewhere: bool = False
+    """It keeps its name, which its position contradicts."""
     site: str | None = None
     among_sites: bool = False
     """Its survey has several sites."""
