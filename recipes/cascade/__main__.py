@@ -16,7 +16,7 @@ import typer
 from numpy.random import default_rng
 
 from bladeray.datasets.drawing.layer import LABELS
-from bladeray.datasets.drawing.scene import TOWER, Scene
+from bladeray.datasets.drawing.scene import BLADE, TOWER, Scene
 from bladeray.inspection.cascade.proposals import label_groups
 from bladeray.models.backbone import DINOV2, load_backbone, reference_to
 from bladeray.models.cascade.folder import CROP_PX, FRAME_PX, Architecture, CascadeModel, arrays_of
@@ -32,7 +32,7 @@ from recipes.credit import FLEET, MASKS, NO_BLADE
 
 ARCHITECTURE = Architecture(labels=LABELS, frame_labels=len(LABELS))
 OIL, PIN_HOLE = map(LABELS.index, ("oil_leakage", "pin_hole"))
-PROPOSER_STEPS, FRAME_STEPS, CLASSIFIER_STEPS = 6500, 1800, 2500
+PROPOSER_STEPS, FRAME_STEPS, CLASSIFIER_STEPS = 12000, 4000, 6000
 THRESHOLDS = dict.fromkeys([*LABELS[1:], "dirt", "unusual"], 0.5) | {
     "pin_hole": 0.7,
     "oil_leakage": 0.7,
@@ -78,8 +78,8 @@ def train_proposer(scenes: Scenes, work: Path) -> Proposer:
         torch.manual_seed(0)
         proposer = Proposer(len(LABELS), pretrained=True)
         sources = [
-            Source(scenes.kept_drawn, 0.62),
-            Source(scenes.kept_marked, 0.15),
+            Source(scenes.kept_drawn, 0.57),
+            Source(scenes.kept_marked, 0.2),
             Source(scenes.fleet, 0.2, (0.7, 1.6), on_damage=0.6),
             Source(scenes.masks, 0.03, (0.7, 1.8)),
         ]
@@ -94,22 +94,29 @@ def train_frame_head(scenes: Scenes, work: Path) -> FrameHead:
 
     def train() -> Iterable[FrameHead]:
         vit = load_backbone(reference_to(DINOV2), dynamic_img_size=True)
-        fleet, masks = scenes.fleet, scenes.masks
+        fleet, masks, drawn, bold = scenes.fleet, scenes.masks, scenes.kept_drawn, scenes.kept_bold
         oily_and_others = (x for n, x in enumerate(fleet) if n % 3 == 0 or (x.labels == OIL).any())
         sets: list[tuple[str, int, float, Callable[[], Iterable[Scene]]]] = [
-            ("bold", 208, 0.8, lambda: scenes.kept_bold),
-            ("fleet-near", 208, 0.08, lambda: views(fleet, 4, 200, (1.5, 3.5))),
-            ("towers-near", 208, 0.07, lambda: views(masks, 5, 160, (1, 3), TOWER)),
-            ("empty-near", 208, 0.05, lambda: scenes.empty(6, 180)),
-            ("drawn", 256, 0.68, lambda: islice(scenes.kept_drawn, 1500)),
-            ("marked", 256, 0.17, lambda: islice(scenes.kept_marked, 400)),
-            ("masks-turned", 256, 0.08, lambda: views(masks, 7, 120, (0.8, 1.6))),
-            ("empty", 256, 0.07, lambda: scenes.empty(8, 160)),
-            ("fleet", FRAME_PX, 0.4, lambda: oily_and_others),
-            ("oil", FRAME_PX, 0.15, lambda: views(fleet, 9, 200, (0.7, 1.1), label=OIL)),
-            ("masks", FRAME_PX, 0.15, lambda: islice(masks, 0, None, 2)),
-            ("drawn-whole", FRAME_PX, 0.24, lambda: islice(scenes.kept_drawn, 1500, 1700)),
-            ("no-blade", FRAME_PX, 0.06, scenes.no_blade),
+            ("bold", 224, 0.8, lambda: islice(bold, 4800)),
+            ("fleet-near", 224, 0.08, lambda: views(fleet, 4, 450, (1.5, 3.5))),
+            ("towers-near", 224, 0.07, lambda: views(masks, 5, 350, (1, 3), TOWER)),
+            ("empty-near", 224, 0.05, lambda: scenes.empty(6, 300)),
+            ("drawn", 256, 0.56, lambda: islice(drawn, 2600)),
+            ("marked", 256, 0.26, lambda: islice(scenes.kept_marked, 1200)),
+            ("masks-turned", 256, 0.06, lambda: views(masks, 7, 200, (0.8, 1.6))),
+            ("moved", 256, 0.1, lambda: scenes.moved(16, 600)),
+            ("empty", 256, 0.06, lambda: scenes.empty(8, 250)),
+            ("fleet", FRAME_PX, 0.3, lambda: oily_and_others),
+            (
+                "oil",
+                FRAME_PX,
+                0.17,
+                lambda: views(fleet, 9, 500, (0.7, 1), BLADE, OIL, [10]),
+            ),
+            ("masks", FRAME_PX, 0.1, lambda: islice(masks, 0, None, 2)),
+            ("bold-whole", FRAME_PX, 0.22, lambda: islice(bold, 4800, 5500)),
+            ("drawn-whole", FRAME_PX, 0.16, lambda: islice(drawn, 2600, 3100)),
+            ("no-blade", FRAME_PX, 0.05, scenes.no_blade),
         ]
         shelves = []
         for name, side_px, weight, make in sets:
@@ -118,8 +125,7 @@ def train_frame_head(scenes: Scenes, work: Path) -> FrameHead:
             _report(f"tokens of {name}")
         torch.manual_seed(0)
         head = FrameHead(vit.embed_dim, len(LABELS))
-        sources = [([*shelf], weight) for shelf, weight in shelves]
-        fit_frame_head(head, sources, FRAME_STEPS, default_rng(0), _report)
+        fit_frame_head(head, shelves, FRAME_STEPS, default_rng(0), _report)
         yield head
 
     return Shelf(work / "frame", train)[0]
@@ -130,13 +136,14 @@ def mine_examples(scenes: Scenes, proposer: Proposer, work: Path) -> tuple[np.nd
     embedder = CropEmbedder(load_backbone(reference_to(DINOV2), img_size=CROP_PX)).eval()
     fleet, masks = scenes.fleet, scenes.masks
     sets: list[tuple[str, Quota, Callable[[], Iterable[Scene]]]] = [
-        ("fleet", Quota(2, 2), lambda: views(fleet, 10, 550, (0.9, 1.5))),
-        ("pin-holes", Quota(2, 1, 1), lambda: views(fleet, 11, 220, (0.9, 1.4), label=PIN_HOLE)),
-        ("towers", Quota(0, 3), lambda: views(masks, 12, 130, (0.9, 2.5), TOWER)),
-        ("marked", Quota(2, 1), lambda: scenes.marked(13, 550)),
-        ("stained", Quota(0, 0, 2), lambda: scenes.stained(15, 260)),
-        ("bold", Quota(1, 1, 2), lambda: islice(scenes.kept_bold, 1400)),
-        ("drawn", Quota(2, 1, 1), lambda: scenes.drawn(14, 900)),
+        ("fleet", Quota(2, 3), lambda: views(fleet, 10, 1100, (0.9, 1.8))),
+        ("pin-holes", Quota(2, 1, 1), lambda: views(fleet, 11, 400, (0.9, 1.4), label=PIN_HOLE)),
+        ("towers", Quota(0, 3), lambda: views(masks, 12, 300, (0.9, 2.5), TOWER)),
+        ("moved", Quota(1, 2, 1), lambda: scenes.moved(17, 550)),
+        ("marked", Quota(2, 2, 1), lambda: scenes.marked(13, 1500)),
+        ("stained", Quota(0, 0, 2), lambda: scenes.stained(15, 400)),
+        ("bold", Quota(2, 1, 2), lambda: islice(scenes.kept_bold, 2500, None)),
+        ("drawn", Quota(2, 2, 1), lambda: scenes.drawn(14, 1500)),
     ]
     mined = []
     for name, quota, make in sets:

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator, default_rng
 
-from bladeray.datasets.drawing import coating, stains
+from bladeray.datasets.drawing import coating, cutouts, stains
 from bladeray.datasets.drawing.blades import draw_scene, marked
 from bladeray.datasets.drawing.camera import photographed, relit
 from bladeray.datasets.drawing.layer import LABELS, Layer
-from bladeray.datasets.drawing.scene import BLADE, Scene, view_matrix
-from bladeray.datasets.drawing.scenery import backdrop
+from bladeray.datasets.drawing.scene import BLADE, TOWER, Scene, view_matrix
+from bladeray.datasets.drawing.scenery import backdrop, sky
 from bladeray.datasets.drawing.shapes import log_uniform
 from recipes.cascade import photos
 from recipes.cascade.shelf import Shelf
@@ -32,15 +32,15 @@ class Scenes:
 
     @cached_property
     def kept_drawn(self) -> Shelf:
-        return Shelf(self._work / "drawn", lambda: self.drawn(1, 2600))
+        return Shelf(self._work / "drawn", lambda: self.drawn(1, 4200))
 
     @cached_property
     def kept_marked(self) -> Shelf:
-        return Shelf(self._work / "marked", lambda: self.marked(2, 800))
+        return Shelf(self._work / "marked", lambda: self.marked(2, 1600))
 
     @cached_property
     def kept_bold(self) -> Shelf:
-        return Shelf(self._work / "bold", lambda: self.drawn(3, 2400, bold=True))
+        return Shelf(self._work / "bold", lambda: self.drawn(3, 6000, bold=True))
 
     def drawn(self, seed: int, count: int, bold: bool = False) -> Iterator[Scene]:
         for number in range(count):
@@ -55,7 +55,8 @@ class Scenes:
             scene = source[rng.integers(len(source))]
             if (scene.parts == BLADE).mean() > _WIDE_BLADE_SHARE:
                 count -= 1
-                yield marked(rng, _view(rng, scene, scene.parts == BLADE, (1, 2.8), 180))
+                view = _view(rng, scene, scene.parts == BLADE, (1, 2.8), 180)
+                yield marked(rng, view, self.backgrounds)
 
     def stained(self, seed: int, count: int) -> Iterator[Scene]:
         """Thick dirt, which passes for scorch, and pin holes. The other scenes have too few."""
@@ -64,14 +65,22 @@ class Scenes:
         for scene in islice((x for x in sound if (x.parts == BLADE).mean() > 0.15), count):
             blade, layer = scene.parts == BLADE, Layer(SCENE_PX, SCENE_PX)
             first, second = rng.choice(np.argwhere(blade)[:, ::-1], 2).tolist()
-            smudge, turn_deg = stains.smudge(rng, log_uniform(rng, 50, 220)), rng.uniform(0, 180)
-            for _ in range(rng.integers(2, 5)):
-                layer.place(smudge, first, turn_deg)
+            layer.place(
+                stains.thick_dirt(rng, log_uniform(rng, 50, 220)), first, rng.uniform(0, 180)
+            )
             layer.place(coating.pin_hole(rng, log_uniform(rng, 4, 11)), second)
             rgba = np.moveaxis(layer.rgba * blade, 0, -1)
             light = np.percentile(scene.pixels[blade].max(axis=1), 70)
             image = (scene.pixels * (1 - rgba[..., 3:]) + light * rgba[..., :3]).astype(np.float32)
             yield replace(scene, pixels=photographed(rng, image), labels=layer.labels * blade)
+
+    def moved(self, seed: int, count: int) -> Iterator[Scene]:
+        """Real turbines before other skies, some of them with a snapped blade."""
+        rng = default_rng(seed)
+        for view in views(self.masks, seed, count, (0.9, 1.4), TOWER, turns_deg=[8]):
+            plain = rng.random() < 0.5
+            behind = sky(rng, SCENE_PX) if plain else backdrop(rng, SCENE_PX, self.backgrounds)
+            yield cutouts.moved(rng, view, behind, broken=rng.random() < 0.7)
 
     def empty(self, seed: int, count: int) -> Iterator[Scene]:
         rng = default_rng(seed)
@@ -94,15 +103,16 @@ def views(
     zooms: tuple[float, float],
     part: int = BLADE,
     label: int | None = None,
+    turns_deg: Sequence[float] = (15, 15, 180),
 ) -> Iterator[Scene]:
     """Of real scenes, each aimed at this part or, if one is given, at this label."""
     rng = default_rng(seed)
     while count:
         scene = source[int(rng.integers(len(source)))]
         aim = scene.parts == part if label is None else scene.labels == label
-        if aim.mean() > (0.01 if label is None else 0):
+        if aim.mean() > (0.003 if label is None else 0):
             count -= 1
-            yield _view(rng, scene, aim, zooms, rng.choice([15, 15, 180]))
+            yield _view(rng, scene, aim, zooms, rng.choice(turns_deg))
 
 
 def _view(

@@ -41,6 +41,28 @@ def puncture(rng: Generator, length_px: float) -> Layer:
     return layer
 
 
+def burst(rng: Generator, length_px: float) -> Layer:
+    """A wide scorch that has burnt the resin away, and left flecks and tufts of white glass."""
+    layer = _scorched(rng, length_px, rng.uniform(0.35, 1), rng.uniform(0.45, 0.95))
+    shape, core = layer.shape, dome(layer.shape) - rng.uniform(0.15, 0.5)
+    if rng.random() < 0.5:
+        bare = step(core - 0.15 + 0.12 * fractal(rng, shape, length_px / 5))
+        layer.paint(mottled(rng, one_of(rng, *LAMINATES), shape, True), bare * rng.uniform(0.5, 1))
+    for angle in rng.uniform(0, np.pi) + np.array([0, np.pi / 2]):
+        middles = layer.size * rng.normal(0.5, 0.15, (rng.integers(4, 50), 2))
+        turns = angle + rng.normal(0, 0.2, len(middles))
+        halves = np.column_stack([np.cos(turns), np.sin(turns)]) * length_px
+        halves *= rng.uniform(0.005, 0.05, (len(middles), 1))
+        flecks = lines(shape, [*np.stack([middles - halves, middles + halves], 1)], length_px / 170)
+        layer.paint(one_of(rng, WHITE), flecks * step(core + 0.15) * rng.uniform(0.2, 0.8))
+    char = core - 0.25 + 0.13 * fractal(rng, shape, length_px / 4, layer.size[1] / 8)
+    layer.paint(SOOT, step(char, rng.uniform(4, 20)) * rng.uniform(0.6, 1))
+    if rng.random() < 0.7:
+        path = wander(rng, layer.size * (0.3, 0.5), layer.size * (0.7, 0.5), 0, 0.5)
+        fibres(rng, layer, path, layer.size[1] * rng.uniform(0.1, 0.25), int(rng.integers(3, 18)))
+    return layer
+
+
 def soot(rng: Generator, length_px: float) -> Layer:
     """A black patch with a smoky edge, and at times the branching tracks of the arc."""
     layer = _scorched(rng, length_px, rng.uniform(0.22, 0.9), rng.uniform(0.85, 1.1))

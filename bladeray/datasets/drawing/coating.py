@@ -50,6 +50,50 @@ def erosion(rng: Generator, length_px: float, width_px: float, on_colour: bool) 
     return layer
 
 
+def worn_band(rng: Generator, length_px: float, width_px: float, on_colour: bool) -> Layer:
+    """Erosion that has worn right through, and lays the plies bare in long, feathered strips."""
+    layer = Layer(length_px, width_px * 1.5 + 4)
+    shape, (x, y) = layer.shape, axes(layer.shape)
+    reach = 1 - np.abs(x) ** rng.uniform(2, 8) + 0.15 * grain(rng, (1, shape[1]), 3 * width_px)
+    ragged = fractal(rng, shape, width_px * log_uniform(rng, 0.15, 1.5), width_px * 0.2 + 1)
+    depth = (reach - 1.5 * np.abs(y)) * rng.uniform(3, 8) + ragged - 0.7
+    depth -= 9 * (dome(shape, 8) < 0.02)
+    _peel(rng, layer, depth, float(depth.max()) * 0.7, on_colour)
+    lost = step(depth, 3)
+    for _ in range(rng.integers(1, 4)):
+        plies = fractal(rng, shape, width_px * rng.uniform(1, 6), width_px * rng.uniform(0.08, 0.3))
+        colour = one_of(rng, *LAMINATES, *UNDERCOATS, WHITE)
+        layer.paint(colour, lost * step(plies - rng.uniform(0, 1), log_uniform(rng, 0.4, 3)) * 0.8)
+    layer.label("erosion", widened(lost > 0.5, 2))
+    return layer
+
+
+def chips(rng: Generator, length_px: float, on_colour: bool) -> Layer:
+    """A few small, sharp flakes, which lie together as hail or a rope leaves them."""
+    layer = Layer(length_px, length_px * rng.uniform(0.35, 1))
+    shape, body = layer.shape, dome(layer.shape)
+    flake_px = max(2.5, length_px * rng.uniform(0.06, 0.2))
+    depth = _broken(rng, shape, flake_px * log_uniform(rng, 1, 2.5), flake_px) + 3 * body - 1.7
+    depth = np.maximum(depth, 12 * body - 9.5) - 9 * (body < 0.05)
+    _peel(rng, layer, depth, 1, on_colour)
+    layer.label("paint_off", blurred((depth > 0).astype(np.float32), flake_px / 2) > 0.15)
+    return layer
+
+
+def ground_patch(rng: Generator, length_px: float) -> Layer:
+    """Skin that has been sanded or has peeled in sheets: pale terraces, one inside the other."""
+    layer = Layer(length_px, length_px * rng.uniform(0.45, 1))
+    shape, body = layer.shape, dome(layer.shape, rng.choice([2, 4, 10]))
+    for number, level in enumerate(np.sort(rng.uniform(0.05, 0.5, 3)) * (0.3, 1, 1.3)):
+        edge = body - level + fractal(rng, shape, length_px / 3) * rng.uniform(0.01, 0.07)
+        lost = step(edge, length_px * log_uniform(rng, 0.1, 0.6)) * (body > 0)
+        colour = one_of(rng, *(LAMINATES if number else UNDERCOATS[4:6]), *UNDERCOATS[::4], WHITE)
+        layer.paint(mottled(rng, colour, shape, number > 0), lost * rng.uniform(0.6, 1))
+        layer.paint(SOOT, np.abs(lost - np.roll(lost, 1, (0, 1))) * rng.uniform(0.1, 0.7))
+        layer.label("paint_off", lost > 0.5)
+    return layer
+
+
 def bald_patch(rng: Generator, length_px: float, on_colour: bool) -> Layer:
     """Paint that has come away in one sheet or in a cluster of flakes."""
     layer = Layer(length_px, length_px * log_uniform(rng, 0.22, 1))

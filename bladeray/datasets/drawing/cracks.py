@@ -91,6 +91,34 @@ def crazing(rng: Generator, length_px: float) -> Layer:
     return layer
 
 
+def star(rng: Generator, length_px: float) -> Layer:
+    """Cracks that run out from a blow, or that meet as a T or an L."""
+    layer = Layer(length_px, length_px)
+    middle, count = layer.size * rng.uniform(0.35, 0.65, 2), rng.choice([2, 3, 3, 5, 8])
+    apart = np.pi / 2 if count < 4 else 2 * np.pi / count
+    gaps = []
+    for turn in np.arange(count) * apart + rng.normal(0, 0.2, count):
+        run = length_px * rng.uniform(0.2, 0.45) * np.array([np.cos(turn), np.sin(turn)])
+        path = wander(rng, middle - run / 12, middle + run, rng.normal(0, 0.06), 0.35)
+        gaps.append(slit(rng, path, log_uniform(rng, 0.6, 1.5 + length_px / 50)))
+    _open(rng, layer, polygons(layer.shape, gaps), rng.uniform(0.5, 1))
+    return layer
+
+
+def weeping_crack(rng: Generator, length_px: float) -> Layer:
+    """A nearly straight, broken hairline, which shows mostly by the dirt that it lets out."""
+    layer = Layer(length_px, 0.2 * length_px + 14)
+    path = _across(rng, layer, rng.normal(0, 0.01), log_uniform(rng, 0.03, 0.15))
+    broken = step(grain(rng, layer.shape, length_px * rng.uniform(0.04, 0.2)) + 1, 1.5)
+    gap = polygons(layer.shape, [slit(rng, path, log_uniform(rng, 0.8, 3))])
+    reach_px = int(rng.integers(2, layer.shape[0] // 3))
+    stain = np.maximum.reduce([np.roll(gap, n, 0) * (1 - n / reach_px) for n in range(reach_px)])
+    runs = step(grain(rng, layer.shape, rng.uniform(2, 9), 60), 0.5)
+    layer.paint(one_of(rng, BROWN, SOOT), blurred(stain * runs, 0.8) * rng.uniform(0.1, 0.5))
+    _open(rng, layer, gap * (0.35 + 0.65 * broken), rng.uniform(0.45, 0.9))
+    return layer
+
+
 def split_edge(rng: Generator, length_px: float, width_px: float) -> Layer:
     """A bond line that has opened: a lifted shell, its shadow, and crumbling glue and paint."""
     layer = Layer(length_px, 2 * width_px + 8)

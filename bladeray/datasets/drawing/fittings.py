@@ -55,6 +55,33 @@ def lettering(rng: Generator, length_px: float) -> Layer:
     return layer
 
 
+def stickers(rng: Generator, length_px: float) -> Layer:
+    """Strips of coloured tape, with which a crew marks a place."""
+    layer = Layer(length_px, length_px * rng.uniform(0.5, 1))
+    width_px = length_px * rng.uniform(0.05, 0.14)
+    strips = [
+        cv2.boxPoints((tuple(middle), (width_px * log_uniform(rng, 1, 6), width_px), turn_deg))
+        for middle, turn_deg in zip(
+            layer.size * rng.uniform(0.3, 0.7, (rng.integers(1, 5), 2)),
+            rng.choice([0.0, 90.0], 4),
+            strict=False,
+        )
+    ]
+    layer.paint(one_of(rng, *_INKS, *_METALS), polygons(layer.shape, [*np.array(strips, float)]))
+    layer.label(LOOK_ALIKE, widened(layer.rgba[3] > 0.1, 2))
+    return layer
+
+
+def studs(rng: Generator, length_px: float) -> Layer:
+    """An even row of rivets, or the buttons of a strip that diverts lightning."""
+    count = int(rng.integers(4, 16))
+    stud = receptor(rng, max(2.5, length_px / count * rng.uniform(0.2, 0.6)))
+    layer = Layer(length_px, stud.size[1] + 4)
+    for x_px in (np.arange(count) + 0.5) * length_px / count:
+        layer.place(stud, (x_px, layer.size[1] / 2))
+    return layer
+
+
 def repair(rng: Generator, length_px: float) -> Layer:
     """A neat patch of fresh paint or tape, in a shade that does not quite match."""
     layer = Layer(length_px, length_px * rng.uniform(0.3, 1))
@@ -117,6 +144,14 @@ def edge_tape(rng: Generator, length_px: float, height_px: float) -> Layer:
     layer.paint(SOOT, border * rng.uniform(0, 1.2))
     layer.label(LOOK_ALIKE, band > 0.5)
     return layer
+
+
+def tip_cap(rng: Generator, layer: Layer, length_px: float) -> None:
+    """Metal over the last of the span, which catches lightning."""
+    x, y = axes(layer.shape)
+    cap = step((x - 1 + rng.normal(0, 0.02) * y) * layer.size[0] / 2 + length_px, 1)
+    layer.paint(one_of(rng, *_METALS, (0.18, 0.18, 0.18)), cap)
+    layer.label(LOOK_ALIKE, cap > 0.5)
 
 
 def stripe(rng: Generator, layer: Layer) -> None:

@@ -106,9 +106,39 @@ def smudge(rng: Generator, length_px: float) -> Layer:
     layer = Layer(length_px, length_px * rng.uniform(0.25, 0.8))
     shape = layer.shape
     body = (dome(shape) * rng.uniform(1.5, 5)).clip(0, 1)
-    runs = fractal(rng, shape, length_px * rng.uniform(0.2, 1), length_px * rng.uniform(0.03, 0.2))
-    layer.paint(one_of(rng, *_GRIMES), body * (1 + 0.4 * runs) * rng.uniform(0.12, 0.45))
+    wisps = fractal(rng, shape, length_px * rng.uniform(0.2, 1), length_px * rng.uniform(0.03, 0.2))
+    layer.paint(one_of(rng, *_GRIMES), body * (1 + 0.4 * wisps) * rng.uniform(0.12, 0.45))
     layer.label(LOOK_ALIKE, body > 0.6)
+    return layer
+
+
+def thick_dirt(rng: Generator, length_px: float) -> Layer:
+    """As dark as a light scorch, but with no core and no edge."""
+    layer = Layer(length_px, length_px * rng.uniform(0.25, 0.8))
+    shape, body = layer.shape, dome(layer.shape)
+    clumps = fractal(rng, shape, length_px * rng.uniform(0.15, 0.5), layer.size[1] / 4)
+    cover = (body * 2.5 + 0.35 * clumps - 0.3).clip(0, 1) * (body * 6).clip(0, 1)
+    specks = grain(rng, shape, log_uniform(rng, 2, 20), rng.uniform(1.5, 4))
+    opacity = cover * (1 + 0.15 * clumps + specks * rng.uniform(0.05, 0.3)) * rng.uniform(0.4, 0.65)
+    layer.paint(one_of(rng, *_GRIMES), opacity)
+    layer.label(LOOK_ALIKE, cover > 0.4)
+    return layer
+
+
+def runs(rng: Generator, length_px: float) -> Layer:
+    """A fan of thin trails, which rain has washed out of a joint or a drain hole."""
+    layer = Layer(length_px, length_px * rng.uniform(0.3, 0.9))
+    count, bend = rng.integers(3, 25), rng.normal(0, 0.08)
+    starts = np.column_stack([np.full(count, 0.03), rng.normal(0.5, rng.uniform(0, 0.15), count)])
+    ends = np.column_stack([rng.uniform(0.4, 1, count), rng.normal(0.5, 0.14, count)])
+    paths = [
+        wander(rng, start * layer.size, end * layer.size, bend, 0.04)
+        for start, end in zip(starts, ends, strict=True)
+    ]
+    trails = blurred(lines(layer.shape, paths, log_uniform(rng, 0.8, 4)), rng.uniform(0.7, 2.2))
+    fade = (1 - axes(layer.shape)[0]) / 2
+    layer.paint(one_of(rng, *_GRIMES, *_GREASES), trails * fade * rng.uniform(0.25, 0.7))
+    layer.label(LOOK_ALIKE, widened(layer.rgba[3] > 0.08, 2))
     return layer
 
 
@@ -133,8 +163,8 @@ def soil(rng: Generator, layer: Layer, edge_y: float) -> float:
     if rng.random() < 0.35:
         slant, bend = rng.normal(0, 1.5), rng.normal(0, 0.06)
         starts = rng.uniform(0, 1, (rng.integers(10, 140), 2)) * layer.size
-        runs = rng.uniform(0.1, 0.5, (len(starts), 1)) * min(height_px, width_px) * (slant, 1)
-        paths = [wander(rng, a, a + run, bend, 0.06) for a, run in zip(starts, runs, strict=True)]
+        moves = rng.uniform(0.1, 0.5, (len(starts), 1)) * min(height_px, width_px) * (slant, 1)
+        paths = [wander(rng, a, a + run, bend, 0.06) for a, run in zip(starts, moves, strict=True)]
         flow = blurred(lines(shape, paths, rng.uniform(0.8, 3)), rng.uniform(0.6, 2))
         grime += flow * (1 + 0.5 * grain(rng, shape, 25)) * rng.uniform(0.04, 0.25)
     layer.paint(one_of(rng, *_GRIMES), grime.clip(max=0.7))

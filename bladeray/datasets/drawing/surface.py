@@ -8,10 +8,61 @@ import numpy as np
 from numpy.random import Generator
 
 from bladeray.datasets.drawing import burns, coating, cracks, fittings, stains
+from bladeray.datasets.drawing.finish import Photos, roughened
 from bladeray.datasets.drawing.layer import Layer
 from bladeray.datasets.drawing.shapes import log_uniform
 
-_Painter = Callable[[Generator, float], Layer]
+
+@dataclass(frozen=True)
+class _Kind:
+    """A kind of mark that can lie anywhere on the skin."""
+
+    paint: Callable[[Generator, float], Layer]
+    share: float
+    least_px: float
+    most_chords: float
+    most: int = 1
+    """How many may come together."""
+    framed: float = 1
+    """How much of `Surface.least_px` it must span."""
+
+
+_STAINS = (
+    _Kind(stains.drip, 0.26, 14, 0.8, most=5),
+    _Kind(stains.blot, 0.18, 3, 0.12, most=10),
+    _Kind(stains.dropping, 0.06, 8, 0.25),
+    _Kind(stains.smudge, 0.08, 30, 1.5),
+    _Kind(stains.thick_dirt, 0.07, 30, 1.2),
+    _Kind(stains.runs, 0.08, 30, 1.1),
+)
+"""These run with the airflow."""
+_LOOK_ALIKES = (
+    *_STAINS,
+    _Kind(fittings.receptor, 0.1, 6, 0.12),
+    _Kind(fittings.lettering, 0.05, 16, 0.7),
+    _Kind(fittings.repair, 0.06, 16, 0.8),
+    _Kind(fittings.stickers, 0.03, 20, 0.6),
+    _Kind(fittings.studs, 0.03, 40, 1.2),
+)
+_SPANWISE_SHARES = {"pitting": 0.16, "worn_band": 0.08, "split_edge": 0.06, "oil": 0.03}
+
+
+def _free_damage(on_colour: bool) -> list[_Kind]:
+    return [
+        _Kind(cracks.hairline, 0.08, 28, 1.0),
+        _Kind(cracks.weeping_crack, 0.04, 40, 1.2),
+        _Kind(cracks.star, 0.025, 34, 0.9),
+        _Kind(cracks.open_crack, 0.055, 36, 1.4),
+        _Kind(cracks.crazing, 0.04, 30, 0.7),
+        _Kind(burns.puncture, 0.055, 30, 1.3),
+        _Kind(burns.burst, 0.05, 40, 1.3),
+        _Kind(burns.soot, 0.05, 26, 0.7),
+        _Kind(burns.soot_trail, 0.055, 30, 0.7, framed=0.7),
+        _Kind(partial(coating.bald_patch, on_colour=on_colour), 0.11, 16, 1.1, framed=0.4),
+        _Kind(partial(coating.chips, on_colour=on_colour), 0.04, 20, 0.5, framed=0.3),
+        _Kind(coating.ground_patch, 0.03, 45, 1.0),
+        _Kind(coating.pin_hole, 0.05, 3, 0.035, framed=0),
+    ]
 
 
 @dataclass
@@ -24,6 +75,8 @@ class Surface:
     """Points of the layer that the picture shows."""
     edge_y: float
     """Where the leading edge runs, from -1 to 1."""
+    photos: Photos = ()
+    """From which marks take their grain."""
     least_px: float = 0
     """No damage is shorter, as in a photo that was framed round it."""
     coloured: bool = False
@@ -63,54 +116,44 @@ class Surface:
     def add_look_alikes(self, count: int) -> None:
         rng = self.rng
         flow_deg = rng.choice([90, -90]) + rng.normal(0, 15)
-        for _ in range(count):
-            kind = rng.choice(6, p=[0.33, 0.22, 0.07, 0.13, 0.12, 0.13])
-            if kind == 0:
-                for _ in range(rng.choice([1, 1, 2, 5])):
-                    self._add(stains.drip, 14, 0.8, flow_deg + rng.normal(0, 8))
-            elif kind == 1:
-                for _ in range(rng.choice([1, 2, 4, 10])):
-                    self._add(stains.blot, 3, 0.1, flow_deg + rng.normal(0, 15))
-            elif kind == 2:
-                self._add(stains.dropping, 8, 0.25, flow_deg)
-            elif kind == 3:
-                self._add(stains.smudge, 30, 1.5, rng.choice([0, flow_deg]))
-            elif kind == 4:
-                self._add(fittings.receptor, 6, 0.12, 0)
-            else:
-                self._add(
-                    (fittings.lettering, fittings.repair)[rng.integers(2)],
-                    16,
-                    0.7,
-                    90 * int(rng.integers(4)),
-                )
+        shares = np.array([each.share for each in _LOOK_ALIKES])
+        for number in rng.choice(len(shares), count, p=shares / shares.sum()):
+            kind = _LOOK_ALIKES[number]
+            for _ in range(round(log_uniform(rng, 1, kind.most))):
+                mark = kind.paint(rng, self._length_px(kind))
+                if kind in _STAINS:
+                    turn_deg = flow_deg * (kind.most > 1 or rng.random() < 0.7) + rng.normal(0, 10)
+                    self._place(mark, self._somewhere(), turn_deg)
+                else:
+                    self.layer.place(mark, self._somewhere(), 90 * int(rng.integers(4)))
 
     def add_damage(self) -> None:
-        rng = self.rng
-        kind = rng.choice(list(_SHARES), p=list(_SHARES.values()))
-        turn_deg = (
-            rng.choice([0, 90, rng.uniform(0, 180)]) + rng.normal(0, 8) + 180 * rng.integers(2)
-        )
-        if kind in _FREE_MARKS:
-            paint, least_px, most_chords = _FREE_MARKS[kind]
-            least_px = max(least_px, self.least_px * (kind != "pin_hole"))
-            self._add(paint, least_px, most_chords, turn_deg)
-        elif kind == "bald_patch":
-            paint = partial(coating.bald_patch, on_colour=self.coloured)
-            self._add(paint, max(16, self.least_px / 2), 1.1, turn_deg)
-        else:
-            self._add_along_span(kind)
+        rng, kinds = self.rng, _free_damage(self.coloured)
+        shares = np.array([*(each.share for each in kinds), *_SPANWISE_SHARES.values()])
+        number = rng.choice(len(shares), p=shares / shares.sum())
+        if number >= len(kinds):
+            self._add_along_span([*_SPANWISE_SHARES][number - len(kinds)])
+            return
+        kind = kinds[number]
+        mark = kind.paint(rng, self._length_px(kind, self.least_px * kind.framed))
+        x_px, y_px = self._somewhere()
+        if kind.framed and rng.random() < 0.2:  # Much damage starts at an edge.
+            y_px = float(np.clip(rng.choice([0, self.chord_px]), *self._view_across_px))
+        turn_deg = rng.choice([0, 90, rng.uniform(0, 180)]) + rng.normal(0, 8)
+        self._place(mark, (x_px, y_px), turn_deg + 180 * rng.integers(2))
 
     def _add_along_span(self, kind: str) -> None:
         rng, (x_px, y_px) = self.rng, self._somewhere()
         width_px = float(
-            np.clip(self.chord_px * log_uniform(rng, 0.07, 0.55), 6 + self.least_px / 5, 230)
+            np.clip(self.chord_px * log_uniform(rng, 0.05, 0.6), 6 + self.least_px / 6, 230)
         )
         length_px = min(width_px * log_uniform(rng, 3, 25), 1.6 * self.layer.size[0])
         if np.abs(self.in_view_px[:, 1] - self._edge_px()).min() < width_px / 3:
             y_px = self._edge_px()
-        if kind == "erosion":
+        if kind == "pitting":
             mark = coating.erosion(rng, length_px, width_px, self.coloured)
+        elif kind == "worn_band":
+            mark = coating.worn_band(rng, length_px, width_px, self.coloured)
         elif kind == "split_edge":
             mark = cracks.split_edge(rng, length_px, min(width_px, 110))
         elif self.chord_px > 130:
@@ -118,12 +161,19 @@ class Surface:
         else:
             width_px = self.chord_px * rng.uniform(0.5, 1.1)
             mark, y_px = stains.oil(rng, width_px * rng.uniform(2, 5), width_px), self.chord_px / 2
-        self.layer.place(mark, (x_px, y_px))
+        self._place(mark, (x_px, y_px))
 
-    def _add(self, paint: _Painter, least_px: float, most_chords: float, turn_deg: float) -> None:
-        most_px = max(1.3 * least_px, most_chords * min(self.chord_px, 400))
-        length_px = log_uniform(self.rng, max(least_px, most_px / 7), min(most_px, 480))
-        self.layer.place(paint(self.rng, length_px), self._somewhere(), turn_deg)
+    def _place(self, mark: Layer, centre_px: tuple[float, float], turn_deg: float = 0) -> None:
+        self.layer.place(roughened(self.rng, mark, self.photos), centre_px, turn_deg)
+
+    def _length_px(self, kind: _Kind, least_px: float = 0) -> float:
+        least_px = max(least_px, kind.least_px)
+        most_px = max(1.3 * least_px, kind.most_chords * min(self.chord_px, 400))
+        return log_uniform(self.rng, max(least_px, most_px / 7), min(most_px, 480))
+
+    @property
+    def _view_across_px(self) -> tuple[float, float]:
+        return self.in_view_px[:, 1].min(), self.in_view_px[:, 1].max()
 
     def _somewhere(self) -> tuple[float, float]:
         x_px, y_px = self.in_view_px[self.rng.integers(len(self.in_view_px))]
@@ -131,28 +181,3 @@ class Surface:
 
     def _edge_px(self) -> float:
         return (self.edge_y + 1) / 2 * self.chord_px
-
-
-_FREE_MARKS: dict[str, tuple[_Painter, float, float]] = {
-    "hairline": (cracks.hairline, 28, 1.0),
-    "open_crack": (cracks.open_crack, 36, 1.4),
-    "crazing": (cracks.crazing, 30, 0.7),
-    "puncture": (burns.puncture, 30, 1.3),
-    "soot": (burns.soot, 26, 0.7),
-    "soot_trail": (burns.soot_trail, 34, 0.7),
-    "pin_hole": (coating.pin_hole, 3, 0.035),
-}
-"""Each with its least length in pixels, and its greatest in chords."""
-_SHARES = {
-    "hairline": 0.11,
-    "open_crack": 0.06,
-    "crazing": 0.05,
-    "split_edge": 0.07,
-    "puncture": 0.08,
-    "soot": 0.07,
-    "soot_trail": 0.07,
-    "erosion": 0.24,
-    "bald_patch": 0.18,
-    "oil": 0.03,
-    "pin_hole": 0.04,
-}

@@ -14,6 +14,7 @@ from torch import Tensor
 from bladeray.datasets.drawing.layer import LABELS, UNKNOWN
 from bladeray.datasets.drawing.scene import BLADE, Scene
 from bladeray.models.cascade.networks import FrameHead, vit_tokens
+from bladeray.models.precision import quickest_on_cpu
 from bladeray.training.cascade.losses import as_images, damage_loss, parts_loss, reach_loss, shares
 from bladeray.training.cascade.optimizing import Report, optimize
 
@@ -31,7 +32,8 @@ class EncodedScene:
 @torch.no_grad()
 def encode(vit: Any, scene: Scene, side_px: int) -> EncodedScene:
     square = scene.resized(side_px, side_px)
-    return EncodedScene(square, vit_tokens(vit, as_images([square.pixels]))[0].half())
+    with quickest_on_cpu():
+        return EncodedScene(square, vit_tokens(vit, as_images([square.pixels]))[0].half())
 
 
 def fit_frame_head(

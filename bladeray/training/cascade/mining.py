@@ -26,6 +26,7 @@ from bladeray.inspection.imaging import Imaging
 from bladeray.inspection.network_io import resized
 from bladeray.models.cascade.folder import CROP_PX
 from bladeray.models.cascade.networks import CropEmbedder, Proposer
+from bladeray.models.precision import quickest_on_cpu
 from bladeray.training.cascade.losses import as_images
 
 _DAMAGED_SHARE, _SOUND_SHARE = 0.25, 0.01
@@ -140,5 +141,6 @@ def embed(
     crops = [
         Imaging().crop(each, x.tolist(), CROP_PX) for each, x in zip(pixels, windows, strict=True)
     ]
-    outputs = (each.numpy() for each in embedder(as_images(crops)))
+    with quickest_on_cpu():
+        outputs = [each.float().numpy() for each in embedder(as_images(crops))]
     return list(map(embedding, *outputs, regions, windows))
