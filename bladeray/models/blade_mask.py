@@ -16,6 +16,8 @@ from bladeray.models.folder import SavedModel
 CLASSES = ("background", "blade", "tower")
 """In the order of a mask file's values. The nacelle and the hub count as tower."""
 INPUT_PX = 320
+GATE = "gate"
+"""The tensor of the gate's weights and then its bias, in a mask that has one."""
 
 
 class MaskHead(nn.Module):
@@ -43,18 +45,34 @@ class MaskHead(nn.Module):
 class BladeMask(nn.Module):
     """RGB in 0..1 to the probability of each of CLASSES, at half the input's size."""
 
-    def __init__(self, vit: Any, head: MaskHead) -> None:
+    def __init__(self, vit: Any, head: MaskHead, gate: nn.Linear | None = None) -> None:
+        """The `gate` gives the log-odds that a blade is in view. If none is, all is background."""
         super().__init__()
-        self.vit, self.head = vit, head
+        self.vit, self.head, self.gate = vit, head, gate
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.head(images, vit_taps(self.vit, images))[0].softmax(1)
+        probabilities, summary = self.ungated(images)
+        if self.gate is None:
+            return probabilities
+        turbine = probabilities[:, 1:] * (self.gate(summary) > 0)[..., None, None]
+        return torch.cat([1 - turbine.sum(1, keepdim=True), turbine], dim=1)
+
+    def ungated(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The probabilities, and the mean token of the frame and of what is taken for blade."""
+        taps = vit_taps(self.vit, images)
+        fine, coarse = self.head(images, taps)
+        tokens, blade = torch.cat(taps, dim=1), coarse.softmax(1)[:, 1:2] + 1e-4
+        on_blade = (tokens * blade).sum((2, 3)) / blade.sum((2, 3))
+        return fine.softmax(1), torch.cat([tokens.mean((2, 3)), on_blade], dim=1)
 
 
 def load_blade_mask(saved: SavedModel) -> BladeMask:
     if saved.card.backbone is None:
         raise BladerayError(f"The model.json of {saved.card.name} names no backbone")
     vit: Any = load_backbone(saved.card.backbone, dynamic_img_size=True)
-    head = MaskHead(vit.embed_dim)
-    head.load_state_dict(saved.tensors())
-    return BladeMask(vit, head).eval()
+    head, tensors, gate = MaskHead(vit.embed_dim), saved.tensors(), None
+    if (weights := tensors.pop(GATE, None)) is not None:
+        gate = nn.Linear(len(weights) - 1, 1)
+        gate.load_state_dict({"weight": weights[None, :-1], "bias": weights[-1:]})
+    head.load_state_dict(tensors)
+    return BladeMask(vit, head, gate).eval()

@@ -15,7 +15,7 @@ from bladeray.models.scn.network import NO_DEFECT, Matrix, Scn
 
 _LOCALIZER = "localizer."
 _SCN = "scn."
-_GATE = "gate"
+GATE = "gate"
 
 
 class _Architecture(BaseModel):
@@ -50,7 +50,7 @@ class ScnModel:
             for name, each in vars(self.scn).items()
         }
         if self.gate is not None:
-            arrays[_GATE] = self.gate.astype(np.float32)
+            arrays[GATE] = self.gate.astype(np.float32)
         return SavedModel(card, save(arrays))
 
     @classmethod
@@ -67,7 +67,7 @@ class ScnModel:
             raise BladerayError(f"{card.name} is not a whole scn model: {error}") from None
         localizer = SavedModel(architecture.localizer, save(_starting_with(_LOCALIZER, arrays)))
         return cls(
-            localizer, backbone, card.view.input_px, scn, architecture.outputs, arrays.get(_GATE)
+            localizer, backbone, card.view.input_px, scn, architecture.outputs, arrays.get(GATE)
         )
 
 

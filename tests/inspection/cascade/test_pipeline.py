@@ -100,3 +100,8 @@ def test_a_park_has_no_blade_and_a_close_up_has_one(name, real_data):
         "no_blade"
     }
     assert {x.status for x in inspect(files_below(real_data / "wtbd")[::6])} == {"inspected"}
+
+
+def test_the_detectors_mask_finds_no_blade_in_a_park(real_data):
+    inspect = load_model("bladeyolo", device="cpu").inspect_all
+    assert {x.status for x in inspect(files_below(real_data / "no-blade/park"))} == {"no_blade"}
