@@ -26,6 +26,10 @@ class Prepared:
 
     photo: Photo
 
+    @property
+    def size_px(self) -> tuple[int, int]:
+        return self.photo.width_px, self.photo.height_px
+
 
 PreparedT = TypeVar("PreparedT", bound=Prepared)
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from bladeray.inspection.export import ExportedNetwork
 from bladeray.models.card import View
-from bladeray.models.cascade.folder import CROP_PX, TILE_PX, CascadeModel
+from bladeray.models.cascade.folder import CROP_PX, TILE_VIEW, CascadeModel
 from bladeray.models.folder import SavedModel
 
 
@@ -48,7 +48,6 @@ def cascade_networks(saved: SavedModel) -> list[ExportedNetwork]:
         "output_weights": classifier.output_weights.tolist(),
         "output_biases": classifier.output_biases.tolist(),
     }
-    tile_view = View(input_px=TILE_PX, resize="letterbox")
     return [
         ExportedNetwork(
             "frame.onnx",
@@ -59,7 +58,7 @@ def cascade_networks(saved: SavedModel) -> list[ExportedNetwork]:
             frame_details,
         ),
         ExportedNetwork(
-            "proposer.onnx", tile_view, proposer, proposer, ["labels"], {"classes": labels}
+            "proposer.onnx", TILE_VIEW, proposer, proposer, ["labels"], {"classes": labels}
         ),
         ExportedNetwork(
             "classifier.onnx", View(input_px=CROP_PX), patches, patches, ["hidden"], output_layer

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from bladeray.inspection.boxes import ious
+from bladeray.inspection.boxes import areas, intersections
 from bladeray.inspection.cascade.judging import Judged
 from bladeray.inspection.cascade.outlines import gap_px, length_px, share_inside, union
 from bladeray.inspection.cascade.proposals import OIL, SMALL_BY_NATURE
-from bladeray.inspection.cascade.regions import Floats, Region
+from bladeray.inspection.cascade.regions import STRIDE_PX, Floats, Region
 from bladeray.inspection.result import UNUSUAL
 
 _STRUCTURAL, _COATING = ("crack", "lightning"), ("erosion", "paint_off")
@@ -22,6 +22,7 @@ _GAP_SHARES = {"erosion": 1.0, "paint_off": 0.3, "crack": 0.25, "lightning": 0.1
 """Pieces are one defect across a gap of this share of the longer."""
 _NEAR_SHARE, _EXTENDING_SHARE, _LARGEST_GAP_SHARE = 0.12, 0.3, 0.3
 _SLENDER = 3.0
+_BLUR_CELLS = 2.5
 _SURE_FAMILY, _SURE_STRUCTURAL, _DOUBT = 0.45, 0.6, 0.3
 
 
@@ -143,8 +144,18 @@ def _extend(group: Group, unjudged: Sequence[Region], long_side_px: int) -> None
 
 
 def _finest(region: Region, others: Sequence[Region]) -> Floats:
-    if not others:
-        return region.outline_px
-    overlaps = ious(region.box_px[None], np.array([each.box_px for each in others]))[0]
-    alike = [each for each, overlap in zip(others, overlaps, strict=True) if overlap > 0.45]
-    return min([region, *alike], key=lambda each: each.pixel_px).outline_px
+    """A coarse map blurs a mark by a few of its cells, which may be more than the mark's size."""
+    start, end = region.box_px.reshape(2, 2)
+    blur_px = _BLUR_CELLS * STRIDE_PX * region.pixel_px
+    inside = [
+        each
+        for each in others
+        if each.pixel_px < region.pixel_px
+        and intersections(each.box_px[None], region.box_px[None]) > 0.7 * areas(each.box_px)
+    ]
+    for pixel_px in sorted({each.pixel_px for each in inside}):
+        pieces = [each.outline_px for each in inside if each.pixel_px == pixel_px]
+        shortfall_px = end - start - np.ptp(np.vstack(pieces), axis=0)
+        if (shortfall_px < np.maximum(2 * blur_px, 0.15 * (end - start))).all():
+            return union(pieces)
+    return region.outline_px

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import cv2
@@ -46,7 +47,7 @@ class Overview:
             turbine, HeatMap(parts, cell_px), HeatMap(labels, cell_px), dirt[0] * blade, reach
         )
 
-    @property
+    @cached_property
     def near_blade(self) -> NDArray[np.bool_]:
         """Damage on an edge can lie just outside the mask."""
         wider = cv2.dilate(self.turbine.blade.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0

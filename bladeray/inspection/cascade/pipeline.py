@@ -24,13 +24,11 @@ from bladeray.inspection.network import Network, Square
 from bladeray.inspection.result import Inspection, plain_boxes
 from bladeray.inspection.runtime.backend import imaging_for, resolve_device
 from bladeray.inspection.tiling import Tiles, check_tile_px, place_tiles
-from bladeray.models.card import View
-from bladeray.models.cascade.folder import CROP_PX, TILE_PX, CascadeModel
+from bladeray.models.cascade.folder import CROP_PX, TILE_PX, TILE_VIEW, CascadeModel
 from bladeray.models.folder import SavedModel
 from bladeray.models.scn.spot_classifier import SpotClassifier
 from bladeray.photo.decode import Photo
 
-_TILE_VIEW = View(input_px=TILE_PX, resize="letterbox")
 _USUAL_TILES_PER_PHOTO = 8
 
 
@@ -39,10 +37,6 @@ class CascadeFrame(Prepared):
     whole: Square
     levels: dict[int, Image]
     """The decode that each level is cut from, by its tiles' side in the photo, finest first."""
-
-    @property
-    def size_px(self) -> tuple[int, int]:
-        return self.photo.width_px, self.photo.height_px
 
     def scale(self, image: Image) -> Floats:
         """From a box in the photo to the same box in one of its decodes."""
@@ -84,7 +78,12 @@ class CascadeInspector(Inspector[CascadeFrame]):
         return [Overview.of(next(outputs), frame.size_px) for frame in batch]
 
     def inspect_batch(self, batch: Sequence[CascadeFrame]) -> list[Inspection]:
-        overviews = self.overviews(batch)
+        return self.inspect_seen(batch, self.overviews(batch))
+
+    def inspect_seen(
+        self, batch: Sequence[CascadeFrame], overviews: Sequence[Overview]
+    ) -> list[Inspection]:
+        """The stages after the whole frame's."""
         tiles = list(map(_tiles_of, batch, overviews))
         proposals = self._proposals(batch, overviews, tiles)
         seen = self._codes(batch, [each.regions for each in proposals])
@@ -133,7 +132,7 @@ class CascadeInspector(Inspector[CascadeFrame]):
     def _tile(self, frame: CascadeFrame, side_px: int, tile_px: Tiles) -> Square:
         image = frame.levels[side_px]
         x0, y0, x1, y1 = (tile_px * frame.scale(image)).round().astype(int).tolist()
-        return self._imaging.fitted(image[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)], _TILE_VIEW)
+        return self._imaging.fitted(image[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)], TILE_VIEW)
 
     def _codes(
         self, batch: Sequence[CascadeFrame], regions: Sequence[Sequence[Region]]

@@ -42,10 +42,6 @@ class DetectorFrame(Prepared):
     close_up_image: Image | None
     """The decode that tiles are cut from, which is no finer than they need."""
 
-    @property
-    def size_px(self) -> tuple[int, int]:
-        return self.photo.width_px, self.photo.height_px
-
 
 class DetectorInspector(Inspector[DetectorFrame]):
     """Runs the kinds bladeyolo, yolo and localizer."""

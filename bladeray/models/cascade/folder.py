@@ -25,6 +25,7 @@ DIRT = "dirt"
 """The one class that is no region's label, as it lies over a whole blade and under other damage."""
 FRAME_PX, TILE_PX, CROP_PX = 352, 256, 112
 """The inputs of the frame network, the proposer and the embedder."""
+TILE_VIEW = View(input_px=TILE_PX, resize="letterbox")
 _STAGES = ("frame", "proposer", "classifier", "examples")
 
 

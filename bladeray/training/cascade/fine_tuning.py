@@ -71,7 +71,7 @@ def fine_tune(
 
     report("Training the proposer")
     proposer = model.proposer_network()
-    zooms = (0.65, 1.5)
+    zooms = (0.65, 2.0)
     sources = [Source(marked, 0.4, zooms, 0.9), Source(scenes, 0.25, zooms, 0), Source(drawn, 0.35)]
     fit_proposer(proposer, sources, settings.steps, 1.5e-3, rng, report)
 
@@ -142,7 +142,7 @@ def _views(scenes: Sequence[Scene], count: int, rng: Generator) -> Iterator[Scen
     for number in np.resize(rng.permutation(len(scenes)), count).tolist():
         scene = scenes[number]
         centre_px = np.array(scene.labels.shape[::-1]) / 2
-        view = scene.warped(view_matrix(rng, centre_px, log_uniform(rng, 0.8, 1.4), 384), 384)
+        view = scene.warped(view_matrix(rng, centre_px, log_uniform(rng, 0.8, 1.9), 384), 384)
         yield replace(view, pixels=relit(rng, view.pixels))
 
 

@@ -18,7 +18,7 @@ from bladeray.inspection.result import Finding
 from bladeray.inspection.tiling import place_tiles
 from bladeray.models.cascade.folder import TILE_PX
 
-_SCENE_PX, _LARGEST_LABEL_PX = 384, 280
+_SCENE_PX, _LARGEST_LABEL_PX, _SMALLEST_LABEL_PX = 384, 280, 14
 _INSIDE_SHARE = 0.7
 
 
@@ -29,13 +29,14 @@ def labelled_scenes(
     most_sound: int,
     rng: Generator,
 ) -> Iterator[Scene]:
-    """One round each label, at the finest level that shows it whole, and some along the blade."""
+    """One round each label, at each level that shows it whole, and some along the blade."""
     with naming(photo.path):
         frame = inspector.prepare(photo.open())
-    (overview,), (inspection,) = inspector.overviews([frame]), inspector.inspect_batch([frame])
+    (overview,) = inspector.overviews([frame])
+    (inspection,) = inspector.inspect_seen([frame], [overview])
     boxes_px, sides_px = photo.boxes_px(*frame.size_px), [*frame.levels]
     longest_px = (boxes_px[:, 2:] - boxes_px[:, :2]).max(axis=1, initial=0)
-    too_large = longest_px[:, None] * TILE_PX / sides_px[:-1] > _LARGEST_LABEL_PX
+    finest = (longest_px[:, None] * TILE_PX / sides_px[:-1] > _LARGEST_LABEL_PX).sum(axis=1)
     for number, (side_px, image) in enumerate(frame.levels.items()):
         scale = TILE_PX / side_px
         width_px, height_px = (max(round(each * scale), 1) for each in frame.size_px)
@@ -43,7 +44,9 @@ def labelled_scenes(
         marks = _label_map(photo, inspection.findings, labels, frame.size_px, size_px)
         blade = (cv2.resize(overview.turbine.blade.astype(np.uint8), size_px) > 0) | (marks > 0)
         pixels = resized(image, width_px, height_px)
-        own_px = boxes_px[too_large.sum(axis=1) == number] * scale
+        # Unless a coarser level is shown the label too, it marks all that lies around it.
+        coarser = (finest < number) & (longest_px * scale > _SMALLEST_LABEL_PX)
+        own_px = boxes_px[(finest == number) | coarser] * scale
         tiles_px = place_tiles(overview.turbine.blade, size_px, _SCENE_PX, margin_cells=0)
         sound_px = rng.permutation(tiles_px)[: -(-most_sound // 2 ** (number + 1))]
         for box_px in (*own_px, *sound_px):
