@@ -40,8 +40,8 @@ def main(data: Path, every: int = 1) -> None:
     import torch
 
     from benchmarks.against_sahi import with_sahi
-    from benchmarks.untrained import untrained
     from bladeray.inspection.runtime.backend import usable_cores
+    from testkit.untrained import untrained
 
     sahi = partial(map, with_sahi(untrained("yolo", {"variant": "yolo11n"}), 0.25))
     torch.set_num_threads(usable_cores())

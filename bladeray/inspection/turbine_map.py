@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from bladeray.inspection.boxes import Boxes
+from bladeray.inspection.result import Outline
 
 Region = NDArray[np.bool_]
 """A grid of any size, stretched over the whole photo."""
@@ -77,6 +78,14 @@ class TurbineMap:
         regions = ndimage.find_objects(ndimage.label(self.blade, np.ones((3, 3)))[0])
         cells = np.array([[x.start, y.start, x.stop, y.stop] for y, x in regions]).reshape(-1, 4)
         return (cells * self._cell_px()).astype(np.float32)
+
+    def blade_outlines_px(self) -> tuple[Outline, ...]:
+        """Through the middles of each blade's outermost cells."""
+        blade = self.blade.astype(np.uint8)
+        contours, _ = cv2.findContours(blade, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        cells = (cv2.approxPolyDP(each, 0.8, closed=True).reshape(-1, 2) for each in contours)
+        corners_px = (((each + 0.5) * self._cell_px()[:2]).round().tolist() for each in cells)
+        return tuple(tuple((x, y) for x, y in each) for each in corners_px)
 
     def touches_blade(self, boxes_px: Boxes) -> NDArray[np.bool_]:
         return self._touches(self.blade, boxes_px, slack_cells=0)

@@ -102,6 +102,7 @@ class CascadeInspector(Inspector[CascadeFrame]):
                     findings=tuple(finding for finding, _ in found),
                     signatures=tuple(signature for _, signature in found),
                     blades_px=plain_boxes(overview.turbine.blade_boxes_px()),
+                    blade_outlines_px=overview.turbine.blade_outlines_px(),
                     tiles_px=plain_boxes(next(iter(own_tiles.values()))),
                 )
             inspections.append(inspection)

@@ -179,6 +179,7 @@ class DetectorInspector(Inspector[DetectorFrame]):
             findings,
             plain_boxes(blades_px),
             plain_boxes(tiles_px),
+            blade_outlines_px=() if finds_blades else turbine.blade_outlines_px(),
         )
 
 

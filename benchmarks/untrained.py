@@ -1,3 +1,0 @@
-from testkit.untrained import untrained
-
-__all__ = ["untrained"]
