@@ -12,6 +12,7 @@ from bladeray.photo.camera import Camera
 from bladeray.photo.jpeg import Jpeg
 from bladeray.photo.metadata import Metadata
 from bladeray.photo.raster import Raster, open_raster
+from bladeray.photo.thermal import is_thermal
 
 Pixels = NDArray[np.uint8]
 """Height x width x RGB."""
@@ -46,10 +47,7 @@ class Photo:
         size = (file.width_px, file.height_px)
         sideways = self._orientation in _SIDEWAYS_ORIENTATIONS
         self.width_px, self.height_px = size[::-1] if sideways else size
-        thermal = isinstance(file, Jpeg) and (
-            file.has_flir_data or metadata.is_dji_radiometric(max(size), file.app3_bytes)
-        )
-        self.camera = metadata.camera(*size, thermal)
+        self.camera = metadata.camera(*size, is_thermal(file, metadata))
 
     def pixels(self, at_least_px: int | None = None) -> Pixels:
         """The full size, or the cheapest reduction whose short side is `at_least_px` or more.

@@ -10,16 +10,19 @@ from numpy.typing import NDArray
 from PIL.JpegImagePlugin import JpegImageFile
 
 from bladeray.errors import UnreadablePhotoError
+from bladeray.photo.metadata_limit import check_metadata_size
 
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
+_RESTART = re.compile(rb"(?=\xff[\xd0-\xd7])")
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL_MARKERS = (0xC0, 0xC1)
-_START_OF_SCAN, _APP0, _APP1, _APP3, _ADOBE = 0xDA, 0xE0, 0xE1, 0xE3, 0xEE
+_START_OF_SCAN, _APP0, _APP1, _APP3, _APP4, _ADOBE = 0xDA, 0xE0, 0xE1, 0xE3, 0xE4, 0xEE
 _START, _END = b"\xff\xd8", b"\xff\xd9"
 _GAP = bytes(512)  # The least that a failed copy leaves unwritten.
 _MAX_SEGMENTS = 10_000
 _MAX_SCANS = 200  # Encoders write about ten, and each costs a pass over the whole frame.
 _MAX_SPARE_BYTES = 128  # Some encoders leave a few. Many mean that the decoder lost its place.
+_MAX_RESTARTS, _MAX_RESTART_PADDING_BYTES = 500_000, 16
 _TRUNCATED = "the JPEG is truncated or damaged: its data ends before the picture does"
 
 
@@ -31,10 +34,11 @@ class Jpeg:
     width_px: int = 0
     height_px: int = 0
     exif: bytes = b""
-    xmp: bytes = b""
+    xmp: list[bytes] = field(default_factory=list)
     has_flir_data: bool = False
-    app3_bytes: int = 0
-    """DJI keeps a thermal sensor's readings here."""
+    readings_bytes: int = 0
+    """In APP3 and APP4, where DJI keeps a thermal sensor's readings."""
+    _xmp_bytes: int = 0
     _sequential: bool = False
     _components: int = 0
     _coding_segments: list[bytes] = field(default_factory=list)
@@ -62,12 +66,14 @@ class Jpeg:
             self.height_px, self.width_px = map(int.from_bytes, (payload[1:3], payload[3:5]))
             self._sequential = marker in _SEQUENTIAL_MARKERS
             self._components = int.from_bytes(payload[5:6])
-        elif marker == _APP3:
-            self.app3_bytes += len(payload)
+        elif marker in (_APP3, _APP4):
+            self.readings_bytes += len(payload)
         elif marker == _APP1 and payload.startswith(b"Exif\0"):
             self.exif = self.exif or payload[6:]
         elif marker == _APP1 and payload.startswith(b"http://ns.adobe.com/xap/"):
-            self.xmp += payload
+            self.xmp.append(payload)
+            self._xmp_bytes += len(payload)
+            check_metadata_size(self._xmp_bytes, "XMP")
         elif marker == _APP1 and payload.startswith(b"FLIR\0"):
             self.has_flir_data = True
 
@@ -84,8 +90,11 @@ class Jpeg:
             return self._decode(tidy, reduction)
         except ValueError as error:
             message = str(error)
-        spare = re.search(r"(\d+) extraneous bytes before marker 0xd9", message)
-        if spare and int(spare[1]) <= _MAX_SPARE_BYTES:
+        if "extraneous bytes" in message:
+            pixels = self._decode_without_restart_padding(tidy, reduction)
+            if pixels is not None:
+                return pixels
+        if _is_spare_at_the_end(message):
             return self._decode(tidy, reduction, strict=False)
         if "subsampling" in message:
             return self._decode_rare_subsampling(reduction)
@@ -110,6 +119,26 @@ class Jpeg:
         width, height = -(-self.width_px // reduction), -(-self.height_px // reduction)
         return simplejpeg.decode_jpeg(data, min_width=width, min_height=height, strict=strict)
 
+    def _decode_without_restart_padding(
+        self, tidy: bytes, reduction: int
+    ) -> NDArray[np.uint8] | None:
+        """Some encoders leave the same few bytes before each restart marker.
+
+        A lenient decoder would pass over real damage too. So they are cut, and it stays strict.
+        """
+        header_bytes = len(_START) + sum(map(len, self._coding_segments))
+        *intervals, last = _RESTART.split(tidy[header_bytes:], _MAX_RESTARTS)
+        for padding in range(1, _MAX_RESTART_PADDING_BYTES + 1) if intervals else ():
+            cut = b"".join([tidy[:header_bytes], *(each[:-padding] for each in intervals), last])
+            try:
+                return self._decode(cut, reduction)
+            except ValueError as error:
+                if _is_spare_at_the_end(str(error)):
+                    return self._decode(cut, reduction, strict=False)
+                if "extraneous bytes" not in str(error):
+                    break
+        return None
+
     def _decode_rare_subsampling(self, reduction: int) -> NDArray[np.uint8]:
         image = JpegImageFile(io.BytesIO(self.data))
         image.draft("RGB", (self.width_px // reduction, self.height_px // reduction))
@@ -125,3 +154,8 @@ class Jpeg:
         # Two zeros stay, because the last of the picture's own bytes may be zero.
         kept = min(len(scans), len(scans.rstrip(b"\0")) + 2)
         return header[:-3] + b"\x00\x3f\x00" + scans[:kept] + _END
+
+
+def _is_spare_at_the_end(message: str) -> bool:
+    spare = re.search(r"(\d+) extraneous bytes before marker 0xd9", message)
+    return spare is not None and int(spare[1]) <= _MAX_SPARE_BYTES

@@ -11,16 +11,14 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from bladeray.photo.camera import Camera
+from bladeray.photo.metadata_limit import TagReader
+from bladeray.photo.xmp import read_xmp
 
 # Pillow warns of each broken tag, without naming the file.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
 
-# Not an XML parser: cameras write control bytes and unbalanced tags, which would lose every field.
-_XMP_FIELD = re.compile(rb"drone-dji:(\w{1,40})\s{0,9}(?:=\s{0,9}[\"']|>)([^\"'<]{0,80})[\"'<]")
 _TIME = re.compile(r"(\d{4})\D(\d\d)\D(\d\d)\D(\d\d)\D(\d\d)\D(\d\d)")
 _RTK_FIXED = 50
-_MIN_THERMAL_READINGS_BYTES = 160 * 120 * 2
-_MAX_THERMAL_SIDE_PX = 1280
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,25 +26,29 @@ class Metadata:
     tags: dict[int, Any]
     gps: dict[int, Any]
     dji: dict[str, str]
+    other_xmp: dict[str, str]
 
     @classmethod
-    def parse(cls, exif: bytes, xmp: bytes) -> "Metadata":
+    def parse(cls, exif: bytes, xmp: list[bytes]) -> "Metadata":
         tags: dict[int, Any] = {}
         gps: dict[int, Any] = {}
         if exif:
             # Pillow fails on damaged directories in many ways. Each is read apart from the rest.
             directory = Image.Exif()
             with suppress(Exception):
-                directory.load(exif)
-            for tag in (Base.Orientation, Base.Make):
+                directory.load_from_fp(TagReader(exif.removeprefix(b"Exif\0\0")))
+            for tag in (Base.Orientation, Base.Make, Base.Model):
                 with suppress(Exception):
                     tags[tag] = directory[tag]
             with suppress(Exception):
                 tags = directory.get_ifd(IFD.Exif) | tags
             with suppress(Exception):
                 gps = directory.get_ifd(IFD.GPSInfo)
-        fields = _XMP_FIELD.findall(xmp)
-        return cls(tags, gps, {k.decode(): v.decode(errors="replace").strip() for k, v in fields})
+        return cls(tags, gps, *read_xmp(xmp))
+
+    @property
+    def camera_name(self) -> str:
+        return " ".join(_text(self.tags.get(tag)) for tag in (Base.Make, Base.Model))
 
     @property
     def orientation(self) -> int:
@@ -55,7 +57,7 @@ class Metadata:
 
     def camera(self, width_px: int, height_px: int, thermal: bool = False) -> Camera:
         latitude, longitude = self._position()
-        yaw_deg = _number(self.dji.get("GimbalYawDegree"), -360, 360)
+        yaw_deg, pitch_deg, roll_deg = self._gimbal_deg()
         rtk_flag = _number(self.dji.get("RtkFlag"), 0, 255)
         laser_hit = self.dji.get("LRFStatus") == "Normal"
         return Camera(
@@ -64,21 +66,21 @@ class Metadata:
             longitude=longitude,
             relative_altitude_m=_number(self.dji.get("RelativeAltitude"), -2000, 5000),
             yaw_deg=yaw_deg,
-            pitch_deg=_number(self.dji.get("GimbalPitchDegree"), -180, 180),
-            roll_deg=_number(self.dji.get("GimbalRollDegree"), -180, 180),
+            pitch_deg=pitch_deg,
+            roll_deg=roll_deg,
             focal_length_px=self._focal_length_px(*sorted((width_px, height_px))),
             range_m=_number(self.dji.get("LRFTargetDistance"), 0.1, 3000) if laser_hit else None,
             rtk_fixed=None if rtk_flag is None else rtk_flag == _RTK_FIXED,
-            thermal=thermal or self.dji.get("ImageSource") == "InfraredCamera",
+            thermal=thermal,
         )
 
-    def is_dji_radiometric(self, long_side_px: int, app3_bytes: int) -> bool:
-        """Older DJI thermal files name no lens, and are known by the readings that they carry."""
-        return (
-            _text(self.tags.get(Base.Make)) == "DJI"
-            and long_side_px <= _MAX_THERMAL_SIDE_PX
-            and app3_bytes >= _MIN_THERMAL_READINGS_BYTES
+    def _gimbal_deg(self) -> tuple[float | None, float | None, float | None]:
+        yaw, pitch, roll = (
+            _number(self.dji.get(f"Gimbal{axis}Degree"), -limit, limit)
+            for axis, limit in (("Yaw", 360), ("Pitch", 180), ("Roll", 180))
         )
+        # The Mini 2 writes zeros whichever way it looks.
+        return (yaw, pitch, roll) if yaw or pitch or roll else (None, None, None)
 
     def _taken_at(self) -> datetime | None:
         # The plain DateTime tag is not asked: editors set it to the time of saving.

@@ -5,6 +5,7 @@ installs a package whenever it meets a file that it cannot identify.
 """
 
 import io
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,12 +17,13 @@ from PIL.TiffImagePlugin import TiffImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
 from bladeray.errors import UnreadablePhotoError
+from bladeray.photo.metadata_limit import MAX_METADATA_BYTES, TagReader, check_metadata_size
 
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PNG_PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"IDAT", b"IEND")
 _MAX_PNG_CHUNKS = 200_000
-_XMP_TAG = 700
+_PNG_XMP = b"XML:com.adobe.xmp\0"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +33,8 @@ class Raster:
     width_px: int
     height_px: int
     exif: bytes
-    xmp: bytes
+    xmp: list[bytes]
+    is_16_bit_grey: bool
 
     @property
     def upright(self) -> bool:
@@ -41,7 +44,7 @@ class Raster:
     def decode(self, reduction: int) -> NDArray[np.uint8]:
         """RGB at full size: these formats have no cheaper way. Alpha is dropped."""
         image = self.reader(io.BytesIO(self.data))
-        if image.mode.startswith("I;16"):
+        if self.is_16_bit_grey:
             # Pillow's own conversion clips 16-bit grey to white.
             return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
@@ -54,8 +57,8 @@ def open_raster(data: bytes) -> Raster | None:
         data, exif, xmp = _split_png(data)
         image = PngImageFile(io.BytesIO(data))
     elif data.startswith(_TIFF_SIGNATURES):
-        image = tiff = TiffImageFile(io.BytesIO(data))
-        exif, xmp = data, tiff.tag_v2.get(_XMP_TAG, b"")
+        image = TiffImageFile(TagReader(data))
+        exif, xmp = data, image.info.get("xmp", b"")
     elif data.startswith(b"RIFF") and data[8:12] == b"WEBP":
         image = WebPImageFile(io.BytesIO(data))
         exif, xmp = image.info.get("exif", b""), image.info.get("xmp", b"")
@@ -67,13 +70,15 @@ def open_raster(data: bytes) -> Raster | None:
         raise UnreadablePhotoError(
             "the file holds signed or 32-bit measurements, not colours: save it with 8 or 16 bits"
         )
-    return Raster(type(image), data, *image.size, exif, xmp if isinstance(xmp, bytes) else b"")
+    xmp = xmp if isinstance(xmp, bytes) else b""
+    check_metadata_size(len(xmp), "XMP")
+    return Raster(type(image), data, *image.size, exif, [xmp], image.mode.startswith("I;16"))
 
 
 def _split_png(data: bytes) -> tuple[bytes, bytes, bytes]:
     """Part the picture from its EXIF and XMP, so that damaged metadata cannot cost the picture."""
     picture: list[bytes | memoryview] = [_PNG_SIGNATURE]
-    exif = xmp = b""
+    exif = xmp_chunk = b""
     start = len(_PNG_SIGNATURE)
     for _ in range(_MAX_PNG_CHUNKS):
         kind = data[start + 4 : start + 8]
@@ -84,9 +89,22 @@ def _split_png(data: bytes) -> tuple[bytes, bytes, bytes]:
             picture.append(memoryview(data)[start:end])
         elif kind == b"eXIf":
             exif = data[start + 8 : end - 4]
-        elif kind == b"iTXt" and data.startswith(b"XML:com.adobe.xmp", start + 8):
-            xmp = data[start + 8 : end - 4]
+        elif kind == b"iTXt" and data.startswith(_PNG_XMP, start + 8):
+            xmp_chunk = data[start + 8 + len(_PNG_XMP) : end - 4]
         if kind == b"IEND":
-            return b"".join(picture), exif, xmp
+            return b"".join(picture), exif, _png_text(xmp_chunk)
         start = end
     raise UnreadablePhotoError(f"the PNG has more than {_MAX_PNG_CHUNKS:,} chunks")
+
+
+def _png_text(chunk: bytes) -> bytes:
+    """From an iTXt chunk after its keyword: two flags, two names, and text that may be packed."""
+    text = chunk[2:].split(b"\0", 2)[-1]
+    try:
+        return (
+            zlib.decompressobj().decompress(text, MAX_METADATA_BYTES + 1)
+            if chunk[:1] == b"\1"
+            else text
+        )
+    except zlib.error:
+        return b""

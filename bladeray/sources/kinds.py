@@ -31,7 +31,9 @@ _LITTER = re.compile(
     r"|\$RECYCLE\.BIN|System Volume Information|lost\+found|[^/]*:Zone\.Identifier)(?=/|\Z)",
     re.IGNORECASE,
 )
-_DJI_THERMAL = re.compile(r"(?:^|/)DJI_(?:\d{14}_)?\d{4}_(?:T|THRM)(?:_[^/]*)?\.\w+\Z", re.I)
+_THERMAL_NAME = re.compile(  # DJI's, and Autel's.
+    r"(?:^|/)(?:DJI_(?:\d{14}_)?\d{4}_(?:T|THRM)|IRX_\d{4,})(?:[_ -][^/]*)?\.\w+\Z", re.IGNORECASE
+)
 
 
 def suffix_of(path: str) -> str:
@@ -55,7 +57,7 @@ def refusal_of(path: str, size_bytes: int, problem: str | None = None) -> Refusa
     # Object keys often have no extension, so such a file is judged by its content.
     if suffix and suffix not in PHOTO_SUFFIXES:
         return Refusal("skipped", f"not a photo (.{suffix})")
-    if _DJI_THERMAL.search(path):
+    if _THERMAL_NAME.search(path):
         return THERMAL
     if problem:
         return Refusal("unreadable", problem)

@@ -1,4 +1,5 @@
 import io
+import re
 import struct
 import zlib
 
@@ -170,6 +171,27 @@ def without_scan_parameters(data):
 def test_a_whole_picture_in_an_untidy_jpeg_is_read(quirk):
     data = saved(scene())
     assert np.array_equal(decoded(quirk(data)), decoded(data))
+
+
+def padded(data, spare):
+    start = data.index(b"\xff\xda")
+    return data[:start] + re.sub(rb"(?=\xff[\xd0-\xd7])", spare, data[start:])
+
+
+@pytest.mark.parametrize("spare", [b"\0", b"\0\0", b"ab", bytes(12), b"\xff\xff"])
+@pytest.mark.parametrize("at_least", [None, 8])
+@pytest.mark.parametrize("progressive", [False, True])
+def test_spare_bytes_before_each_restart_marker_are_passed_over(spare, at_least, progressive):
+    data = saved(scene(320, 400), restart_marker_rows=1, progressive=progressive)
+    assert np.array_equal(decoded(padded(data, spare), at_least), decoded(data, at_least))
+
+
+def test_spare_bytes_excuse_no_damage_after_them():
+    data = padded(saved(scene(320, 400), restart_marker_rows=1), b"ab")
+    last = data.rindex(b"\xff\xd3")
+    for damaged in (data[:last], data[: last - 60] + data[last:]):
+        with pytest.raises(UnreadablePhotoError):
+            decoded(damaged)
 
 
 def test_rare_chroma_subsampling_is_read():

@@ -1,5 +1,6 @@
 import io
 import math
+import struct
 from dataclasses import astuple
 from datetime import datetime
 
@@ -10,16 +11,18 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 from PIL.PngImagePlugin import PngInfo
 
+from bladeray.errors import UnreadablePhotoError
 from bladeray.photo.camera import Camera
 from bladeray.photo.decode import open_photo
+from bladeray.sources.kinds import THERMAL, refusal_of
 
 NEAR_AARHUS = {1: "N", 2: (56.0, 9.0, 36.0), 3: "E", 4: (10.0, 12.0, 0.0)}
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:PIL.TiffImagePlugin")
 
 
-def exif_of(tags=None, gps=None):
+def exif_of(tags=None, gps=None, make="DJI", model=""):
     exif = Image.Exif()
-    exif[Base.Make] = "DJI"
+    exif[Base.Make], exif[Base.Model] = make, model
     exif[IFD.Exif] = tags or {Base.ISOSpeedRatings: 100}
     exif[IFD.GPSInfo] = gps or {GPS.GPSAltitude: 1.0}
     return exif.tobytes()
@@ -30,9 +33,16 @@ def xmp_of(**fields):
     return f"<x:xmpmeta><rdf:Description {attributes}/></x:xmpmeta>".encode()
 
 
+def packet(content, prefix="drone-dji"):
+    return f"""<?xpacket begin="\ufeff"?><x:xmpmeta xmlns:x="adobe:ns:meta/">
+<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+<rdf:Description xmlns:{prefix}="http://www.dji.com/drone-dji/1.0/">{content}
+</rdf:Description></rdf:RDF></x:xmpmeta><?xpacket end="w"?>""".encode()
+
+
 def photo_with(exif=b"", xmp=b"", size=(80, 60), kind="JPEG", **options):
     file, text = io.BytesIO(), PngInfo()
-    text.add_itxt("XML:com.adobe.xmp", xmp.decode(errors="replace"))
+    text.add_itxt("XML:com.adobe.xmp", xmp.decode(errors="replace"), zip=True)
     Image.new("RGB", size).save(file, kind, exif=exif, xmp=xmp, pnginfo=text, **options)
     return open_photo(file.getvalue())
 
@@ -127,7 +137,7 @@ def test_damaged_metadata_never_costs_the_photo(changes, junk):
     for place, value in changes:
         exif[6 + int(place * (len(exif) - 6))] = value
 
-    photo = photo_with(bytes(exif), b'drone-dji:GimbalYawDegree="' + junk + b'"')
+    photo = photo_with(bytes(exif), b'<a drone-dji:GimbalYawDegree="' + junk + b'"/>')
 
     assert photo.pixels().size == 80 * 60 * 3
     assert all(math.isfinite(value) for value in astuple(photo.camera)[1:] if value is not None)
@@ -140,6 +150,75 @@ def test_thermal_cameras_are_recognised():
     assert photo_with(exif_of(), extra=readings).camera.thermal
     assert not photo_with(extra=readings).camera.thermal
     assert not photo_with(exif_of(), xmp_of(ImageSource="WideCamera"), (640, 512)).camera.thermal
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"exif": exif_of(), "extra": b"\xff\xe4\xff\xff" + bytes(65533)},
+        {"xmp": packet("<s:CameraSource xmlns:s='urn:skydio'>INFRARED</s:CameraSource>")},
+        {"xmp": packet("<c:BandName><rdf:Seq>\n<rdf:li>LWIR</rdf:li></rdf:Seq></c:BandName>")},
+        {"exif": exif_of(make="FLIR", model="Boson 640"), "size": (640, 512)},
+        {"exif": exif_of(make="Teledyne", model="Boson+"), "size": (1280, 1024)},
+        {"exif": exif_of(model="XT S"), "size": (640, 512)},
+        {"exif": exif_of(make="Autel Robotics", model="XT709"), "size": (640, 512)},
+    ],
+)
+def test_other_makers_thermal_frames_are_recognised(options):
+    assert photo_with(**options).camera.thermal
+
+
+def test_thermal_frames_without_metadata_are_recognised():
+    Image.new("I;16", (640, 512)).save(file := io.BytesIO(), "TIFF")
+    assert open_photo(file.getvalue()).camera.thermal
+    assert refusal_of("T1/IRX_0012.JPG", 9) == THERMAL
+
+
+def test_the_same_drones_ordinary_photos_are_not_thermal():
+    assert refusal_of("T1/MAX_0012.JPG", 9) is None
+    assert not photo_with(xmp=packet("<s:CameraSource>COLOR</s:CameraSource>")).camera.thermal
+    assert not photo_with(exif_of(model="XT2"), size=(1600, 1200)).camera.thermal
+    assert not photo_with(exif_of(make="Autel Robotics"), size=(1280, 960)).camera.thermal
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize("prefix", ["drone-dji", "ns1"])
+def test_xmp_as_elements_gives_the_same_values(kind, prefix):
+    fields = {"RelativeAltitude": "+30.1", "GimbalYawDegree": "-12", "LRFStatus": "Normal"}
+    fields["LRFTargetDistance"] = "7.5"
+    elements = [f"\n <{prefix}:{name}>\n{text}</{prefix}:{name}>" for name, text in fields.items()]
+    camera = photo_with(xmp=packet("".join(elements), prefix), kind=kind).camera
+    assert camera == photo_with(xmp=xmp_of(**fields)).camera
+    assert (camera.relative_altitude_m, camera.yaw_deg, camera.range_m) == (30.1, -12, 7.5)
+
+
+@pytest.mark.parametrize("text", [b"R&D", b"\0\xfc\x01", b"&outside;"])
+def test_bad_text_in_xmp_costs_no_other_field(text):
+    xmp = xmp_of(SelfData="*", RelativeAltitude="+5").replace(b"*", text)
+    doctype = b'<!DOCTYPE x [<!ENTITY outside "expanded">]>'
+    assert photo_with(xmp=doctype + xmp).camera.relative_altitude_m == 5
+
+
+def test_gimbal_angles_that_are_all_zero_are_unknown():
+    angles = {f"Gimbal{axis}Degree": "+0.00" for axis in ("Yaw", "Pitch", "Roll")}
+    assert photo_with(xmp=xmp_of(**angles)).camera == Camera()
+    camera = photo_with(xmp=xmp_of(**angles | {"GimbalPitchDegree": "-0.10"})).camera
+    assert (camera.yaw_deg, camera.pitch_deg, camera.roll_deg) == (0, -0.1, 0)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+def test_too_much_xmp_is_refused(kind):
+    xmp = b" " * (5 * 2**20)
+    segment = b"\xff\xe1\xff\xff" + b"http://ns.adobe.com/xap/1.0/\0".ljust(65533)
+    options = {"JPEG": {"extra": segment * 80}, "TIFF": {"tiffinfo": {700: xmp}}}
+    with pytest.raises(UnreadablePhotoError, match="above the limit of 4 MB"):
+        photo_with(kind=kind, **options.get(kind, {"xmp": xmp}))
+
+
+def test_exif_is_read_no_further_than_the_limit():
+    tags = struct.pack("<HHII", 270, 7, 5 * 2**20, 8) + struct.pack("<HHII", 274, 3, 1, 6)
+    exif = b"II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(6 * 2**20)
+    assert photo_with(exif, kind="PNG").pixels().shape == (60, 80, 3)
 
 
 def test_real_dji_files(real_data):
