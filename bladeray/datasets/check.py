@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 
 from bladeray.datasets.groups import GROUPS_FILE
-from bladeray.datasets.labelled import read_any
-from bladeray.datasets.labels import Dataset, LabelledPhoto
+from bladeray.datasets.labelled import read_leniently
+from bladeray.datasets.labels import Dataset, LabelledPhoto, class_key
 from bladeray.datasets.leaks.across_splits import leaks
 from bladeray.datasets.leaks.fingerprints import Fingerprint, Progress, fingerprints, silently
 from bladeray.datasets.leaks.links import find_links
@@ -37,7 +36,7 @@ class Check:
 def check_dataset(
     data: str | os.PathLike[str], device: str = "auto", progress: Progress = silently
 ) -> Check:
-    dataset = read_any(data, skip_bad_labels=True)
+    dataset = read_leniently(data)
     problems, photos, prints = [*dataset.problems, *dataset.doubts], [], []
     found = fingerprints([photo.path for photo in dataset.photos], device, progress)
     for photo, each in zip(dataset.photos, found, strict=True):
@@ -49,7 +48,7 @@ def check_dataset(
             prints.append(each)
     problems += _class_faults(dataset)
     unlisted = [photo.path for photo in dataset.photos if not photo.group_is_listed]
-    if unlisted and (dataset.root / GROUPS_FILE).exists():
+    if unlisted and (len(unlisted) < len(dataset.photos) or (dataset.root / GROUPS_FILE).exists()):
         problems.append(f"{GROUPS_FILE}: no group for {len(unlisted)} photo(s), as {unlisted[0]}")
 
     links = find_links(photos, prints, progress)
@@ -147,6 +146,6 @@ def _class_faults(dataset: Dataset) -> Iterator[str]:
     for name in dataset.classes:
         if name not in learnt and "train" in dataset.splits:
             yield f"class {name!r} has no label in train"
-        plain = "".join(filter(str.isalnum, normalize("NFKC", name).casefold()))
+        plain = class_key(name)
         if spellings.setdefault(plain, name) != name:
             yield f"classes {spellings[plain]!r} and {name!r} differ only in spelling"

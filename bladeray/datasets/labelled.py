@@ -1,60 +1,65 @@
 """Read labelled photos from a folder or a bucket, in whichever format they are."""
 
-import hashlib
+import logging
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
-from platformdirs import user_cache_path
-
-from bladeray.datasets.formats.coco import coco_files, read_coco
-from bladeray.datasets.formats.folders import read_class_folders
-from bladeray.datasets.formats.masks import read_masks
-from bladeray.datasets.formats.voc import read_voc
-from bladeray.datasets.formats.yolo import read_yolo
-from bladeray.datasets.groups import with_groups
-from bladeray.datasets.labels import Dataset, files_below
+from bladeray.datasets.bucket_copy import mirrored
+from bladeray.datasets.formats.detection import EXPECTED, read_labels
+from bladeray.datasets.groups import GROUPS_FILE, with_groups
+from bladeray.datasets.labels import Dataset, read_pixels
 from bladeray.errors import BladerayError
-from bladeray.storage.location import open_store
-from bladeray.storage.store import StoredFile
+from bladeray.storage.location import Location, open_store
 
-_PROBLEMS_SHOWN = 10
-_EXPECTED = (
-    "expected a data.yaml (YOLO), JSON annotations (COCO), XML annotations (Pascal VOC), "
-    "or images/ beside masks/"
-)
+_LINES_SHOWN = 10
+_log = logging.getLogger(__name__)
 
 
-def read_dataset(data: str | os.PathLike[str], *, skip_bad_labels: bool = False) -> Dataset:
+def read_dataset(
+    data: Location, *, skip_bad_labels: bool = False, photos_needed: bool = True
+) -> Dataset:
     """As `read_any`, for work that needs boxes."""
-    dataset = read_any(data, skip_bad_labels=skip_bad_labels)
+    dataset = read_any(data, skip_bad_labels=skip_bad_labels, photos_needed=photos_needed)
     if dataset.format == "folders":
-        raise BladerayError(f"{data} has no boxes that bladeray reads: {_EXPECTED}")
+        raise BladerayError(f"{data} has no boxes that bladeray reads: {EXPECTED}")
     return dataset
 
 
-def read_any(data: str | os.PathLike[str], *, skip_bad_labels: bool = False) -> Dataset:
-    """Read a dataset's folder, its data.yaml or one COCO file. It may hold a folder per class.
+def read_any(
+    data: Location, *, skip_bad_labels: bool = False, photos_needed: bool = True
+) -> Dataset:
+    """Read a dataset's folder, its data.yaml or one label file. It may hold a folder per class.
 
-    Faulty labels are an error that lists them. With `skip_bad_labels` they are left out, and
-    listed in the dataset's `problems`.
+    Faulty labels are an error that lists them. With `skip_bad_labels` they are left out, as are
+    damaged photos, and listed in the dataset's `problems`. Its `doubts` are logged as warnings.
+    Without `photos_needed`, a photo that is named but absent gets a path that does not exist.
     """
-    path = local_copy(data)
-    dataset = _read_any_format(path)
-    if dataset.problems and not (skip_bad_labels and dataset.photos):
-        shown = "".join(f"\n  {problem}" for problem in dataset.problems[:_PROBLEMS_SHOWN])
-        remedy = ", or leave them out with --skip-bad-labels" if dataset.photos else ""
-        raise BladerayError(
-            f"{data} has {len(dataset.problems)} bad label(s). Correct them{remedy}.{shown}"
-        )
+    dataset = read_leniently(data, photos_needed=photos_needed)
+    if dataset.problems and not skip_bad_labels:
+        raise _refusal(data, dataset)
+    if skip_bad_labels and photos_needed:
+        with ThreadPoolExecutor() as pool:
+            damage = [*pool.map(_damage, (photo.path for photo in dataset.photos))]
+        dataset.problems += filter(None, damage)
+        dataset.photos = [x for x, fault in zip(dataset.photos, damage, strict=True) if not fault]
+        if not dataset.photos:
+            raise _refusal(data, dataset)
+    if dataset.doubts:
+        _warn_once(f"Warning: check these in {data}:{_listed(dataset.doubts)}")
+    return dataset
+
+
+def read_leniently(data: Location, *, photos_needed: bool = True) -> Dataset:
+    """All that can be read, with the rest in `problems` and `doubts`."""
+    dataset = read_labels(local_copy(data), photos_needed=photos_needed)
     if not dataset.photos:
-        raise BladerayError(f"{data} holds no labelled photos")
+        raise _refusal(data, dataset)
     checked = frozenset(dataset.classes)
-    dataset.root = _root_of(path)
-    photos = with_groups(dataset.photos, dataset.root)
+    photos = with_groups(dataset.photos, _groups_folder(dataset))
     dataset.photos = [replace(photo, checked_classes=checked) for photo in photos]
     return dataset
 
@@ -68,49 +73,46 @@ def joined(datasets: Sequence[Dataset]) -> Dataset:
     )
 
 
-def local_copy(data: str | os.PathLike[str]) -> Path:
-    """Training reads each photo many times, so a bucket's dataset is copied to the cache once."""
-    if not str(data).startswith("s3://"):
-        if not Path(data).exists():
-            raise BladerayError(f"{data} does not exist")
-        return Path(os.path.abspath(data))  # noqa: PTH100  # resolve() would follow links
-    store = open_store(data)
-    files = sorted(store.list(), key=lambda file: file.key)
-    identity = hashlib.sha256(repr((store.location, files)).encode()).hexdigest()[:16]
-    folder = user_cache_path("bladeray", ensure_exists=True) / "datasets" / identity
-    copy = open_store(folder)
-
-    def fetch(file: StoredFile) -> None:
-        if ".." not in Path(file.key).parts and not (folder / file.key).exists():
-            copy.write(file.key, store.read(file.key))
-
-    with FileLock(f"{folder}.lock"), ThreadPoolExecutor(16) as pool:
-        list(pool.map(fetch, files))
-    return folder
+def local_copy(data: Location) -> Path:
+    if str(data).startswith("s3://"):
+        return mirrored(open_store(data))
+    if not Path(data).exists():
+        raise BladerayError(f"{data} does not exist")
+    return Path(os.path.abspath(data))  # noqa: PTH100  # resolve() would follow links
 
 
-def _root_of(path: Path) -> Path:
-    """COCO's own layout keeps annotations/ beside the photos' folders."""
-    if path.is_dir():
-        return path
-    apart = path.suffix == ".json" and path.parent.name.lower() == "annotations"
-    return path.parents[1] if apart else path.parent
+def _groups_folder(dataset: Dataset) -> Path:
+    """An export that was unpacked one folder down has its groups there."""
+    shared = Path(os.path.commonpath({photo.path.parent for photo in dataset.photos}))
+    folders = [x for x in (shared, *shared.parents) if x.is_relative_to(dataset.root)]
+    return next((x for x in folders[::-1] if (x / GROUPS_FILE).exists()), dataset.root)
 
 
-def _read_any_format(path: Path) -> Dataset:
-    if path.is_file():
-        return read_coco(_root_of(path), [path]) if path.suffix == ".json" else read_yolo(path)
-    configs = [each for each in sorted(path.glob("[!.]*.y*ml")) if b"names" in each.read_bytes()]
-    if len(configs) > 1:
-        raise BladerayError(f"{path} holds several datasets: name one, such as {configs[0]}")
-    if configs := configs or [*path.glob("data.yaml")]:
-        return read_yolo(configs[0])
-    if (path / "images").is_dir() and (path / "masks").is_dir():
-        return read_masks(path)
-    if paths := coco_files(path):
-        return read_coco(path, paths)
-    if paths := files_below(path, {"xml"}):
-        return read_voc(path, paths)
-    if any(path.glob("images")) or any(path.glob("*/images")):
-        raise BladerayError(f"{path} has no labels that bladeray reads: {_EXPECTED}")
-    return read_class_folders(path)
+def _refusal(data: Location, dataset: Dataset) -> BladerayError:
+    if not dataset.problems:
+        return BladerayError(f"{data} holds no labelled photos{_listed(dataset.doubts)}")
+    remedy = ", or leave them out with --skip-bad-labels" if dataset.photos else ""
+    return BladerayError(
+        f"{data} has {len(dataset.problems)} bad label(s). Correct them{remedy}."
+        + _listed(dataset.problems)
+    )
+
+
+def _listed(lines: Sequence[str]) -> str:
+    more = [f"and {len(lines) - _LINES_SHOWN} more"] * (len(lines) > _LINES_SHOWN)
+    return "".join(f"\n  {line}" for line in [*lines[:_LINES_SHOWN], *more])
+
+
+def _damage(path: Path) -> str | None:
+    """Only decoding finds a file that was cut short. The smallest scale will do."""
+    try:
+        read_pixels(path, 1)
+    except BladerayError as error:
+        return str(error)
+    return None
+
+
+@cache
+def _warn_once(message: str) -> None:
+    """One command reads its data several times."""
+    _log.warning("%s", message)

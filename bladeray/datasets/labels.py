@@ -1,7 +1,8 @@
 """Labelled photos, whichever format they came in."""
 
+import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,14 +15,20 @@ from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.inspection.boxes import Boxes
 from bladeray.photo.decode import Photo, Pixels, open_photo
 from bladeray.sources.kinds import PHOTO_SUFFIXES, litter_start, suffix_of
+from bladeray.storage.local import LocalStore
 
-Format = Literal["yolo", "coco", "voc", "masks", "folders"]
+Format = Literal[
+    "yolo", "coco", "voc", "cvat", "label-studio", "labelme", "vott", "createml", "masks", "folders"
+]
 
 _SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+_AROUND_SPLIT_NAMES = frozenset(
+    ["", "obj", "data", "dataset", "set", "split", "list", "images", "labels", "annotations"]
+)
 # Labelling tools let a box slip a little over the edge. Much more means other units.
 _EDGE_SLACK = 0.25
 
@@ -33,6 +40,9 @@ class Label:
     """Points around the object, as x and y in fractions of the upright photo's size."""
     origin: str = ""
     """The file that it was read from, and the place in it."""
+    shape_id: str = ""
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    """What else the labelling tool kept about it, such as `occluded` or `score`."""
 
     @classmethod
     def checked(
@@ -46,6 +56,8 @@ class Label:
             (x0, y0), (x1, y1) = outline
             if x1 < x0 or y1 < y0:
                 raise ValueError("the box has a negative width or height")
+        if len(outline) == 2 or is_upright_rectangle(outline):
+            (x0, y0), (x1, y1) = outline.min(axis=0), outline.max(axis=0)
             outline = np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]], np.float32)
         if not (np.abs(outline - 0.5) <= 0.5 + _EDGE_SLACK).all():
             raise ValueError("the box lies far outside the photo")
@@ -79,6 +91,8 @@ class LabelledPhoto:
     """Whether groups.csv gave its group. Otherwise it is a guess from the file's name."""
     stated_size_px: tuple[float, float] | None = None
     """The width and height that its labels were drawn on, where the format says."""
+    label_file: Path | None = None
+    """None where no file speaks of the photo, which in YOLO means that it shows nothing."""
 
     def open(self) -> Photo:
         return open_file(self.path)
@@ -118,11 +132,24 @@ class Dataset:
         return replace(self, classes=classes, photos=[relabel(photo) for photo in self.photos])
 
 
+def is_upright_rectangle(points: NDArray[np.floating]) -> bool:
+    """From any corner and in either direction, closed or not."""
+    if len(points) not in (4, 5):
+        return False
+    at_start, at_end = (abs(points - edge) < 1e-6 for edge in (points.min(0), points.max(0)))
+    return bool((at_start | at_end).all()) and len({*map(tuple, at_start)}) == 4
+
+
+def class_key(name: str) -> str:
+    """`Pin hole` and `pin_hole` differ only in spelling."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())) or name
+
+
 def class_name(written: object) -> str:
     """Names that look the same are the same, whatever spaces and accents they were typed with."""
     text = " ".join(str(written).split()) if isinstance(written, str | int) else ""
     if not text or any(unicodedata.category(each) in ("Cc", "Cs") for each in text):
-        raise ValueError(f"{written!r} is not a name for a class")
+        raise ValueError(f"{written!r:.80} is not a name for a class")
     return unicodedata.normalize("NFC", text)
 
 
@@ -147,15 +174,18 @@ def naming(path: Path) -> Iterator[None]:
 def files_below(folder: Path, suffixes: Collection[str] = PHOTO_SUFFIXES) -> list[Path]:
     """Sorted, and without hidden files and housekeeping. Suffixes have no dot."""
     return sorted(
-        path
-        for path in folder.rglob("*")
-        if suffix_of(path.name) in suffixes
-        and "/." not in (inside := f"/{path.relative_to(folder).as_posix()}")
-        and litter_start(inside) is None
+        folder / file.key
+        for file in LocalStore(folder).list()
+        if suffix_of(file.key) in suffixes
+        and "/." not in f"/{file.key}"
+        and litter_start(file.key) is None
     )
 
 
 def split_named_in(names: Iterable[str]) -> str | None:
-    """The split that one of these folder or file names stands for: `valid`, `train2017`..."""
-    splits = (_SPLIT_NAMES.get(name.lower().rstrip("0123456789")) for name in names)
-    return next((split for split in splits if split), None)
+    """The split that one of these names stands for: `valid`, `train2017`, `obj_Test_data`..."""
+    for name in names:
+        words = {*re.split(r"[\d\s_-]+", name.lower())} - _AROUND_SPLIT_NAMES
+        if len(words) == 1 and (split := _SPLIT_NAMES.get(words.pop())):
+            return split
+    return None

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from bladeray.datasets.formats.yolo import write_yolo
-from bladeray.datasets.labelled import joined, read_dataset
+from bladeray.datasets.labelled import joined, read_dataset, read_leniently
 from bladeray.datasets.labels import Label
 from bladeray.errors import BladerayError
 from bladeray.storage.location import open_store
@@ -191,12 +191,22 @@ def test_written_labels_read_back(boxes_data, tmp_path):
         np.testing.assert_allclose(old.labels[0].box, new.labels[0].box, atol=1e-6)
 
 
-def test_a_dataset_is_read_from_a_bucket(s3_bucket, tmp_path, monkeypatch):
+def test_a_bucket_is_mirrored_once_and_follows_its_changes(s3_bucket, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     local, remote = open_store(yolo(tmp_path / "set")), open_store(f"{s3_bucket}/set")
     for file in local.list():
         remote.write(file.key, local.read(file.key))
     assert_one_crack(remote.location)
+
+    (kept,) = (tmp_path / "cache").rglob("a.JPG")
+    fetched_at = kept.stat().st_mtime_ns
+    remote.write("train/labels/a.txt", b"0 0.5 0.5 0.2 0.2\n0 0.1 0.1 0.1 0.1")
+    remote.write("train/images/b.jpg", local.read("train/images/a.JPG"))
+    assert [len(photo.labels) for photo in read_dataset(remote.location).photos] == [2, 0]
+    remote.delete("train/images/b.jpg")
+    assert [photo.path for photo in read_dataset(remote.location).photos] == [kept]
+    assert [*(tmp_path / "cache").rglob("a.JPG")] == [kept]
+    assert kept.stat().st_mtime_ns == fetched_at
 
 
 @given(st.lists(st.floats(width=32), min_size=4, max_size=4))
@@ -214,4 +224,4 @@ def test_any_numbers_give_a_proper_box_or_a_fault(corners):
     ("name", "photos"), [("fleet", 847), ("iliad", 473), ("nordtank", 28), ("wtbd", 24)]
 )
 def test_published_sets_read_whole(real_data, name, photos):
-    assert len(read_dataset(real_data / name, skip_bad_labels=True).photos) == photos
+    assert len(read_leniently(real_data / name).photos) == photos

@@ -1,20 +1,26 @@
-"""COCO: one JSON file of images, categories and boxes for each split."""
+"""COCO: one JSON file of images, categories and annotations for each split."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from pathlib import Path, PureWindowsPath
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from bladeray.datasets.labels import (
-    Dataset,
-    Label,
-    LabelledPhoto,
-    class_name,
-    files_below,
-    split_named_in,
+import numpy as np
+
+from bladeray.datasets.formats import shapes
+from bladeray.datasets.formats.collector import WHOLE_PHOTO_TAGS, Collector, Image, Shape, Size
+from bladeray.datasets.formats.shapes import Points
+from bladeray.datasets.labels import Label, class_name, is_upright_rectangle, split_named_in
+
+# COCO itself and Datumaro write a file for each task, and all of them list the same photos.
+_TASK_FILE = re.compile(
+    r"(instances|person_keypoints|stuff|(captions|image_info|labels|panoptic))_(.+)", re.IGNORECASE
 )
-from bladeray.errors import BladerayError
+_GEOMETRY = frozenset(["bbox", "segmentation", "segments_info", "keypoints"])
+_FLAGS = ("score", "iscrowd", "ignore")
 
 
 class CocoImage(NamedTuple):
@@ -35,6 +41,8 @@ def coco_json(classes: Sequence[str], images: Iterable[CocoImage]) -> str:
         for label, extra in zip(labels, extras or [{}] * len(labels), strict=True):
             x0, y0, x1, y1 = (label.box * ([across, down] * 2)).tolist()
             polygon = (label.outline * [across, down]).round(2).ravel().tolist()
+            # The outline is already turned.
+            attributes = {name: x for name, x in label.attributes.items() if name != "rotation"}
             annotations.append(
                 {
                     "id": len(annotations) + 1,
@@ -44,6 +52,7 @@ def coco_json(classes: Sequence[str], images: Iterable[CocoImage]) -> str:
                     "area": round((x1 - x0) * (y1 - y0), 2),
                     "iscrowd": 0,
                     "segmentation": [] if label.is_box else [polygon],  # CVAT needs the key
+                    **({"attributes": attributes} if attributes else {}),
                     **extra,
                 }
             )
@@ -51,84 +60,121 @@ def coco_json(classes: Sequence[str], images: Iterable[CocoImage]) -> str:
     return json.dumps({"images": entries, "categories": categories, "annotations": annotations})
 
 
-def coco_files(root: Path) -> list[Path]:
-    """A file with a usual name counts even if it is empty, so that no split goes missing."""
-    return [
-        path
-        for path in files_below(root, {"json"})
-        if path.name.startswith(("_annotations.coco", "instances_"))
-        or b'"annotations"' in path.read_bytes()
-    ]
+def is_coco(content: Any) -> bool:
+    sections = {"images", "annotations", "categories"}
+    return (
+        isinstance(content, dict) and len(sections & content.keys()) > 1 and "items" not in content
+    )
 
 
-def read_coco(root: Path, paths: list[Path]) -> Dataset:
-    photos_by_name = defaultdict(list)
-    for photo in files_below(root):
-        photos_by_name[photo.name].append(photo)
-    dataset = Dataset((), format="coco")
-    for path in paths:
-        words = [*path.relative_to(root).parent.parts, *path.stem.replace("-", "_").split("_")]
-        try:
-            content = json.loads(path.read_bytes())
-            _add(dataset, path, content, split_named_in(words) or "train", photos_by_name)
-        except (json.JSONDecodeError, UnicodeDecodeError) as error:
-            raise BladerayError(f"{path} is not valid JSON: {error}") from None
-        except ValueError as error:
-            raise BladerayError(f"{path}: {error}") from None
-        except (AttributeError, KeyError, TypeError) as error:
-            raise BladerayError(f"{path} is not a COCO file: missing or wrong {error}") from None
-    return dataset
-
-
-def _add(
-    dataset: Dataset, path: Path, content: Any, split: str, photos_by_name: dict[str, list[Path]]
-) -> None:
-    names = {category["id"]: class_name(category["name"]) for category in content["categories"]}
-    images = {image["id"]: image for image in content["images"]}
-    labels = defaultdict(list)
-    for index, annotation in enumerate(content["annotations"]):
-        origin = f"{path}: annotation {annotation.get('id', index)}"
-        try:
-            labels[annotation["image_id"]].append(_label(annotation, images, names, origin))
-        except (KeyError, TypeError, ValueError, ZeroDivisionError) as error:
-            fault = f"no {error}" if isinstance(error, KeyError) else error
-            dataset.problems.append(f"{origin}: {fault}")
+def read_coco(collector: Collector, path: Path, content: Any) -> None:
+    task = _TASK_FILE.fullmatch(path.stem)
+    annotations = content.get("annotations") or []
+    if all(_GEOMETRY.isdisjoint(each) for each in annotations) and (
+        annotations or "annotations" not in content or (task and task[2])
+    ):
+        collector.count(WHOLE_PHOTO_TAGS, path, len(annotations))
+        return
+    names = _class_names(content["categories"])
+    images = defaultdict(list)
+    for image in content["images"]:
+        images[_id(image["id"])].append(image)
+    entries, used = defaultdict(list), set()
+    for index, annotation in enumerate(annotations):
+        place = f"annotation {annotation.get('id', index)}"
+        with collector.faults_of(f"{path}: {place}"):
+            if (image_id := _id(annotation["image_id"])) not in images:
+                raise ValueError(f"image {image_id} is not listed")
+            for each in annotation.get("segments_info", [annotation]):
+                used.add(_id(each["category_id"]))
+                entries[image_id].append((place, each))
     # Roboflow adds a parent category that no box belongs to.
     parents = {category.get("supercategory") for category in content["categories"]}
-    used = {label.name for each in labels.values() for label in each}
-    classes = [name for name in names.values() if name in used or name not in parents]
-    dataset.classes = tuple(dict.fromkeys([*dataset.classes, *classes]))
-    for image_id, image in images.items():
-        written = PureWindowsPath(image["file_name"])
-        if (photo := _find(written, photos_by_name[written.name], path, split)) is None:
-            dataset.problems.append(f"{path}: no single photo matches {image['file_name']}")
-        else:
-            found = tuple(labels[image_id])
-            size = (float(image["width"]), float(image["height"])) if found else None
-            dataset.photos.append(LabelledPhoto(photo, found, split, stated_size_px=size))
+    collector.declare(name for key, name in names.items() if key in used or name not in parents)
+    subset = split_named_in(re.split(r"[\W_]+", path.stem)) or (task[3] if task else "")
+    for image_id, (image, *twins) in images.items():
+        name = image["file_name"]
+        if other := next((x["file_name"] for x in twins if x["file_name"] != name), None):
+            collector.problems.append(f"{path}: {name} and {other} share the image id {image_id}")
+            continue
+        size_px = image.get("width"), image.get("height")
+        described = Image(path, name, collector.tree.named(name, path, subset), size_px, subset)
+        collector.add_image(described, entries[image_id], partial(_shapes, collector, path, names))
 
 
-def _label(annotation: Any, images: dict[Any, Any], names: dict[Any, str], origin: str) -> Label:
-    if annotation["image_id"] not in images:
-        raise ValueError(f"image {annotation['image_id']} is not listed")
-    if annotation["category_id"] not in names:
-        raise ValueError(f"category {annotation['category_id']} is not listed")
-    image = images[annotation["image_id"]]
+def _id(written: object) -> str:
+    """Scripts mix 7, 7.0 and "7" in one file."""
+    return str(written).strip().removesuffix(".0")
+
+
+def _class_names(categories: Any) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for category in categories:
+        key, name = _id(category["id"]), class_name(category["name"])
+        if names.setdefault(key, name) != name:
+            raise ValueError(f"{names[key]} and {name} share the category id {key}")
+    return names
+
+
+def _shapes(
+    collector: Collector, path: Path, names: dict[str, str], annotation: Any, _: Size
+) -> Iterator[Shape]:
+    if (category := _id(annotation["category_id"])) not in names:
+        raise ValueError(f"category {category} is not listed")
+    attributes = {name: annotation[name] for name in _FLAGS if annotation.get(name)}
+    if isinstance(annotation.get("attributes"), dict):
+        attributes |= annotation["attributes"]
+    outline, box = _segmentation(annotation.get("segmentation")), annotation.get("bbox")
+    if outline is None or (box and any(box) and not _fits(outline, _box(box))):
+        if outline is not None:
+            collector.count("outline(s) do not fit their bbox, which is used instead", path)
+        outline = _box(box)
+    if is_upright_rectangle(outline):  # CVAT writes a turned box as it was before the turn.
+        outline = shapes.turned(outline, attributes.get("rotation"))
+    yield Shape(names[category], outline, annotation.get("id"), attributes)
+
+
+def _box(bbox: Any) -> Points:
     try:
-        x, y, width, height = map(float, annotation["bbox"])
+        x, y, width, height = map(float, bbox)
     except (TypeError, ValueError):
-        raise ValueError(f"bbox must be four numbers, not {annotation['bbox']}") from None
-    across, down = float(image["width"]), float(image["height"])
-    corners = [x / across, y / down, (x + width) / across, (y + height) / down]
-    return Label.checked(names[annotation["category_id"]], corners, origin)
+        raise ValueError(f"bbox must be four numbers, not {bbox!r:.80}") from None
+    return shapes.rectangle(x, y, width, height)
 
 
-def _find(written: PureWindowsPath, candidates: list[Path], path: Path, split: str) -> Path | None:
-    """Cameras reuse names, so narrow by the written folders, then by the file's own and split."""
-    for fits in (
-        lambda photo: photo.parts[-len(written.parts) :] == written.parts,
-        lambda photo: photo.is_relative_to(path.parent),
-        lambda photo: split_named_in(reversed(photo.parent.parts)) == split,
-    ):
-        candidates = [photo for photo in candidates if fits(photo)] or candidates
-    return candidates[0] if len(candidates) == 1 else None
+def _fits(outline: Points, box: Points) -> bool:
+    """Some tools round the box, or count its last pixel in."""
+    bounds = np.array([outline.min(axis=0), outline.max(axis=0)])
+    return bool((abs(bounds - box[::2]) <= 2 + 0.02 * np.ptp(box, axis=0)).all())
+
+
+def _segmentation(written: Any) -> Points | None:
+    if isinstance(written, dict) and written:
+        counts, (height, width) = written["counts"], map(int, written["size"])
+        runs = _unpacked_runs(counts) if isinstance(counts, str) else counts
+        return shapes.traced_runs(runs, height, width)[:, ::-1]  # These run down the columns.
+    if not written:
+        return None
+    # A polygon may come without the list around it, or as pairs.
+    is_bare = not isinstance(written[0], list) or len(written[0]) == 2
+    parts = [shapes.points_of(part, at_least=0) for part in ([written] if is_bare else written)]
+    parts = [part for part in parts if len(part) > 2]
+    return shapes.joined_parts(parts) if parts else None
+
+
+def _unpacked_runs(text: str) -> list[int]:
+    """Each character holds five bits of a signed number, and a sixth that says that more follow.
+
+    From the fourth on, the number is a run's difference from the last run but one.
+    """
+    runs: list[int] = []
+    value = shift = 0
+    for bits in (ord(character) - 48 for character in text):
+        if not 0 <= bits < 64 or shift > 32:
+            raise ValueError("the mask's counts are damaged")
+        value, shift = value | (bits & 31) << shift, shift + 5
+        if not bits & 32:
+            value -= (bits >> 4 & 1) << shift
+            runs.append(value + (runs[-2] if len(runs) > 2 else 0))
+            value = shift = 0
+    return runs

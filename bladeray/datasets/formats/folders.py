@@ -1,13 +1,11 @@
 """A folder of photos for each class: CLASS/photo, or SPLIT/CLASS/photo."""
 
-from pathlib import Path
-
+from bladeray.datasets.formats.tree import Tree
 from bladeray.datasets.labels import (
     Dataset,
     Label,
     LabelledPhoto,
     class_name,
-    files_below,
     split_named_in,
 )
 from bladeray.errors import BladerayError
@@ -17,13 +15,14 @@ _WHOLE_PHOTO = (0, 0, 1, 1)
 _NAMES_FOR_NO_DEFECT = frozenset({NO_DEFECT, "healthy", "normal", "ok", "no_defect", "background"})
 
 
-def read_class_folders(root: Path) -> Dataset:
+def read_class_folders(tree: Tree) -> Dataset:
     """Each label covers its whole file. Deeper folders are only for tidiness."""
-    if not (paths := files_below(root)):
+    root = tree.root
+    if not tree.photos:
         raise BladerayError(f"{root} holds no photos")
     dataset = Dataset((), format="folders")
-    for path in paths:
-        folders = path.relative_to(root).parent.parts
+    for path in tree.photos:
+        folders = tree.folders(path)
         split = split_named_in(folders[:1])
         if not (folders := folders[1:] if split else folders):
             dataset.problems.append(f"{path} is in no class folder, and {root} has no label files")
@@ -35,6 +34,6 @@ def read_class_folders(root: Path) -> Dataset:
         labels = (
             () if name.lower() in _NAMES_FOR_NO_DEFECT else (Label.checked(name, _WHOLE_PHOTO),)
         )
-        dataset.photos.append(LabelledPhoto(path, labels, split or "train"))
+        dataset.photos.append(LabelledPhoto(path, labels, split or ""))
     dataset.classes = tuple(sorted({x.name for photo in dataset.photos for x in photo.labels}))
     return dataset

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from bladeray.datasets.labels import Dataset, Label, LabelledPhoto, files_below, split_named_in
+from bladeray.datasets.formats.tree import Tree
+from bladeray.datasets.labels import Dataset, Label, LabelledPhoto, split_named_in
 
 BLADE = "blade"
 BLADE_VALUE = 1
@@ -15,18 +16,37 @@ BLADE_VALUE = 1
 SMALLEST_USEFUL_SHARE = 0.003
 
 
-def read_masks(root: Path) -> Dataset:
-    dataset = Dataset((BLADE,), format="masks")
-    for path in files_below(root / "images"):
-        relative = path.relative_to(root / "images")
-        mask_path = root / "masks" / relative.with_suffix(".png")
+def has_masks(tree: Tree) -> bool:
+    folders = {parent for photo in tree.photos for parent in photo.parents}
+    images, masks = (
+        {x.parent for x in folders if x.name.lower() == name and x.parent.is_relative_to(tree.root)}
+        for name in ("images", "masks")
+    )
+    return bool(images & masks)
+
+
+def read_masks(tree: Tree) -> Dataset:
+    dataset, photos, masks = Dataset((BLADE,), format="masks"), [], {}
+    for path in tree.photos:
+        folders, key = [name.lower() for name in tree.folders(path)], tree.key(path)
+        if "masks" in folders and path.suffix.lower() == ".png":
+            masks[tuple(name for name in key if name != "masks")] = path
+        elif "images" in folders:
+            photos.append((path, key))
+    for path, key in photos:
+        if (mask_path := masks.get(key)) is None:
+            dataset.problems.append(f"{path}: masks/ has no PNG of this name")
+            continue
         try:
             labels = blade_regions(read_mask(mask_path) == BLADE_VALUE)
         except (OSError, ValueError) as error:
             dataset.problems.append(f"{mask_path}: {error}")
             continue
-        split = split_named_in(relative.parent.parts) or "train"
-        dataset.photos.append(LabelledPhoto(path, labels, split, mask_path=mask_path))
+        split = split_named_in(tree.folders(path)) or ""
+        photo = LabelledPhoto(path, labels, split, mask_path=mask_path, label_file=mask_path)
+        dataset.photos.append(photo)
+    unpaired = sorted(masks[key] for key in masks.keys() - {key for _, key in photos})
+    dataset.doubts += [f"{path}: no photo has this name" for path in unpaired]
     return dataset
 
 

@@ -1,49 +1,35 @@
-"""Pascal VOC: one XML file of boxes for each photo."""
+"""Pascal VOC: one XML file for each photo, with the additions of CVAT, Roboflow and roLabelImg."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from defusedxml import ElementTree
-
-from bladeray.datasets.formats.text import read_text
-from bladeray.datasets.labels import (
-    Dataset,
-    Label,
-    LabelledPhoto,
-    class_name,
-    files_below,
-    open_file,
-    split_named_in,
-)
+from bladeray.datasets.formats import shapes
+from bladeray.datasets.formats.collector import Collector, Image, Shape, Size, numbered
+from bladeray.datasets.formats.shapes import Points
+from bladeray.datasets.labels import Label, open_file
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
+_FLAGS = ("difficult", "truncated", "occluded")
 
 
-def read_voc(root: Path, paths: list[Path]) -> Dataset:
-    photos_by_stem = defaultdict(list)
-    for photo in files_below(root):
-        if not photo.parent.name.startswith("Segmentation"):
-            photos_by_stem[photo.stem].append(photo)
-    listed_splits, dataset = _listed_splits(root), Dataset((), format="voc")
-    for path in paths:
-        # Matched by the file's own name: the one written inside goes stale when photos are renamed.
-        candidates = photos_by_stem[path.stem]
-        for folder in path.parents[1], path.parent:
-            candidates = [each for each in candidates if each.is_relative_to(folder)] or candidates
-        if len(candidates) != 1:
-            dataset.problems.append(f"{path}: no single photo is named {path.stem}")
-            continue
-        try:
-            labels = _read_labels(path, candidates[0], dataset.problems)
-        except (ParseError, ValueError) as error:
-            dataset.problems.append(f"{path}: {error}")
-            continue
-        split = listed_splits.get(path.stem) or split_named_in(path.relative_to(root).parent.parts)
-        dataset.photos.append(LabelledPhoto(candidates[0], labels, split or "train"))
-    dataset.classes = tuple(sorted({x.name for photo in dataset.photos for x in photo.labels}))
-    return dataset
+def is_voc(root: Element) -> bool:
+    return root.tag == "annotation" or root.find("object/bndbox") is not None
+
+
+def read_voc(collector: Collector, path: Path, root: Element) -> None:
+    name = root.findtext("filename", "").strip()
+    written = root.findtext("path") or (name and f"{root.findtext('folder') or '.'}/{name}")
+    matches = collector.tree.beside(path, written)
+    with collector.faults_of(path):
+        size_px = float(root.findtext("size/width") or 0), float(root.findtext("size/height") or 0)
+        if len(matches) == 1:
+            size_px = _checked_size(matches[0], size_px)
+        collector.count("part(s) of an object are not used", path, len(root.findall(".//part")))
+        objects = [x for x in root.iter("object") if x.findtext("deleted", "").strip() != "1"]
+        image = Image(path, name or path.stem, matches, size_px)
+        collector.add_image(image, numbered("object", objects), _shapes)
 
 
 def voc_xml(file_name: str, width_px: int, height_px: int, labels: Iterable[Label]) -> str:
@@ -64,34 +50,35 @@ def voc_xml(file_name: str, width_px: int, height_px: int, labels: Iterable[Labe
     return tostring(annotation, "unicode") + "\n"
 
 
-def _listed_splits(root: Path) -> dict[str, str]:
-    return {
-        line.strip(): split
-        for path in root.glob("**/ImageSets/Main/*.txt")
-        if (split := split_named_in([path.stem]))
-        for line in read_text(path).splitlines()
-    }
-
-
-def _read_labels(path: Path, photo_path: Path, problems: list[str]) -> tuple[Label, ...]:
-    annotation, photo = ElementTree.parse(path), open_file(photo_path)
+def _checked_size(photo_path: Path, stated: Size) -> Size:
+    photo = open_file(photo_path)
     size = (photo.width_px, photo.height_px)
-    stated = tuple(float(annotation.findtext(f"size/{side}") or 0) for side in ("width", "height"))
     if all(stated) and stated != size:
         raise ValueError(
             f"labels are for {stated[0]:g}x{stated[1]:g} pixels, "
             f"but the upright photo has {size[0]}x{size[1]}"
         )
-    labels = []
-    for number, element in enumerate(annotation.iterfind("object"), 1):
-        origin = f"{path}: object {number}"
-        try:
-            corners = [float(_text(element, f"bndbox/{side}")) for side in _SIDES]
-            fractions = [value / extent for value, extent in zip(corners, size * 2, strict=True)]
-            labels.append(Label.checked(class_name(_text(element, "name")), fractions, origin))
-        except ValueError as error:
-            problems.append(f"{origin}: {error}")
-    return tuple(labels)
+    return size
+
+
+def _shapes(element: Element, _: Size) -> Iterator[Shape]:
+    attributes = {tag: "1" for tag in _FLAGS if element.findtext(tag, "").strip() == "1"}
+    for each in element.iterfind("attributes/attribute"):
+        attributes[each.findtext("name", "")] = each.findtext("value", "")
+    outline = _outline(element, attributes.get("rotation"))
+    yield Shape(_text(element, "name"), outline, element.findtext("id"), attributes)
+
+
+def _outline(element: Element, rotation_deg: str | None) -> Points:
+    if element.find("robndbox") is not None:
+        *box, angle = (_text(element, f"robndbox/{x}") for x in ("cx", "cy", "w", "h", "angle"))
+        return shapes.turned(shapes.around(*box), math.degrees(float(angle)))
+    # Roboflow writes x1, y1, x2 and so on. MIT's LabelMe writes an x and a y in each pt.
+    values = [x.text for x in element.iterfind("polygon//*") if x.tag.startswith(("x", "y"))]
+    if len(values) > 4:
+        return shapes.points_of(values)
+    box = [_text(element, f"bndbox/{side}") for side in _SIDES]
+    return shapes.turned(shapes.between(*box), rotation_deg)
 
 
 def _text(element: Element, tag: str) -> str:

@@ -1,7 +1,8 @@
-"""Write a whole dataset, with copies of its photos, in the format that it came in."""
+"""Write a whole dataset, with copies of its photos."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 from pathlib import PurePosixPath
 
@@ -9,7 +10,7 @@ from bladeray.datasets.formats.coco import CocoImage, coco_json
 from bladeray.datasets.formats.voc import voc_xml
 from bladeray.datasets.formats.yolo import yolo_config, yolo_rows
 from bladeray.datasets.groups import GROUPS_FILE, groups_csv
-from bladeray.datasets.labels import Dataset, LabelledPhoto
+from bladeray.datasets.labels import Dataset, Format, LabelledPhoto
 from bladeray.datasets.leaks.fingerprints import Progress, in_threads
 from bladeray.models.scn.network import NO_DEFECT
 from bladeray.storage.store import Store
@@ -17,8 +18,14 @@ from bladeray.storage.store import Store
 _Placed = tuple[LabelledPhoto, PurePosixPath]
 
 
+def written_format(read_format: Format) -> Format:
+    """A labelling tool's own format becomes COCO, which keeps outlines and attributes."""
+    return read_format if read_format in ("yolo", "voc", "masks", "folders") else "coco"
+
+
 def write_dataset(dataset: Dataset, store: Store, progress: Progress) -> None:
     """Photos are copied, not linked, because some trainers rewrite them in place."""
+    dataset = replace(dataset, format=written_format(dataset.format))
     placed = [*_placed(dataset)]
 
     def write(entry: _Placed) -> None:

@@ -1,51 +1,49 @@
-"""YOLO: a data.yaml, and a text file of boxes or polygons for each photo."""
+"""YOLO's label files: a row for each box, polygon or pose, in fractions of the photo."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path, PureWindowsPath
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import yaml
 
-from bladeray.datasets.formats.text import read_text
+from bladeray.datasets.formats.collector import Collector
+from bladeray.datasets.formats.parsing import read_text
 from bladeray.datasets.groups import GROUPS_FILE, groups_csv
-from bladeray.datasets.labels import (
-    Dataset,
-    Label,
-    LabelledPhoto,
-    class_name,
-    files_below,
-    split_named_in,
-)
-from bladeray.errors import BladerayError
-from bladeray.sources.kinds import PHOTO_SUFFIXES, suffix_of
+from bladeray.datasets.labels import Label, LabelledPhoto
+
+_VISIBILITIES = frozenset([0, 1, 2])
 
 
-def read_yolo(config_path: Path) -> Dataset:
-    try:
-        config = yaml.load(read_text(config_path), yaml.BaseLoader)  # a class may be named `no`
-    except yaml.YAMLError as error:
-        raise BladerayError(f"{config_path} is not valid YAML: {error}") from None
-    names = _class_names(config, config_path)
-    dataset = Dataset(tuple(dict.fromkeys(names.values())))
-    if config.get("nc", str(len(names))) != str(len(names)):
-        dataset.doubts.append(f"{config_path}: nc is {config['nc']}, but has {len(names)} name(s)")
-    if "test" not in config:  # some exports hold a test split that they do not name
-        config["test"] = "test/images" if (config_path.parent / "test/images").is_dir() else ""
-    for key, entries in config.items():
-        if (split := split_named_in([key])) is None or entries in ("", "null", "~"):
-            continue
-        for entry in entries if isinstance(entries, list) else [entries]:
-            found = _locate(entry, config_path.parent, config.get("path", ""))
-            if found is None and split != "test":  # exports often name a test split they lack
-                raise BladerayError(f"{config_path}: cannot find {key}: {entry}")
-            for path in _photos_in(found, config_path.parent) if found else ():
-                labels = _read_labels(_label_path(path), names, dataset.problems)
-                if labels is not None:
-                    dataset.photos.append(LabelledPhoto(path, labels, split))
-    if dataset.photos and not any(_label_path(photo.path).exists() for photo in dataset.photos):
-        raise BladerayError(f"No label files: expected {_label_path(dataset.photos[0].path)}")
-    dataset.doubts += _unpaired_files(dataset.photos)
-    return dataset
+@dataclass(frozen=True)
+class RowFormat:
+    names: Mapping[int, str]
+    keypoint_values: int | None = None
+    """How many follow the box, where `kpt_shape` says."""
+
+
+def add_yolo_photo(
+    collector: Collector, photo: Path, label_file: Path | None, rows: RowFormat, split: str
+) -> None:
+    """A photo whose label file cannot be read is left out, lest it pass for a clean one."""
+    with collector.faults_of(label_file):
+        labels = []
+        for number, line in enumerate(read_text(label_file).splitlines() if label_file else [], 1):
+            if fields := line.split():
+                with collector.faults_of(origin := f"{label_file}:{number}"):
+                    labels.append(label := _parse_row(fields, rows, origin))
+                    if label.attributes and not label.is_box:
+                        doubt = "polygon(s) end in an odd value, which is taken as a confidence"
+                        collector.count(doubt, origin)
+        collector.add(LabelledPhoto(photo, tuple(labels), split, label_file=label_file))
+
+
+def label_path(photo: Path) -> Path:
+    """Where ultralytics looks, unless there is a file beside the photo."""
+    folders = list(photo.parent.parts)
+    if "images" in folders:
+        folders[len(folders) - 1 - folders[::-1].index("images")] = "labels"
+    beside = photo.with_suffix(".txt")
+    return beside if beside.exists() else Path(*folders, beside.name)
 
 
 def yolo_rows(classes: Sequence[str], labels: Sequence[Label]) -> str:
@@ -70,101 +68,50 @@ def write_yolo(classes: tuple[str, ...], photos: Iterable[LabelledPhoto], folder
     groups, splits = [], set()
     for photo in photos:
         link = folder / "images" / photo.split / photo.path.name
-        for parent in (link.parent, _label_path(link).parent):
+        for parent in (link.parent, label_path(link).parent):
             parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(photo.path.absolute())
-        _label_path(link).write_text(yolo_rows(classes, photo.labels))
+        label_path(link).write_text(yolo_rows(classes, photo.labels))
         groups.append((link.relative_to(folder).as_posix(), photo.group))
         splits.add(photo.split)
     (folder / "data.yaml").write_text(yolo_config(classes, splits), encoding="utf-8")
     (folder / GROUPS_FILE).write_text(groups_csv(groups), encoding="utf-8")
 
 
-def _unpaired_files(photos: Sequence[LabelledPhoto]) -> Iterator[str]:
-    """A label file that misses its photo's name leaves that photo looking clean."""
-    folders = {photo.path.parent: photo.path for photo in photos}
-    for folder, example in folders.items():
-        stems = {path.stem for path in folder.iterdir() if suffix_of(path.name) in PHOTO_SUFFIXES}
-        labels = _label_path(example).parent
-        for path in sorted(labels.glob("[!.]*.txt")) if labels != folder else ():
-            if path.stem not in stems and path.name != "classes.txt":
-                yield f"{path}: no photo in {folder} has this name"
-
-
-def _class_names(config: Any, config_path: Path) -> dict[int, str]:
-    names = config.get("names") if isinstance(config, dict) else None
-    if isinstance(names, list):
-        names = {str(number): name for number, name in enumerate(names)}
-    if not (isinstance(names, dict) and names and all(key.isdecimal() for key in names)):
-        raise BladerayError(f"{config_path}: `names` must list the classes")
-    try:
-        return dict(sorted((int(key), class_name(name)) for key, name in names.items()))
-    except ValueError as error:
-        raise BladerayError(f"{config_path}: {error}") from None
-
-
-def _locate(entry: str, folder: Path, declared_root: str = "") -> Path | None:
-    """Paths are often those of the machine that exported them, so try each tail of one."""
-    parts = (*PureWindowsPath(declared_root).parts, *PureWindowsPath(entry).parts)
-    inside = [part for part in parts if part != ".." and not part.endswith("\\")]
-    tails = [folder.joinpath(*inside[start:]) for start in range(len(inside))]
-    if split_named_in(inside[-2:-1]) and inside[-1] == "images":
-        tails.pop()  # images/ alone would hold other splits' photos
-    as_written = folder / declared_root / entry
-    # Roboflow writes ../train/images for a folder beside the file, so the tails come first.
-    candidates = [as_written, *tails] if Path(declared_root, entry).is_absolute() else tails
-    return next((path for path in [*candidates, as_written] if path.exists()), None)
-
-
-def _photos_in(location: Path, folder: Path) -> Iterator[Path]:
-    if location.is_dir():
-        yield from files_below(location)
-        return
-    for number, line in enumerate(read_text(location).splitlines(), 1):
-        if not (entry := line.strip()):
-            continue
-        if (path := _locate(entry, location.parent) or _locate(entry, folder)) is None:
-            raise BladerayError(f"{location}:{number}: cannot find {entry}")
-        yield path
-
-
-def _label_path(photo: Path) -> Path:
-    folders = list(photo.parent.parts)
-    if "images" in folders:
-        folders[len(folders) - 1 - folders[::-1].index("images")] = "labels"
-    beside = photo.with_suffix(".txt")
-    return beside if beside.exists() else Path(*folders, beside.name)
-
-
-def _read_labels(
-    path: Path, names: dict[int, str], problems: list[str]
-) -> tuple[Label, ...] | None:
-    """None for a file that cannot be read, whose photo must not pass for a clean one."""
-    try:
-        lines = read_text(path).splitlines() if path.exists() else []
-    except BladerayError as error:
-        problems.append(str(error))
-        return None
-    labels = []
-    for number, line in enumerate(lines, 1):
-        if fields := line.split():
-            try:
-                labels.append(_parse_row(fields, names, f"{path}:{number}"))
-            except ValueError as error:
-                problems.append(f"{path}:{number}: {error}")
-    return tuple(labels)
-
-
-def _parse_row(fields: list[str], names: dict[int, str], origin: str) -> Label:
+def _parse_row(fields: list[str], rows: RowFormat, origin: str) -> Label:
     try:
         class_id, *values = map(float, fields)
     except ValueError:
-        raise ValueError(f"expected numbers apart by spaces, found {' '.join(fields)!r}") from None
-    if not class_id.is_integer() or int(class_id) not in names:
-        raise ValueError(f"class {fields[0]} is not among the {len(names)} names")
-    if len(values) == 4:
-        x, y, width, height = values
-        values = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
-    elif len(values) < 6 or len(values) % 2:
+        found = " ".join(fields[:20])
+        raise ValueError(f"expected numbers apart by spaces, found {found!r:.80}") from None
+    if not class_id.is_integer() or int(class_id) not in rows.names:
+        raise ValueError(f"class {fields[0]} is not among the {len(rows.names)} names")
+    if len(values) < 4:
         raise ValueError(f"expected a class and a box or polygon, found {len(fields)} values")
-    return Label.checked(names[int(class_id)], values, origin)
+    if (keypoint_values := _keypoint_values(values, rows)) is None:
+        points, rest = values[: len(values) // 2 * 2], values[len(values) // 2 * 2 :]
+    else:
+        (x, y, width, height), rest = values[:4], values[4 + keypoint_values :]
+        points = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+    label = Label.checked(rows.names[int(class_id)], points, origin)
+    if not rest:
+        return label
+    if fields[-1].isdecimal() and rest[0] != 1:  # CVAT and ultralytics' tracker add an id.
+        return replace(label, shape_id=fields[-1])
+    if not 0 <= rest[0] <= 1:
+        raise ValueError(f"the last value, {fields[-1]}, is neither a confidence nor a track's id")
+    return replace(label, attributes={"score": fields[-1]})
+
+
+def _keypoint_values(values: list[float], rows: RowFormat) -> int | None:
+    """How many values after a box are keypoints. None if the row is a polygon."""
+    if (more := len(values) - 4) < 2:
+        return 0
+    if rows.keypoint_values is not None:
+        if more - rows.keypoint_values not in (0, 1):
+            expected = 5 + rows.keypoint_values
+            raise ValueError(f"expected {expected} values by kpt_shape, found {len(values) + 1}")
+        return rows.keypoint_values
+    # Without kpt_shape, a pose shows by its visibilities: no polygon has a coordinate of 2.
+    flags = {*values[6::3]}
+    return more if more % 3 == 0 and flags <= _VISIBILITIES and (2 in flags or more % 2) else None

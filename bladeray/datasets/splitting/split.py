@@ -40,7 +40,7 @@ def split_dataset(
     device: str = "auto",
     progress: Progress = silently,
 ) -> Split:
-    """Pool every split of `data`, and write new ones to `out` in the same format."""
+    """Pool every split of `data`, and write new ones to `out`."""
     if min(val, test) < 0 or not 0 < val + test < 1:
         raise UsageError(f"val and test must add up to between 0 and 1, not {val:g} + {test:g}")
     store = open_store(out)
