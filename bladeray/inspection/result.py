@@ -94,7 +94,8 @@ class Inspection:
     """The close-ups that were looked at, without the whole-frame pass."""
     signatures: tuple[Signature, ...] = ()
     """One for each finding, or none at all from a model that does not seek unusual spots."""
-<<<<<<< ours
+    blade_outlines_px: tuple[Outline, ...] = ()
+    """Roughly around each blade. There are none from a model that only boxes blades."""
     dismissed: tuple[Dismissal, ...] = ()
 
     @property
@@ -105,10 +106,6 @@ class Inspection:
     @property
     def all_signatures(self) -> tuple[Signature, ...]:
         return (*self.signatures, *(each.signature for each in self.dismissed))
-=======
-    blade_outlines_px: tuple[Outline, ...] = ()
-    """Roughly around each blade. There are none from a model that only boxes blades."""
->>>>>>> theirs
 
 
 def plain_boxes(boxes: NDArray[np.number]) -> tuple[Box, ...]:
