@@ -31,6 +31,9 @@ def serve(
     max_replicas: Annotated[
         int | None, typer.Option(min=1, help="Of each model.", show_default="what fits")
     ] = None,
+    rules: Annotated[
+        str | None, typer.Option(metavar="TOML", help="Severity rules in place of the usual ones.")
+    ] = None,
 ) -> None:
     """Inspect photos over HTTP, with a page to drop one on."""
     from bladeray.distributed.endpoint.deployments import EndpointSettings
@@ -44,5 +47,6 @@ def serve(
         threads=threads,
         min_replicas=min_replicas,
         max_replicas=max_replicas,
+        rules=rules,
     )
     run_endpoint(settings, host, port, partial(print, flush=True))

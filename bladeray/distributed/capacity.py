@@ -2,6 +2,7 @@
 
 import logging
 import os
+from typing import Any
 
 import ray
 
@@ -31,9 +32,12 @@ def patience_s(in_reach: bool = True) -> float:
     return float(os.environ.get(_WAIT_VARIABLE, _LONG_WAIT_S if in_reach else _SHORT_WAIT_S))
 
 
-def wait_for_resources(cluster: Cluster, needs: dict[str, float]) -> None:
-    """Return once `needs` (CPU, GPU) are free. Asking for them is what makes an autoscaler act."""
-    free = ray.available_resources()
+def wait_for_resources(cluster: Cluster, each: dict[str, float], copies: int = 1) -> None:
+    """Return once there is room for `copies` workers, of which each needs its own CPU and GPU.
+
+    Asking is what makes an autoscaler act. Each is asked for apart, as they may be on any nodes.
+    """
+    free, needs = ray.available_resources(), {name: n * copies for name, n in each.items()}
     lacking = [name for name, amount in needs.items() if free.get(name, 0) < amount]
     if not lacking:
         return
@@ -45,9 +49,16 @@ def wait_for_resources(cluster: Cluster, needs: dict[str, float]) -> None:
 
     wait_s = patience_s(in_reach)
     _log.info("Asking the cluster for %s, and waiting up to %.0f s", wanted, wait_s)
-    probe = _occupy.options(num_cpus=needs.get("CPU", 0), num_gpus=needs.get("GPU", 0)).remote()
-    if not ray.wait([probe], timeout=wait_s)[0]:
-        ray.cancel(probe)
+    placeholder: Any = ray.remote(_Placeholder)
+    request = placeholder.options(num_cpus=each.get("CPU", 0), num_gpus=each.get("GPU", 0))
+    probes = [request.remote() for _ in range(copies)]
+    starts = [probe.start.remote() for probe in probes]
+    try:
+        _, unplaced = ray.wait(starts, num_returns=copies, timeout=wait_s)
+    finally:
+        for probe in probes:
+            ray.kill(probe)
+    if unplaced:
         cause = "none came free" if in_reach else "it has none and no autoscaler added any"
         raise BladerayError(
             f"The cluster cannot fit this job: it needs {wanted}, and {cause} in {wait_s:.0f} s."
@@ -55,6 +66,8 @@ def wait_for_resources(cluster: Cluster, needs: dict[str, float]) -> None:
         )
 
 
-@ray.remote
-def _occupy() -> None:
-    pass
+class _Placeholder:
+    """An actor keeps its resources, where tasks would take turns on one node."""
+
+    def start(self) -> None:
+        pass

@@ -31,7 +31,8 @@ def check_caller(
     if token is not None:
         offered = credentials.credentials if credentials else ""
         if not secrets.compare_digest(offered.encode("latin-1"), token.encode()):
-            detail = "Send the endpoint's token as `Authorization: Bearer TOKEN`."
+            missing = "Send the endpoint's token as `Authorization: Bearer TOKEN`."
+            detail = "That token is wrong." if offered else missing
             raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
         return
     # Under `serve deploy` it is Ray that picks the address, so each request is checked as well.

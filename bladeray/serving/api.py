@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Protocol
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -16,9 +16,9 @@ from bladeray.errors import UnreadablePhotoError
 from bladeray.models.card import ModelCard
 from bladeray.photo.decode import PhotoTooLargeError
 from bladeray.serving.access import check_caller
+from bladeray.serving.answer import Answer, ReplyFormat
 from bladeray.serving.drain import DrainBeforeClosing
 from bladeray.serving.schema import (
-    Answer,
     ErrorReply,
     HealthReply,
     InspectionReply,
@@ -39,7 +39,7 @@ class Model(Protocol):
     def is_full(self) -> bool:
         """Whether to turn a request away before reading its body."""
 
-    async def inspect(self, content: bytes, draw: bool) -> Answer:
+    async def inspect(self, content: bytes, format: ReplyFormat) -> Answer:
         """Raises UnreadablePhotoError or ModelUnavailableError."""
 
 
@@ -49,6 +49,7 @@ _REQUEST_BODY = {
     "required": True,
     "content": {"multipart/form-data": {"schema": _FORM}, "image/*": {"schema": _BINARY}},
 }
+_FORMATS = "`jpeg` gives the photo with its findings drawn, and `upright` gives it uninspected."
 _REFUSALS = {
     400: "The form is malformed",
     401: "The token is missing or wrong",
@@ -98,9 +99,7 @@ def build_api(
     async def inspect(
         request: Request,
         model: Annotated[str, Query(description="A name from /v1/models.")] = models[0].card.name,
-        format: Annotated[
-            Literal["json", "jpeg"], Query(description="`jpeg` gives the photo with boxes drawn.")
-        ] = "json",
+        format: Annotated[ReplyFormat, Query(description=_FORMATS)] = "json",
     ) -> InspectionReply | Response:
         """Inspect one photo, sent as the multipart field `file` or as the whole body."""
         if (chosen := by_name.get(model)) is None:
@@ -108,10 +107,10 @@ def build_api(
         if chosen.is_full:
             raise unavailable(f"The queue for {model} is full.")
         async with uploads.receive(request) as upload:
-            answer = await _answer(chosen, upload, format == "jpeg", limits.answer_s)
-        if answer.drawn_jpeg is not None:
-            return Response(answer.drawn_jpeg, media_type="image/jpeg")
-        return InspectionReply.of(answer.inspection, chosen.card, upload.name)
+            answer = await _answer(chosen, upload, format, limits.answer_s)
+        if isinstance(answer, bytes):
+            return Response(answer, media_type="image/jpeg")
+        return InspectionReply.of(answer, chosen.card, upload.name)
 
     @v1.get("/models")
     async def list_models() -> ModelsReply:
@@ -140,10 +139,10 @@ def build_api(
     return api
 
 
-async def _answer(model: Model, upload: Upload, draw: bool, within_s: float) -> Answer:
+async def _answer(model: Model, upload: Upload, format: ReplyFormat, within_s: float) -> Answer:
     try:
         async with asyncio.timeout(within_s):
-            return await model.inspect(upload.content, draw)
+            return await model.inspect(upload.content, format)
     except UnreadablePhotoError as error:
         status = 413 if isinstance(error, PhotoTooLargeError) else 422
         raise HTTPException(status, f"{upload.name or 'The upload'}: {error}.") from None

@@ -5,7 +5,7 @@ import numpy as np
 import simplejpeg
 
 from bladeray.inspection.result import Inspection
-from bladeray.photo.decode import Photo
+from bladeray.photo.decode import Photo, Pixels
 from bladeray.report.outlines import standing_off
 
 _MARK_RGB, _TEXT_RGB = (214, 40, 40), (255, 255, 255)
@@ -37,4 +37,13 @@ def drawn_jpeg(photo: Photo, inspection: Inspection) -> bytes:
         write(f"{finding.label} {finding.confidence:.2f}", x0, y0)
     if inspection.status == "no_blade":
         write("No blade found: nothing was inspected", 0, 0)
+    return _encoded(pixels)
+
+
+def upright_jpeg(photo: Photo) -> bytes:
+    """The same with nothing drawn, for a browser that cannot show the file itself."""
+    return _encoded(np.ascontiguousarray(photo.pixels()))
+
+
+def _encoded(pixels: Pixels) -> bytes:
     return simplejpeg.encode_jpeg(pixels, quality=90, colorsubsampling="420")

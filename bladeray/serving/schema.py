@@ -1,25 +1,18 @@
 """What the endpoint answers. The replies are also its OpenAPI description."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from bladeray.inspection.result import Box, Inspection, Outline
+from bladeray.inspection.result import Box, Outline
 from bladeray.models.card import ModelCard
 from bladeray.photo.camera import Camera
+from bladeray.serving.answer import GradedInspection
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
-    """From a replica to the HTTP front."""
-
-    inspection: Inspection
-    drawn_jpeg: bytes | None = None
-
-
-class FindingRow(BaseModel):
-    """One finding, with the findings table's names, in pixels of the upright photo."""
+class FindingReply(BaseModel):
+    """One finding, with the names of a survey's tables, in pixels of the upright photo."""
 
     path: str | None = Field(description="The uploaded file's name; null for a raw body.")
     turbine: None = Field(default=None, description="Known only in a survey.")
@@ -33,10 +26,18 @@ class FindingRow(BaseModel):
     outline_px: Outline | None = Field(
         description="A polygon of [x, y] points; null from a model that gives only boxes."
     )
+    length_cm: float | None = Field(description="Null unless the photo records a laser's range.")
+    width_cm: float | None
+    cut_off: bool | None = Field(description="Whether it leaves the frame, so may be longer.")
+    severity: int | None = Field(
+        description="Suggested by the rules, from 1 (cosmetic) to 5. Null for an `unusual` spot."
+    )
+    severity_reason: str | None = Field(description="The rule that gave the severity.")
+    action: str | None
 
 
 class InspectionReply(BaseModel):
-    findings: list[FindingRow]
+    findings: list[FindingReply]
     status: Literal["inspected", "no_blade"] = Field(
         description="With `no_blade`, having no findings says nothing about any blade."
     )
@@ -49,9 +50,12 @@ class InspectionReply(BaseModel):
     camera: Camera
 
     @classmethod
-    def of(cls, inspection: Inspection, card: ModelCard, path: str | None) -> "InspectionReply":
-        fields = asdict(inspection)
-        fields["findings"] = [FindingRow(path=path, **each) for each in fields["findings"]]
+    def of(cls, graded: GradedInspection, card: ModelCard, path: str | None) -> "InspectionReply":
+        fields = asdict(graded.inspection)
+        fields["findings"] = [
+            FindingReply(path=path, **finding, **asdict(assessment))
+            for finding, assessment in zip(fields["findings"], graded.assessments, strict=True)
+        ]
         return cls(model=card.name, classes=card.named_classes, **fields)
 
 

@@ -9,11 +9,10 @@ import httpx
 import pytest
 import uvicorn
 
+from bladeray.distributed.endpoint import replica
 from bladeray.models.folder import SavedModel
-from bladeray.photo.decode import open_photo
+from bladeray.report.rules import default_rules
 from bladeray.serving.api import build_api
-from bladeray.serving.drawing import drawn_jpeg
-from bladeray.serving.schema import Answer
 from bladeray.serving.upload import Limits
 from tests.serving.stand_in import StandIn, card_named
 
@@ -25,17 +24,20 @@ class LocalModel:
 
     def __init__(self, name):
         self.card = card_named(name)
+        inspector = StandIn(SavedModel(self.card, b""))
+        self._replica = replica.Replica(lambda **_: inspector, "cpu", 1, default_rules())
 
-    async def inspect(self, content, draw):
+    async def inspect(self, content, format):
         await asyncio.sleep(self.delay_s)
-        if self.error:
-            raise self.error
-        inspection = StandIn(SavedModel(self.card, b"")).inspect(content)
-        return Answer(inspection, drawn_jpeg(open_photo(content), inspection) if draw else None)
+        answer = self.error or await self._replica.inspect(content, format)
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
 
 @pytest.fixture
-def models():
+def models(monkeypatch):
+    monkeypatch.setattr(replica, "listen_on_the_nodes_address", lambda: None)
     return [LocalModel("first"), LocalModel("second")]
 
 

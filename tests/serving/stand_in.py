@@ -14,7 +14,7 @@ from bladeray.inspection.result import Finding, Inspection
 from bladeray.models.card import ModelCard, View
 
 NO_BLADE, FAILS, CRASHES, SLOW = (31, 31), (32, 32), (33, 33), (34, 34)
-OUTLINED = (640, 400)
+OUTLINED, WITH_A_SPECK, POISONS = (640, 400), (4000, 3000), (35, 35)
 
 
 def card_named(name):
@@ -29,6 +29,7 @@ def photo_of(size=(200, 100), kind="JPEG", **options):
 
 class StandIn(Inspector):
     runtime = "no device"
+    is_poisoned = False
 
     def __init__(self, saved, **_):
         self.card = saved.card
@@ -44,6 +45,9 @@ class StandIn(Inspector):
 
     def _inspect(self, photo, batch_size):
         size = width, height = photo.width_px, photo.height_px
+        self.is_poisoned |= size == POISONS
+        if self.is_poisoned:
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
         if size == FAILS:
             raise ValueError("the network failed")
         if size == CRASHES:
@@ -55,7 +59,9 @@ class StandIn(Inspector):
         box = (width / 4, height / 2, width / 2, height * 0.75)
         outline = (box[:2], box[2:], (box[0], box[3])) if size == OUTLINED else None
         finding = Finding("<b>oil</b>", 1 / batch_size, *box, self.card.name, outline)
-        return Inspection("inspected", *size, photo.camera, (finding,))
+        speck = Finding("unusual", 0.6, 3000, 1000, 3010, 1010, self.card.name)
+        findings = (finding, speck) if size == WITH_A_SPECK else (finding,)
+        return Inspection("inspected", *size, photo.camera, findings)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import re
 import socket
 from http.client import HTTPConnection
 
@@ -6,6 +7,7 @@ from fastapi.testclient import TestClient
 
 from bladeray.errors import UsageError
 from bladeray.photo.decode import open_photo
+from bladeray.report.rules import default_rules
 from bladeray.serving.access import check_address, read_token
 from bladeray.serving.api import ModelUnavailableError, build_api
 from tests.serving.stand_in import NO_BLADE, OUTLINED, photo_of
@@ -25,6 +27,12 @@ def test_a_form_and_a_raw_body_give_the_findings_tables_rows(start_front):
     client = start_front()
     box = {"x0_px": 50, "y0_px": 50, "x1_px": 100, "y1_px": 75}
     row = {"turbine": None, "label": "<b>oil</b>", "confidence": 1, "outline_px": None, **box}
+    row |= {"length_cm": None, "width_cm": None, "cut_off": None}
+    row |= {
+        "severity": 3,
+        "severity_reason": "no rule matches",
+        "action": default_rules().action(3),
+    }
 
     form = client.post("/v1/inspect", files={"file": ("Süd 1.jpg", PHOTO)}, data={"x": "y"}).json()
     raw = client.post("/v1/inspect?model=second", content=PHOTO).json()
@@ -64,6 +72,21 @@ def test_an_outline_is_drawn_in_place_of_its_box(start_front):
     pixels = open_photo(reply.content).pixels().astype(int)
     redness = pixels[..., 0] - pixels[..., 1]
     assert redness[242:249, 240].max() > 60 > redness[250, 310:330].max()
+
+
+def test_the_upright_photo_has_no_marks(start_front):
+    reply = start_front().post("/v1/inspect?format=upright", content=photo_of(kind="TIFF"))
+    pixels = open_photo(reply.content).pixels()
+    assert (pixels.shape, pixels.min(), pixels.max()) == ((100, 200, 3), 128, 128)
+
+
+def test_the_manuals_client_prints_each_finding(start_front, pytestconfig, tmp_path, capsys):
+    manual = (pytestconfig.rootpath / "docs/endpoint.md").read_text("utf-8")
+    (client,) = re.findall(r"```python\n(.+?)```", manual, re.DOTALL)
+    (photo := tmp_path / "blade.jpg").write_bytes(PHOTO)
+    url = str(start_front().base_url)
+    exec(client.replace("http://127.0.0.1:8000", url).replace("blade.jpg", str(photo)))
+    assert "<b>oil</b> 3 Assess" in capsys.readouterr().out
 
 
 HUGE = PHOTO.replace(b"\x00\x64\x00\xc8", b"\x40\x00\x40\x00")
@@ -137,6 +160,8 @@ def test_a_token_is_required_once_set(start_front):
     client = start_front("secret")
     for offered in [b"", b"Bearer wrong", b"Basic secret", b"Bearer s\xe9cret"]:
         assert client.get("/v1/models", headers={"Authorization": offered}).status_code == 401
+    assert "Send the" in client.get("/v1/models").text
+    assert "wrong" in client.get("/v1/models", headers={"Authorization": "Bearer x"}).text
     assert unfinished_upload(client, "Content-Length: 100", b"") == 401
     listed = client.get("/v1/models", headers={"Authorization": "Bearer secret"}).json()["models"]
     assert [(each["name"], each["default"]) for each in listed] == [
@@ -173,4 +198,4 @@ def test_the_api_is_described_with_types(start_front):
     responses = description["paths"]["/v1/inspect"]["post"]["responses"]
     assert set(responses["200"]["content"]) == {"application/json", "image/jpeg"}
     assert responses["503"]["content"]["application/json"]["schema"]["$ref"].endswith("ErrorReply")
-    assert "x0_px" in description["components"]["schemas"]["FindingRow"]["properties"]
+    assert "x0_px" in description["components"]["schemas"]["FindingReply"]["properties"]

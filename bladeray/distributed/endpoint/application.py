@@ -51,4 +51,5 @@ def build(settings: EndpointSettings) -> serve.Application:
         backpressure_config=BackpressureConfig(retry_after_s=RETRY_AFTER_S),
     )(Front)
     cards = [each.card for each in models]
-    return front.bind(cards, bind_models(models, settings, sizing), sizing, settings.min_replicas)
+    bound = bind_models(models, settings.read_rules(), settings, sizing)
+    return front.bind(cards, bound, sizing, settings.min_replicas)

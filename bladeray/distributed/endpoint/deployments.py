@@ -20,8 +20,10 @@ from bladeray.inspection.inspector import Inspector
 from bladeray.inspection.loading import load_model
 from bladeray.models.card import ModelCard
 from bladeray.models.folder import DEFAULT_MODEL, SavedModel, read_model
+from bladeray.report.rules import Rules, default_rules, parse_rules
+from bladeray.serving.answer import Answer, ReplyFormat
 from bladeray.serving.api import ModelUnavailableError
-from bladeray.serving.schema import Answer
+from bladeray.storage.location import read_file
 
 Loader = Callable[..., Inspector[Any]]
 """Has the signature of `load_model`."""
@@ -43,6 +45,11 @@ class EndpointSettings(BaseModel, frozen=True, extra="forbid"):
     min_replicas: NonNegativeInt = 1
     max_replicas: PositiveInt | None = None
     """Of each model. By default, as many as the cluster can hold."""
+    rules: str | None = None
+    """A file of severity rules, in place of the default ones."""
+
+    def read_rules(self) -> Rules:
+        return parse_rules(read_file(self.rules), self.rules) if self.rules else default_rules()
 
     def read_models(self) -> list[SavedModel]:
         models = [read_model(each) for each in self.models]
@@ -90,6 +97,7 @@ class Sizing:
 
 def bind_models(
     models: Sequence[SavedModel],
+    rules: Rules,
     settings: EndpointSettings,
     sizing: Sizing,
     load: Loader = load_model,
@@ -114,7 +122,7 @@ def bind_models(
     )(Replica)
     return [
         deployment.options(name=deployment_name(index)).bind(
-            partial(load, model, tile_px=settings.tile_px), sizing.device, sizing.threads
+            partial(load, model, tile_px=settings.tile_px), sizing.device, sizing.threads, rules
         )
         for index, model in enumerate(models)
     ]
@@ -149,8 +157,8 @@ class DeployedModel:
     def is_full(self) -> bool:
         return self._unanswered >= self._room
 
-    async def inspect(self, content: bytes, draw: bool) -> Answer:
-        response = self._handle.inspect.remote(content, draw)
+    async def inspect(self, content: bytes, format: ReplyFormat) -> Answer:
+        response = self._handle.inspect.remote(content, format)
         self._unanswered += 1
         try:
             answer = await response

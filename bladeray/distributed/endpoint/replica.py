@@ -3,8 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from ray import serve
 from ray.serve import metrics
@@ -13,10 +12,16 @@ from bladeray.distributed.ray_internals import listen_on_the_nodes_address
 from bladeray.errors import UnreadablePhotoError
 from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.result import Inspection
-from bladeray.serving.drawing import drawn_jpeg
-from bladeray.serving.schema import Answer
+from bladeray.photo.decode import open_photo
+from bladeray.photo.sample import sample_jpeg
+from bladeray.report.rules import Rules
+from bladeray.serving.answer import Answer, ReplyFormat, answer_for
+from bladeray.serving.api import ModelUnavailableError
+from bladeray.serving.drawing import upright_jpeg
 
 MAX_BATCH = 8
+
+Result = TypeVar("Result")
 
 
 class Replica:
@@ -26,42 +31,73 @@ class Replica:
     core, and under load each photo gets one, which inspects a quarter more of them.
     """
 
-    def __init__(self, load: Callable[..., Inspector[Any]], device: str, threads: int) -> None:
+    def __init__(
+        self, load: Callable[..., Inspector[Any]], device: str, threads: int, rules: Rules
+    ) -> None:
         listen_on_the_nodes_address()
         self._on_gpu = device == "cuda"
         self._inspector = self._on_one_core = load(device=device, threads=threads)
         if threads > 1 and not self._on_gpu:
             self._on_one_core = load(device=device, threads=1)
         self._cores = ThreadPoolExecutor(threads)
+        self._rules = rules
         self._in_hand = 0
+        self._fault: Exception | None = None
         self._photos = metrics.Counter("bladeray_photos", "Photos, by status.", ("status",))
         self._findings = metrics.Counter("bladeray_findings", "Findings, by label.", ("label",))
 
     async def runtime(self) -> str:
         return self._inspector.runtime
 
-    async def inspect(self, content: bytes, draw: bool) -> Answer | UnreadablePhotoError:
-        """A bad photo's error is returned: Serve would log and count a raised one as its own."""
-        on_a_core = partial(asyncio.get_running_loop().run_in_executor, self._cores)
+    async def check_health(self) -> None:
+        """Serve replaces a replica whose check raises. Only a new process clears a CUDA error."""
+        if self._fault:
+            raise RuntimeError(f"The model fails on any photo: {self._fault}")
+
+    async def inspect(
+        self, content: bytes, format: ReplyFormat
+    ) -> Answer | UnreadablePhotoError | ModelUnavailableError:
+        """These errors are returned: Serve would log and count a raised one as its own."""
         self._in_hand += 1
         try:
-            prepared = await on_a_core(self._inspector.prepare_file, content)
-            if self._on_gpu:
-                inspection = await self._inspect_together(prepared)
-            else:
-                inspection = await on_a_core(self._inspect_singly, prepared)
-            if isinstance(inspection, Exception):
-                raise inspection
-            drawn = await on_a_core(drawn_jpeg, prepared.photo, inspection) if draw else None
+            if format == "upright":
+                return await self._on_a_core(lambda: upright_jpeg(open_photo(content)))
+            prepared, inspection = await self._inspected(content)
+            card, photo = self._inspector.card, prepared.photo
+            answer = await self._on_a_core(answer_for, photo, inspection, card, self._rules, format)
         except UnreadablePhotoError as error:
             self._photos.inc(tags={"status": "unreadable"})
             return type(error)(str(error))
+        except Exception:
+            if await self._is_sound():
+                raise
+            return ModelUnavailableError("The model has failed, and is being started again.")
         finally:
             self._in_hand -= 1
         self._photos.inc(tags={"status": inspection.status})
         for finding in inspection.findings:
             self._findings.inc(tags={"label": finding.label})
-        return Answer(inspection, drawn)
+        return answer
+
+    async def _is_sound(self) -> bool:
+        try:
+            await self._inspected(sample_jpeg())
+        except Exception as error:
+            self._fault = error
+        return self._fault is None
+
+    async def _inspected(self, content: bytes) -> tuple[Prepared, Inspection]:
+        prepared = await self._on_a_core(self._inspector.prepare_file, content)
+        if self._on_gpu:
+            inspection = await self._inspect_together(prepared)
+        else:
+            inspection = await self._on_a_core(self._inspect_singly, prepared)
+        if isinstance(inspection, Exception):
+            raise inspection
+        return prepared, inspection
+
+    async def _on_a_core(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self._cores, work, *arguments)
 
     def _inspect_singly(self, prepared: Prepared) -> Inspection:
         inspector = self._inspector if self._in_hand == 1 else self._on_one_core

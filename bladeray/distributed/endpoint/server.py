@@ -49,7 +49,7 @@ def run_endpoint(
     """Serve until interrupted or terminated, then answer what has arrived and stop."""
     token = read_token()
     check_address(host, token)
-    saved = settings.read_models()
+    saved, rules = settings.read_models(), settings.read_rules()
     # A private cluster's metrics are on loopback, and no scraper could know its random token.
     os.environ.setdefault("RAY_AUTH_SKIP_METRICS", "1")
     with _bound(host, port) as listener, ray_cluster() as cluster:
@@ -58,9 +58,8 @@ def run_endpoint(
         forbid_auto_connect()
         sizing = Sizing.for_cluster(settings)
         if settings.min_replicas:
-            needs = {name: n * settings.min_replicas for name, n in sizing.resources.items()}
-            wait_for_resources(cluster, needs)
-        with _deployed(bind_models(saved, settings, sizing, load), cluster) as handles:
+            wait_for_resources(cluster, sizing.resources, copies=settings.min_replicas)
+        with _deployed(bind_models(saved, rules, settings, sizing, load), cluster) as handles:
             models = []
             for each, handle in zip(saved, handles.values(), strict=True):
                 models.append(DeployedModel(each.card, handle, sizing))

@@ -6,7 +6,9 @@ from bladeray.distributed.endpoint import replica
 from bladeray.errors import UnreadablePhotoError
 from bladeray.models.folder import SavedModel
 from bladeray.photo.decode import open_photo
-from tests.serving.stand_in import FAILS, StandIn, card_named, photo_of
+from bladeray.report.rules import default_rules
+from bladeray.serving.api import ModelUnavailableError
+from tests.serving.stand_in import FAILS, POISONS, StandIn, card_named, photo_of
 
 
 def load(device, threads):
@@ -16,12 +18,12 @@ def load(device, threads):
 @pytest.fixture
 def on_four_cores(monkeypatch):
     monkeypatch.setattr(replica, "listen_on_the_nodes_address", lambda: None)
-    return replica.Replica(load, "cpu", 4)
+    return replica.Replica(load, "cpu", 4, default_rules())
 
 
 def test_a_lone_photo_gets_every_core_and_a_crowd_one_each(on_four_cores):
     async def inspect(*photos):
-        return await asyncio.gather(*(on_four_cores.inspect(each, False) for each in photos))
+        return await asyncio.gather(*(on_four_cores.inspect(each, "json") for each in photos))
 
     junk, *crowd = asyncio.run(inspect(b"junk", *[photo_of()] * 4))
     (lone,) = asyncio.run(inspect(photo_of()))
@@ -29,6 +31,18 @@ def test_a_lone_photo_gets_every_core_and_a_crowd_one_each(on_four_cores):
     assert isinstance(junk, UnreadablePhotoError)
     assert "1 threads" in {each.inspection.findings[0].model for each in crowd}
     assert lone.inspection.findings[0].model == "4 threads"
+
+
+def test_a_replica_is_unhealthy_only_once_it_fails_on_any_photo(on_four_cores):
+    with pytest.raises(ValueError, match="the network failed"):
+        asyncio.run(on_four_cores.inspect(photo_of(FAILS), "json"))
+    asyncio.run(on_four_cores.check_health())
+
+    answer = asyncio.run(on_four_cores.inspect(photo_of(POISONS), "json"))
+
+    assert isinstance(answer, ModelUnavailableError)
+    with pytest.raises(RuntimeError, match="fails on any photo: CUDA error"):
+        asyncio.run(on_four_cores.check_health())
 
 
 def test_a_photo_that_fails_the_network_does_not_fail_its_batch():

@@ -17,7 +17,7 @@ from bladeray.distributed.endpoint.deployments import EndpointSettings
 from bladeray.distributed.endpoint.server import run_endpoint
 from bladeray.errors import BladerayError, UsageError
 from bladeray.models.folder import SavedModel
-from tests.serving.stand_in import CRASHES, FAILS, SLOW, card_named, photo_of
+from tests.serving.stand_in import CRASHES, FAILS, POISONS, SLOW, card_named, photo_of
 
 SERVE = [sys.executable, "-m", "tests.serving.stand_in"]
 SETTINGS = {"RAY_ADDRESS": "local", "BLADERAY_TOKEN": "", "RAY_AUTH_SKIP_METRICS": "1"}
@@ -116,6 +116,13 @@ def test_no_request_hangs_when_a_replica_dies(client):
 
 
 @pytest.mark.cluster
+def test_a_replica_is_replaced_after_an_error_that_lasts_for_its_process(client):
+    reply = client.post("/v1/inspect", content=photo_of(POISONS))
+    assert (reply.status_code, "started again" in reply.text) == (503, True)
+    eventually(lambda: client.post("/v1/inspect", content=photo_of()).status_code == 200)
+
+
+@pytest.mark.cluster
 def test_a_model_that_cannot_load_says_why(tmp_path, pytestconfig):
     command = [*SERVE, *write_models(tmp_path, "broken")]
     run = subprocess.run(command, cwd=pytestconfig.rootpath, env=ENVIRONMENT, capture_output=True)
@@ -129,6 +136,9 @@ def test_mistakes_are_reported_before_ray_starts(tmp_path, monkeypatch):
         run_endpoint(once, "0.0.0.0", 0, print)
     with pytest.raises(UsageError, match="Two models are named first"):
         run_endpoint(EndpointSettings(models=once.models * 2), "127.0.0.1", 0, print)
+    (rules := tmp_path / "rules.toml").write_text("rules = [{ severity = 9 }]")
+    with pytest.raises(UsageError, match=r"rules\.toml: rules, entry 1"):
+        run_endpoint(once.model_copy(update={"rules": str(rules)}), "127.0.0.1", 0, print)
     taken = socket.create_server(("127.0.0.1", 0))
     with taken, pytest.raises(BladerayError, match="already in use"):
         run_endpoint(once, "127.0.0.1", taken.getsockname()[1], print)
