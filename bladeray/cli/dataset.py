@@ -60,6 +60,7 @@ def split(
     skip_bad_labels: SkipBadLabels = False,
 ) -> None:
     """Write a copy of a dataset with new splits, which keep copies and neighbours together."""
+    from bladeray.datasets.formats.writing import written_format
     from bladeray.datasets.splitting.split import split_dataset
 
     made = split_dataset(
@@ -88,7 +89,8 @@ def split(
             f"{made.still_leaking} photo(s) still have a neighbour in another split: "
             "one unbroken run of frames was too long to keep whole."
         )
-    print(f"Saved {out}")
+    converted = written_format(dataset.format) != dataset.format
+    print(f"Saved {out}" + ", with its labels as COCO" * converted)
 
 
 def show_progress(items: Sequence[Any], stage: str) -> Iterable[Any]:

@@ -16,6 +16,13 @@ def evaluate(
     tile: Annotated[
         int | None, typer.Option(min=0, help="Tile size in pixels; 0 for none.")
     ] = None,
+    rename: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="THEIRS=OURS",
+            help="Score the data's class as this class of the model. Can be repeated.",
+        ),
+    ] = None,
     device: DeviceOption = "auto",
     skip_bad_labels: SkipBadLabels = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
@@ -29,22 +36,41 @@ def evaluate(
     saved = read_model(model)
     if (evaluation := saved.card.traits.evaluation) is None:
         raise UsageError(f"{saved.card.name} is a part of other models, with no score of its own")
+    names = _new_names(rename or [])
+    options: dict[str, Any] = {"device": device, "skip_bad_labels": skip_bad_labels}
     if evaluation == "labels":
-        scores = evaluate_scn(saved, data, split, device=device, skip_bad_labels=skip_bad_labels)
-    elif evaluation == "pixels":
-        scores = evaluate_mask(saved, data, split, device=device, skip_bad_labels=skip_bad_labels)
+        scores = evaluate_scn(saved, data, split, rename=names, **options)
+    elif evaluation == "boxes":
+        scores = evaluate_detector(saved, data, split=split, tile_px=tile, rename=names, **options)
+    elif names:
+        raise UsageError("A blade mask is scored without classes: leave --rename out")
     else:
-        scores = evaluate_detector(
-            saved, data, split=split, device=device, tile_px=tile, skip_bad_labels=skip_bad_labels
-        )
+        scores = evaluate_mask(saved, data, split, **options)
     if as_json:
         print(json.dumps(scores, indent=2))
     elif evaluation == "labels":
         _print_classifier_scores(scores)
     elif evaluation == "pixels":
-        print_table("Blade mask", ["", "Value"], [list(row) for row in scores.items()])
+        print_table(
+            "Blade mask",
+            ["", "Value"],
+            [[key, x] for key, x in scores.items() if key != "warnings"],
+        )
     else:
         print_detection_scores(scores)
+    for warning in scores["warnings"]:
+        typer.echo(f"Warning: {warning}", err=True)
+
+
+def _new_names(pairs: list[str]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for pair in pairs:
+        theirs, _, ours = map(str.strip, pair.rpartition("="))
+        if not (theirs and ours):
+            raise UsageError(f"--rename takes THEIRS=OURS, such as craze=crack, not {pair!r}")
+        if names.setdefault(theirs, ours) != ours:
+            raise UsageError(f"--rename makes {theirs} both {names[theirs]} and {ours}")
+    return names
 
 
 def _print_classifier_scores(scores: dict[str, Any]) -> None:
@@ -96,6 +122,7 @@ def _print_errors(scores: dict[str, Any]) -> None:
     print_confusion(scores["confusion"]["classes"], scores["confusion"]["counts"])
     if scores["unknown_classes"]:
         print(f"Not scored, as the model does not know: {', '.join(scores['unknown_classes'])}")
+        print("`bladeray evaluate --rename THEIRS=OURS` scores such a class as one that it knows.")
     if scores["labels_skipped"]:
         print(f"Bad labels left out: {scores['labels_skipped']}")
 

@@ -145,6 +145,12 @@ def class_key(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())) or name
 
 
+def spelt_as(name: str, known: Sequence[str]) -> str:
+    """The known class that differs from `name` only in spelling, or else `name`."""
+    alike = (each for each in known if class_key(each) == class_key(name))
+    return name if name in known else next(alike, name)
+
+
 def class_name(written: object) -> str:
     """Names that look the same are the same, whatever spaces and accents they were typed with."""
     text = " ".join(str(written).split()) if isinstance(written, str | int) else ""

@@ -1,7 +1,7 @@
 """Score a saved model on labelled photos, through the path that a survey takes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
@@ -10,13 +10,15 @@ import numpy as np
 
 from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import Dataset, LabelledPhoto
-from bladeray.errors import BladerayError, UsageError
 from bladeray.evaluation import metrics
+from bladeray.evaluation.data import caveats, chosen_split, in_models_names
 from bladeray.evaluation.metrics import EvaluatedPhoto
 from bladeray.evaluation.saliency import weak_scores
 from bladeray.inspection.boxes import Detections
+from bladeray.inspection.cascade.findings import THRESHOLD as CASCADE_THRESHOLD
 from bladeray.inspection.loading import load_model
 from bladeray.inspection.result import Inspection
+from bladeray.models.card import DEFAULT_THRESHOLD
 from bladeray.models.folder import SavedModel
 
 
@@ -28,14 +30,14 @@ def evaluate_detector(
     device: str = "auto",
     tile_px: int | None = None,
     skip_bad_labels: bool = False,
+    rename: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
-    """Classes are matched by name. Only those that both the model and the data know are scored."""
+    """Only the classes that both the model and the data know are scored.
+
+    `rename` leads from the data's names for classes to the model's.
+    """
     dataset = read_dataset(data, skip_bad_labels=skip_bad_labels)
-    if not {*saved.card.classes} & {*dataset.classes}:
-        raise BladerayError(
-            f"{data} labels {', '.join(dataset.classes)}, and {saved.card.name} knows only "
-            f"{', '.join(saved.card.classes)}"
-        )
+    dataset = in_models_names(dataset, saved.card, rename)
     return evaluate_dataset(saved, dataset, split, device=device, tile_px=tile_px)
 
 
@@ -45,23 +47,19 @@ def evaluate_dataset(
     split, photos = chosen_split(dataset, split)
     classes = [name for name in saved.card.classes if name in dataset.classes]
     outcomes = inspect_labelled(saved, photos, classes, **options)
-    thresholds = {name: saved.card.thresholds[name] for name in classes}
+    # As a survey would: the detectors' pipeline and the cascade's each have a default.
+    default = (
+        CASCADE_THRESHOLD if saved.card.traits.unusual_spots == "built_in" else DEFAULT_THRESHOLD
+    )
+    thresholds = {name: saved.card.thresholds.get(name, default) for name in classes}
     return {
         "model": saved.card.name,
         "split": split,
         **detection_scores(outcomes, thresholds),
         "weak": weak_scores(photos, outcomes, [*thresholds.values()]),
         "unknown_classes": [name for name in dataset.classes if name not in classes],
-        "labels_skipped": len(dataset.problems),
+        **caveats(dataset, photos),
     }
-
-
-def chosen_split(dataset: Dataset, name: str | None) -> tuple[str, list[LabelledPhoto]]:
-    """By default val, else test, else the one split that there is."""
-    name = name or next((x for x in ("val", "test") if x in dataset.splits), dataset.splits[0])
-    if not (photos := dataset.split(name)):
-        raise UsageError(f"There is no {name} split, only {', '.join(dataset.splits)}")
-    return name, photos
 
 
 def inspect_labelled(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bladeray.datasets.formats.masks import BLADE_VALUE, read_mask
 from bladeray.datasets.labelled import read_dataset
-from bladeray.evaluation.detector import chosen_split
+from bladeray.evaluation.data import caveats, chosen_split
 from bladeray.inspection.blade_finder import BladeFinder
 from bladeray.inspection.runtime.backend import resolve_device
 from bladeray.inspection.turbine_map import TurbineMap
@@ -25,7 +25,8 @@ def evaluate_mask(
     device: str = "auto",
     skip_bad_labels: bool = False,
 ) -> dict[str, Any]:
-    split, photos = chosen_split(read_dataset(data, skip_bad_labels=skip_bad_labels), split)
+    dataset = read_dataset(data, skip_bad_labels=skip_bad_labels)
+    split, photos = chosen_split(dataset, split)
     finder = BladeFinder(saved, resolve_device(device), None)
     counts, on_blade, on_turbine, no_blade = [], [], [], 0
     for labelled in photos:
@@ -50,6 +51,7 @@ def evaluate_mask(
         "boxes_on_blade": sum(on_blade),
         "boxes_on_turbine": sum(on_turbine),
         **(pooled_ious(counts) if counts else {}),
+        **caveats(dataset, photos),
     }
 
 

@@ -1,15 +1,14 @@
 """Score an scn model photo by photo, through the pipeline that a survey runs."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from bladeray.datasets.examples import decoded, read_examples
 from bladeray.datasets.labels import LabelledPhoto
-from bladeray.errors import BladerayError
-from bladeray.evaluation.detector import chosen_split
+from bladeray.evaluation.data import caveats, chosen_split, in_models_names
 from bladeray.evaluation.label_scores import calibration_scores, label_scores
 from bladeray.inspection.scn.blade_crops import whole_frame
 from bladeray.inspection.scn.pipeline import ScnInspector, decide
@@ -27,16 +26,12 @@ def evaluate_scn(
     *,
     device: str = "auto",
     skip_bad_labels: bool = False,
+    rename: Mapping[str, str] | None = None,
     track: Tracker = iter,
 ) -> dict[str, Any]:
     """Score one split of `data`: by default val, else test, else all."""
     examples = read_examples(data, skip_bad_labels=skip_bad_labels)
-    dataset = examples.dataset
-    if set(dataset.classes).isdisjoint(saved.card.classes):
-        raise BladerayError(
-            f"{saved.card.name} knows {', '.join(saved.card.classes)}, "
-            f"but the classes of {data} are {', '.join(dataset.classes)}"
-        )
+    dataset = in_models_names(examples.dataset, saved.card, rename)
     split, photos = chosen_split(dataset, split)
     localize = examples.boxed or saved.card.training.get("localized", True)
     inspector = ScnInspector(saved, device)
@@ -45,7 +40,7 @@ def evaluate_scn(
         "split": split,
         **score_photos(inspector, track(photos), localize=localize),
         "unknown_classes": [name for name in dataset.classes if name not in saved.card.classes],
-        "labels_skipped": len(dataset.problems),
+        **caveats(dataset, photos),
     }
 
 
