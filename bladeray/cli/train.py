@@ -1,5 +1,6 @@
 """`bladeray train localizer`, `bladeyolo` and `yolo`: one loop, and so one set of options."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 import typer
@@ -27,14 +28,14 @@ def _schedule_option(*names: str, help: str) -> Any:
 def train_detector(
     context: typer.Context,
     data: Annotated[
-        list[str], typer.Argument(help="Labelled photos: YOLO, COCO, Pascal VOC or masks.")
+        list[str], typer.Argument(help="Labelled photos, as a labelling tool exports them.")
     ],
     out: ModelOut,
     classes: Annotated[
         list[str] | None, Option("--class", help="Learn only this class. Can be repeated.")
     ] = None,
     start_from: Annotated[
-        str | None, Option("--from", help="A model to fine-tune. Classes may differ.")
+        str | None, Option("--from", help="A model to fine-tune. It keeps its classes.")
     ] = None,
     preset: Annotated[
         Literal["paper"] | None, Option(help="The paper's network and schedule.")
@@ -126,3 +127,17 @@ def train_detector(
     typer.echo(f"Saved {out}. Its training/ folder has the curves and a sheet of predictions.")
     if scores := score_on_val(saved, settings):
         print_detection_scores(scores)
+    if kind != "localizer":
+        warn_of_classes_without_a_rule(saved.card.classes)
+
+
+def warn_of_classes_without_a_rule(classes: Iterable[str]) -> None:
+    from bladeray.report.rules import default_rules
+
+    rules = default_rules()
+    if ungraded := [name for name in classes if rules.class_of(name) not in rules.classes]:
+        typer.echo(
+            f"Warning: no severity rule names {', '.join(ungraded)}, so reports give every such "
+            f"defect severity {rules.otherwise}. Add rules or synonyms to a survey's rules.toml.",
+            err=True,
+        )

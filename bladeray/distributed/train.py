@@ -36,6 +36,8 @@ def train(settings: TrainSettings, report: Callable[[str], None] = print) -> Sav
     store, plan = open_store(settings.out), plan_training(settings)
     for problem in plan.problems:
         report(f"Left out: {problem}")
+    for warning in plan.warnings:
+        report(f"Warning: {warning}")
     with ray_cluster(num_cpus=settings.workers, worker_logs=False) as cluster:
         use_gpu = wait_for_device(cluster, settings.device)
         resource = "GPU" if use_gpu else "CPU"

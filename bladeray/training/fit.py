@@ -39,6 +39,8 @@ _MOST_LEARNT_PHOTOS_SCORED = 48
 def train_detector(settings: TrainSettings, report: StatusCallback = print) -> SavedModel:
     """Train in this process. Calling it again after an interruption continues the run."""
     plan = plan_training(settings)
+    for warning in plan.warnings:
+        report(f"Warning: {warning}")
     begin_training(settings, plan)
     fit(settings, plan, torch.device(resolve_device(settings.device)), report)
     return read_model(open_store(settings.out).location)
@@ -101,6 +103,9 @@ def _finish(
     # A missed blade is never inspected, which costs more than a spare crop.
     beta = 2 if plan.card.traits.boxes_whole_blades else 1
     thresholds = best_thresholds(outcomes, len(classes), beta)
+    # A class that only the starting model learnt keeps its threshold.
+    checked = {name for photo in plan.learnt for name in photo.checked_classes}
+    kept = {name: x for name, x in plan.card.thresholds.items() if name not in checked}
     best = best_epoch(state.history, settings)
     training: dict[str, Any] = {
         "settings": settings.resume_key(),
@@ -114,7 +119,7 @@ def _finish(
     chosen_on = "set_aside" if plan.held_out else "learnt"
     card = plan.card.model_copy(
         update={
-            "thresholds": dict(zip(classes, thresholds, strict=True)),
+            "thresholds": dict(zip(classes, thresholds, strict=True)) | kept,
             "training": training,
             "scores": {chosen_on: {key: best[key] for key in ("map50", "map50_95", "ap50")}},
         }

@@ -50,7 +50,8 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
     classes: tuple[str, ...] = ()
     """The classes to learn, or all. A localizer learns them as one class, `blade`."""
     close_up_classes: tuple[str, ...] | None = None
-    """The classes to look for in tiles. By default, those whose boxes are small."""
+    """The classes to look for in tiles. By default, those whose boxes are small and those that
+    the starting model sought there. If there are none and `tile_px` is given, all."""
     catch_all_class: str | None = None
     input_px: int = Field(640, ge=64, le=2048, multiple_of=32)
     resize: Literal["stretch", "letterbox"] = "stretch"
@@ -148,7 +149,7 @@ def train_settings(kind: DetectorKind, *, paper: bool = False, **chosen: Any) ->
     """
     fields = _DEFAULTS[kind] | (_PAPER[kind] if paper else {})
     if start_from := chosen.get("start_from"):
-        fields |= _inherited(start_from, kind)
+        fields |= _inherited(start_from, kind, _given(chosen))
     architecture = fields["architecture"] | _given(chosen.get("architecture", {}))
     try:
         return TrainSettings(kind=kind, **fields | _given(chosen) | {"architecture": architecture})
@@ -166,13 +167,18 @@ def _given(choices: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in choices.items() if value is not None}
 
 
-def _inherited(model: str, kind: DetectorKind) -> dict[str, Any]:
+def _inherited(model: str, kind: DetectorKind, chosen: dict[str, Any]) -> dict[str, Any]:
     card = read_model(model).card
     if card.kind != kind:
         raise UsageError(f"{model} is a {card.kind} model, so a {kind} model cannot start from it")
     inherited = card.view.model_dump(include={"input_px", "resize"})
     inherited["mask"] = card.view.mask or "none"
     inherited["catch_all_class"] = card.catch_all_class
+    if card.view.tile_px:  # With another input, tiles keep their scale and not their size.
+        input_px = chosen.get("input_px", card.view.input_px)
+        inherited["tile_px"] = round(card.view.tile_px * input_px / card.view.input_px)
+    elif card.training.get("settings", {}).get("tile_px") == 0:
+        inherited["tile_px"] = None if chosen.get("close_up_classes") else 0
     if card.backbone:
         inherited["backbone"] = card.backbone.name
     return inherited | {"architecture": card.architecture, "learning_rate": 0.001}

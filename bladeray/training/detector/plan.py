@@ -10,7 +10,7 @@ from statistics import median
 from bladeray.datasets.formats.masks import BLADE
 from bladeray.datasets.groups import set_aside
 from bladeray.datasets.labelled import joined, read_dataset
-from bladeray.datasets.labels import Dataset, LabelledPhoto
+from bladeray.datasets.labels import Dataset, LabelledPhoto, spelt_as
 from bladeray.datasets.leaks.related import regrouped
 from bladeray.errors import BladerayError, UsageError
 from bladeray.inspection.boxes import areas
@@ -20,9 +20,11 @@ from bladeray.models.folder import HELD_BANK, HELD_MASK, SavedModel, read_model
 from bladeray.models.kinds import KINDS
 from bladeray.storage.location import open_store
 from bladeray.training.detector.progress import claim_folder
+from bladeray.training.detector.samples.views import is_large
 from bladeray.training.settings import TrainSettings
 
 _SMALL_SHARE_OF_FRAME = 0.01
+_PHOTOS_MEASURED = 16
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Plan:
     """Chooses the epoch and thresholds. It comes from the train split, never from val or test."""
     problems: list[str]
     selection: Selection
+    warnings: list[str]
 
 
 def fingerprint(photos: Iterable[LabelledPhoto]) -> str:
@@ -66,7 +69,9 @@ def begin_training(settings: TrainSettings, plan: Plan) -> None:
 
 def training_data(settings: TrainSettings) -> Dataset:
     datasets = [read_dataset(x, skip_bad_labels=settings.skip_bad_labels) for x in settings.data]
-    return _with_chosen_classes(joined(datasets), settings)
+    dataset = _with_chosen_classes(joined(datasets), settings)
+    known = start.card.classes if (start := _start(settings)) else ()
+    return dataset.renamed({name: spelt_as(name, known) for name in dataset.classes})
 
 
 def plan_training(settings: TrainSettings, selection: Selection | None = None) -> Plan:
@@ -77,12 +82,18 @@ def plan_training(settings: TrainSettings, selection: Selection | None = None) -
     if not any(photo.labels for photo in learnt):
         raise BladerayError("None of the photos to learn from has a box")
     held_out = [dataset.photos[place] for place in selection.held_out]
-    mask = _mask(settings)
-    card = _card(settings, dataset, HELD_MASK if mask else None)
+    start = _start(settings)
+    mask = _mask(settings, start)
+    card = _card(settings, dataset, start.card if start else None, HELD_MASK if mask else None)
     parts = {HELD_MASK: mask} if mask else {}
     if bank := card.bank_in_use:
         card, parts[HELD_BANK] = card.model_copy(update={"bank": HELD_BANK}), read_model(bank)
-    return Plan(card, parts, learnt, held_out, dataset.problems, selection)
+    warnings = _fine_tuning_warnings(start.card, dataset.classes) if start else []
+    return Plan(card, parts, learnt, held_out, dataset.problems, selection, warnings)
+
+
+def _start(settings: TrainSettings) -> SavedModel | None:
+    return read_model(settings.start_from) if settings.start_from else None
 
 
 def _select(dataset: Dataset, settings: TrainSettings) -> Selection:
@@ -114,7 +125,7 @@ def _select(dataset: Dataset, settings: TrainSettings) -> Selection:
 
 
 def _with_chosen_classes(dataset: Dataset, settings: TrainSettings) -> Dataset:
-    for name in (*settings.classes, *(settings.close_up_classes or ())):
+    for name in settings.classes:
         if name not in dataset.classes:
             raise UsageError(f"The data has no class {name}, only {', '.join(dataset.classes)}")
     if not KINDS[settings.kind].boxes_whole_blades:
@@ -128,16 +139,22 @@ def _with_chosen_classes(dataset: Dataset, settings: TrainSettings) -> Dataset:
     return dataset.renamed(dict.fromkeys(blades, BLADE))
 
 
-def _card(settings: TrainSettings, dataset: Dataset, mask: str | None) -> ModelCard:
-    close_up_classes, tile_px = settings.close_up_classes, settings.tile_px
-    if close_up_classes is None:
-        close_up_classes = () if tile_px == 0 else _small_classes(dataset)
-    if tile_px != 0:
-        tile_px = tile_px or settings.input_px if close_up_classes else None
+def _card(
+    settings: TrainSettings, dataset: Dataset, start: ModelCard | None, mask: str | None
+) -> ModelCard:
+    classes = dataset.classes
+    if start and not {*start.classes} <= {*classes}:
+        classes = tuple(dict.fromkeys([*start.classes, *classes]))
+    close_up_classes = _close_up_classes(settings, dataset, start, classes)
+    tile_px = settings.tile_px
+    if tile_px is None and close_up_classes:
+        tile_px = settings.input_px
+    elif tile_px is None and _all_photos_are_large(dataset, settings):
+        tile_px = 0  # It learns them whole, so surveys must not cut them up.
     return ModelCard(
         name=settings.name or PurePath(settings.out).name,
         kind=settings.kind,
-        classes=dataset.classes,
+        classes=classes,
         view=View(
             input_px=settings.input_px,
             resize=settings.resize,
@@ -148,20 +165,54 @@ def _card(settings: TrainSettings, dataset: Dataset, mask: str | None) -> ModelC
         architecture=settings.architecture,
         backbone=reference_to(settings.backbone) if settings.kind == "bladeyolo" else None,
         catch_all_class=settings.catch_all_class,
-        credit=settings.credit,
+        thresholds=start.thresholds if start else {},
+        credit=tuple(dict.fromkeys([*(start.credit if start else ()), *settings.credit])),
     )
 
 
-def _mask(settings: TrainSettings) -> SavedModel | None:
+def _close_up_classes(
+    settings: TrainSettings, dataset: Dataset, start: ModelCard | None, classes: tuple[str, ...]
+) -> tuple[str, ...]:
+    if settings.close_up_classes is not None:
+        chosen = tuple(spelt_as(name, classes) for name in settings.close_up_classes)
+        if unknown := [name for name in chosen if name not in classes]:
+            raise UsageError(f"The data has no class {unknown[0]}, only {', '.join(classes)}")
+        return chosen
+    if settings.tile_px == 0:
+        return ()
+    sought = {*_small_classes(dataset), *(start.view.close_up_classes if start else ())}
+    # Surveys will cut the tiles that were asked for, so something must be learnt from them.
+    return tuple(name for name in classes if name in sought or (settings.tile_px and not sought))
+
+
+def _all_photos_are_large(dataset: Dataset, settings: TrainSettings) -> bool:
+    photos = dataset.split("train")
+    sampled = [photo.open() for photo in photos[:: -(-len(photos) // _PHOTOS_MEASURED)]]
+    return all(is_large((x.width_px, x.height_px), settings.input_px) for x in sampled)
+
+
+def _mask(settings: TrainSettings, start: SavedModel | None) -> SavedModel | None:
     if settings.mask == "none" or not KINDS[settings.kind].uses_mask:
         return None
-    start = read_model(settings.start_from) if settings.start_from else None
     if start and start.card.mask_in_use == settings.mask:
         return start.mask
     mask = read_model(settings.mask)
     if mask.card.kind != "blade-mask":
         raise UsageError(f"{settings.mask} is not a blade mask")
     return mask
+
+
+def _fine_tuning_warnings(start: ModelCard, labelled: tuple[str, ...]) -> list[str]:
+    warnings = []
+    if unlabelled := [name for name in start.classes if name not in labelled]:
+        warnings.append(
+            f"The data does not label {', '.join(unlabelled)}. The model keeps them from "
+            f"{start.name}, but they can fade in training: add a set that labels them, or "
+            "check them afterwards with `bladeray evaluate`."
+        )
+    if start.classifier:
+        warnings.append(f"What {start.name} learnt from reviews is not carried over.")
+    return warnings
 
 
 def _small_classes(dataset: Dataset) -> tuple[str, ...]:

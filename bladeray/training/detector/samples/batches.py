@@ -56,14 +56,14 @@ class Batches(torch.utils.data.Dataset[Batch]):
     ) -> None:
         self.views, self.settings = views, settings
         self.photo_count = len(fresh.photos)
+        self.with_small_labels = [i for i in range(self.photo_count) if fresh.has_small_labels(i)]
         large_count = sum(map(fresh.is_large, range(self.photo_count)))
-        if not fresh.card.view.close_up_classes:
+        if not self.with_small_labels:
             large_count = 0
         samples = self.photo_count + large_count * _EXTRA_SAMPLES_PER_LARGE_PHOTO
         self.steps_per_epoch = math.ceil(samples * settings.passes_per_epoch / settings.batch)
         self.places = range(rank, settings.batch, world_size)
         self.are_fresh = views is fresh
-        self.with_small_labels = [i for i in range(self.photo_count) if fresh.has_small_labels(i)]
         augmentation = settings.augmentation
         self.close_up_share = augmentation.close_up_share if self.with_small_labels else 0.0
         if self.with_small_labels and any(map(fresh.is_large, self.with_small_labels)):
