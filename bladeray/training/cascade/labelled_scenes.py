@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bladeray.datasets.drawing.layer import UNKNOWN
 from bladeray.datasets.drawing.scene import BLADE, Scene
 from bladeray.datasets.labels import Label, LabelledPhoto, naming
+from bladeray.inspection.boxes import Boxes, intersections
 from bladeray.inspection.cascade.outlines import share_inside
 from bladeray.inspection.cascade.pipeline import CascadeInspector
 from bladeray.inspection.cascade.regions import Floats, filled
@@ -29,14 +30,15 @@ def labelled_scenes(
     most_sound: int,
     rng: Generator,
 ) -> Iterator[Scene]:
-    """One round each label, at each level that shows it whole, and some along the blade."""
+    """Round each label at each level that shows it, round false alarms, and along the blade."""
     with naming(photo.path):
         frame = inspector.prepare(photo.open())
     (overview,) = inspector.overviews([frame])
     (inspection,) = inspector.inspect_seen([frame], [overview])
     boxes_px, sides_px = photo.boxes_px(*frame.size_px), [*frame.levels]
     longest_px = (boxes_px[:, 2:] - boxes_px[:, :2]).max(axis=1, initial=0)
-    finest = (longest_px[:, None] * TILE_PX / sides_px[:-1] > _LARGEST_LABEL_PX).sum(axis=1)
+    found_px = _false_alarms_px(photo, inspection.findings, boxes_px)
+    finest, found_levels = (_finest_levels(each, sides_px) for each in (boxes_px, found_px))
     for number, (side_px, image) in enumerate(frame.levels.items()):
         scale = TILE_PX / side_px
         width_px, height_px = (max(round(each * scale), 1) for each in frame.size_px)
@@ -49,12 +51,25 @@ def labelled_scenes(
         own_px = boxes_px[(finest == number) | coarser] * scale
         tiles_px = place_tiles(overview.turbine.blade, size_px, _SCENE_PX, margin_cells=0)
         sound_px = rng.permutation(tiles_px)[: -(-most_sound // 2 ** (number + 1))]
-        for box_px in (*own_px, *sound_px):
+        alarms_px = found_px[found_levels == number] * scale
+        for box_px in (*own_px, *alarms_px, *sound_px):
             farthest_px = np.subtract(size_px, _SCENE_PX).clip(min=0)
             x0, y0 = ((box_px[:2] + box_px[2:] - _SCENE_PX) / 2).clip(0, farthest_px).astype(int)
             window = np.s_[y0 : y0 + _SCENE_PX, x0 : x0 + _SCENE_PX]
             parts = (BLADE * blade[window]).astype(np.uint8)
             yield Scene(pixels[window].copy(), parts, marks[window].copy())
+
+
+def _finest_levels(boxes_px: Boxes, sides_px: Sequence[int]) -> NDArray[np.int64]:
+    longest_px = (boxes_px[:, 2:] - boxes_px[:, :2]).max(axis=1, initial=0)
+    return (longest_px[:, None] * TILE_PX / sides_px[:-1] > _LARGEST_LABEL_PX).sum(axis=1)
+
+
+def _false_alarms_px(photo: LabelledPhoto, findings: Sequence[Finding], boxes_px: Boxes) -> Boxes:
+    """Tiles taken at random would seldom hold one."""
+    checked = [x.box_px for x in findings if x.outline_px and x.label in photo.checked_classes]
+    found_px = np.array(checked, np.float32).reshape(-1, 4)
+    return found_px[~intersections(found_px, boxes_px).any(axis=1)]
 
 
 def _label_map(
