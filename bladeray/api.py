@@ -1,12 +1,15 @@
 """`bladeray.survey`: the survey job, joined to the executor that runs its workers."""
 
 from contextlib import AbstractContextManager, nullcontext
+from datetime import date
+from typing import NamedTuple
 
 from bladeray.inspection.loading import load_model
+from bladeray.inspection.runtime.backend import resolve_device, usable_cores
 from bladeray.models.folder import SavedModel
 from bladeray.records.settings import SurveySettings, SurveySummary
 from bladeray.storage.location import Location
-from bladeray.surveying.executor import Executor, Workload
+from bladeray.surveying.executor import CLUSTER_START_S, Executor, Workload
 from bladeray.surveying.in_process import InProcessExecutor, suits_one_process
 from bladeray.surveying.job import ProgressCallback, run_survey
 from bladeray.surveying.worker import InspectorLoader
@@ -20,6 +23,9 @@ def survey(
     pattern: str | None = None,
     manifest: Location | None = None,
     turbines: Location | None = None,
+    title: str | None = None,
+    flown: date | str | None = None,
+    zip_encoding: str | None = None,
     rules: Location | None = None,
     tile_px: int | None = None,
     device: str = "auto",
@@ -31,8 +37,8 @@ def survey(
 ) -> SurveySummary:
     """Survey the photos in `source` into `out`, continuing any earlier run, as the command does.
 
-    A survey keeps its `model`, `pattern`, `manifest`, `turbines` and `tile_px` where they are left
-    out, and a new one has the default model.
+    A survey keeps its `model`, `pattern`, `manifest`, `turbines`, `title`, `flown`,
+    `zip_encoding` and `tile_px` where they are left out, and a new one has the default model.
 
     Each worker gets its model from `load_inspector`. Returns what `survey.json` holds.
     """
@@ -43,6 +49,9 @@ def survey(
         pattern=pattern,
         manifest=manifest,
         turbines=turbines,
+        title=title,
+        flown=f"{flown:%Y-%m-%d}" if isinstance(flown, date) else flown,
+        zip_encoding=zip_encoding,
         rules=rules,
         tile_px=tile_px,
         device=device,
@@ -64,3 +73,31 @@ def open_executor(workload: Workload) -> AbstractContextManager[Executor]:
     from bladeray.distributed.executor import open_pool
 
     return open_pool(workload)
+
+
+class Estimate(NamedTuple):
+    seconds: float
+    """On the cores alone."""
+    cores: int
+    where: str
+    uses_gpus: bool
+
+
+def estimate(workload: Workload) -> Estimate:
+    """For the nodes that the cluster has now. It starts no cluster."""
+    from bladeray.distributed.capacity import present
+    from bladeray.distributed.cluster import has_cluster_to_join, ray_cluster
+
+    if has_cluster_to_join():
+        with ray_cluster():
+            cores, has_gpus = max(int(present("CPU")), 1), present("GPU") > 0
+        cores, where, start_s = (
+            min(cores, workload.workers or cores),
+            "the cluster",
+            CLUSTER_START_S,
+        )
+    else:
+        cores, where, has_gpus = usable_cores(), "this machine", resolve_device("auto") == "cuda"
+        start_s = 0 if suits_one_process(workload) else CLUSTER_START_S
+    seconds = start_s + workload.photo_count * workload.core_s_per_photo / cores
+    return Estimate(seconds, cores, where, has_gpus and workload.device != "cpu")

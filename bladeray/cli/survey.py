@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from bladeray.cli.options import DeviceOption
+from bladeray.errors import BladerayError
 
 _NAMES = "Which turbine a photo shows"
 
@@ -28,30 +29,49 @@ def survey(
         str | None,
         typer.Option(
             metavar="P",
-            help="Read names from the end of each path, as in '{turbine}Blade{blade}*'.",
+            help="Read names from each path, as in '{turbine}Blade{blade}*' "
+            "or '{site}/{turbine}/...'.",
             rich_help_panel=_NAMES,
         ),
     ] = None,
     manifest: Annotated[
         str | None,
         typer.Option(
-            metavar="CSV", help="Path, turbine, blade and side per file.", rich_help_panel=_NAMES
+            metavar="TABLE",
+            help="Path, site, turbine, blade and side per file.",
+            rich_help_panel=_NAMES,
         ),
     ] = None,
     turbines: Annotated[
         str | None,
         typer.Option(
-            metavar="CSV",
-            help="The farm's registry. Its positions assign photos by GPS.",
+            metavar="TABLE",
+            help="A registry, as CSV or .xlsx. Its positions assign photos by GPS.",
             rich_help_panel=_NAMES,
         ),
     ] = None,
     dry_run: Annotated[
         bool,
         typer.Option(
-            "--dry-run", help="Show the assignment and write nothing.", rich_help_panel=_NAMES
+            "--dry-run",
+            help="Show the assignment, its doubts and the time needed. Write nothing.",
+            rich_help_panel=_NAMES,
         ),
     ] = False,
+    title: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="The farm's name.", show_default="SOURCE's last name"),
+    ] = None,
+    flown: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DATE", help="When it was flown, as 2026-05-17.", show_default="from the photos"
+        ),
+    ] = None,
+    zip_encoding: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Of names in zips that are not UTF-8, such as cp932."),
+    ] = None,
     rules: Annotated[
         str | None, typer.Option(metavar="TOML", help="Severity rules in place of the usual ones.")
     ] = None,
@@ -74,28 +94,28 @@ def survey(
     ] = False,
 ) -> None:
     """Inspect a farm's photos and write a report per turbine. Run it again to resume."""
-    options = {"model": model, "pattern": pattern, "manifest": manifest, "turbines": turbines}
+    options: dict[str, Any] = {
+        "model": model,
+        "pattern": pattern,
+        "manifest": manifest,
+        "turbines": turbines,
+        "title": title,
+        "flown": flown,
+        "zip_encoding": zip_encoding,
+        "rules": rules,
+        "tile_px": tile,
+        "device": device,
+        "workers": workers,
+        "overwrite": overwrite,
+        "forget_missing": forget_missing,
+    }
     if dry_run:
-        from bladeray.cli.survey_output import print_assignment
+        from bladeray.cli.dry_run_output import print_dry_run
         from bladeray.records.settings import SurveySettings
-        from bladeray.surveying.options import recall_options
 
-        given = SurveySettings.checked(source=source, out=out, overwrite=overwrite, **options)
-        if (recalled := recall_options(given)).remembered:
-            typer.echo(recalled.note, err=True)
-        print_assignment(recalled.settings)
-        return
-    run_and_print(
-        source,
-        out,
-        rules=rules,
-        tile_px=tile,
-        device=device,
-        workers=workers,
-        overwrite=overwrite,
-        forget_missing=forget_missing,
-        **options,
-    )
+        print_dry_run(SurveySettings.checked(source=source, out=out, **options))
+    else:
+        run_and_print(source, out, **options)
 
 
 def run_and_print(source: Any, out: Any, **options: Any) -> None:
@@ -106,3 +126,5 @@ def run_and_print(source: Any, out: Any, **options: Any) -> None:
     with showing_progress() as on_progress:
         summary = run_survey(source, out, on_progress=on_progress, **options)
     print_summary(summary)
+    if not summary.counts["inspected"]:
+        raise BladerayError("No photo could be inspected. The report gives each file's reason")

@@ -14,14 +14,14 @@ from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Table
 
 from bladeray.inspection.result import UNUSUAL
-from bladeray.records.settings import SurveySettings, SurveySummary
+from bladeray.records.settings import SurveySummary
 from bladeray.report.defects.doubt import ASK_A_PERSON
 from bladeray.report.pages.wording import counted, dismissal
 from bladeray.report.paths import INDEX_FILE, TURBINES_FILE
 from bladeray.report.rows import TurbineRow
 from bladeray.report.tables import fields_of, read_table
+from bladeray.sources.assignment.census import some_of
 from bladeray.storage.location import open_store
-from bladeray.surveying.inputs import Inputs
 
 _WORST_SHOWN = 10
 _WORST_COLUMNS = {
@@ -49,7 +49,7 @@ _RATE_WINDOW_S = 60.0
 @contextmanager
 def showing_progress() -> Iterator[Callable[[int, int], None]]:
     """A bar on a terminal, and a line now and then in a job's log."""
-    console = _console(stderr=True)
+    console = plain_console(stderr=True)
     handler = _ConsoleHandler(console)
     logger = logging.getLogger("bladeray")
     logger.addHandler(handler)
@@ -70,7 +70,7 @@ def showing_progress() -> Iterator[Callable[[int, int], None]]:
 
 
 def print_summary(summary: SurveySummary) -> None:
-    console, counts = _console(), summary.counts
+    console, counts = plain_console(), summary.counts
     store = open_store(summary.settings.out)
     turbines = read_table(store, TURBINES_FILE, TurbineRow)
     shown = turbines[:_WORST_SHOWN]
@@ -83,7 +83,7 @@ def print_summary(summary: SurveySummary) -> None:
         cells["status"] = row.status.removeprefix("coverage_")  # To fit too.
         if row.needs_person:
             cells |= {"severity": "?", "worst_label": UNUSUAL}
-        table.add_row(*(_cell(cells[column]) for column in columns))
+        table.add_row(*(printable(cells[column]) for column in columns))
     console.print(table)
     if len(turbines) > len(shown):
         console.print(f"These are the worst {len(shown)} of {counts['turbines']:,} turbines.")
@@ -94,6 +94,14 @@ def print_summary(summary: SurveySummary) -> None:
         lines.append(f"{counts['without_turbine']:,} have no turbine: --dry-run shows the names.")
     if gone := counts.get("gone"):
         lines.append(f"{gone:,} are now missing or unreadable, and keep their earlier results.")
+    if elsewhere := [row.key for row in turbines if row.taken_elsewhere and row.key]:
+        lines.append(f"Have photos that were taken somewhere else: {some_of(elsewhere)}.")
+    if counts["turbines"]:
+        coverage = Counter(row.status.replace("_", " ") for row in turbines if row.key is not None)
+        by_coverage = ", ".join(f"{count:,} {status}" for status, count in sorted(coverage.items()))
+        lines.append(f"{counted(counts['turbines'], 'turbine')}: {by_coverage}.")
+    if summary.warnings:
+        lines.append(f"{counted(len(summary.warnings), 'warning')}: see above, or the report.")
     beyond = "and for unusual spots" if summary.model.seeks_unusual else "and nothing else"
     lines.append(f"Checked for {', '.join(summary.model.classes)}, {beyond}.")
     if drawn := summary.model.drawn_classes:
@@ -109,26 +117,7 @@ def print_summary(summary: SurveySummary) -> None:
         lines.append(f"{counted(counts['unusual'], 'unusual spot')} to look at: {command}")
     lines.append(f"Report: {store.location}/{INDEX_FILE}")
     for line in lines:
-        console.print(_cell(line), soft_wrap=True)
-
-
-def print_assignment(settings: SurveySettings) -> None:
-    """Tab-separated on standard output, so that it can be searched or saved."""
-    inputs = Inputs(settings)
-    photos: Counter[str | None] = Counter()
-    for number, (file, at) in enumerate(inputs.preview(open_store(settings.out).location)):
-        if number == 0:
-            print("path\tturbine\tblade\tside\tassigned_by\tnote")
-        note = ": ".join(file.refusal) if file.refusal else at.conflict
-        cells = (file.path, at.turbine, at.blade, at.side, at.assigned_by, note)
-        print("\t".join(map(_cell, cells)))
-        photos[at.turbine] += not file.refusal
-    totals = (
-        f"{photos.total():,} photos of {len(photos.keys() - {None}):,} turbines; "
-        f"{photos[None]:,} have no turbine. Nothing was written."
-    )
-    for line in (*inputs.warnings, totals):
-        _console(stderr=True).print(_cell(line), soft_wrap=True)
+        console.print(printable(line), soft_wrap=True)
 
 
 class _Meter:
@@ -157,14 +146,14 @@ class _ConsoleHandler(logging.Handler):
         self._console = console
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._console.print(_cell(record.getMessage()), soft_wrap=True)
+        self._console.print(printable(record.getMessage()), soft_wrap=True)
 
 
-def _console(stderr: bool = False) -> Console:
+def plain_console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def _cell(value: object) -> str:
+def printable(value: object) -> str:
     """Control characters in a name would otherwise reach the terminal."""
     text = "-" if value is None else str(value)
     return text if text.isprintable() else repr(text)[1:-1]

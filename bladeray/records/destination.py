@@ -32,16 +32,6 @@ class Destination:
         self.store, self.lease = store, lease
         self._written: set[str] = set()
 
-    def check_model(self, model: ModelSummary) -> None:
-        """Refuse to mix the results of two models."""
-        owner = read_owner(self.store)
-        if owner and owner["fingerprint"] != model.fingerprint:
-            raise BladerayError(
-                f"{self.store.location} holds a survey made with the model {owner['model']} "
-                f"({owner['fingerprint']}), not {model.name} ({model.fingerprint}). Leave out "
-                "--model to continue it, or choose another --out, or replace it with --overwrite"
-            )
-
     def begin(
         self, source: str, model: ModelSummary, options: Mapping[str, Any], overwrite: bool
     ) -> None:
@@ -117,6 +107,17 @@ def check_suitable(store: Store, source: str) -> None:
                 f"{store.location}/{key} is not from a survey that this folder has records of, "
                 "and would be replaced. Choose another --out, or remove it"
             )
+
+
+def check_model(store: Store, model: ModelSummary) -> None:
+    """Refuse to mix the results of two models."""
+    owner = read_owner(store)
+    if owner and owner["fingerprint"] != model.fingerprint:
+        raise BladerayError(
+            f"{store.location} holds a survey made with the model {owner['model']} "
+            f"({owner['fingerprint']}), not {model.name} ({model.fingerprint}). Leave out "
+            "--model to continue it, or choose another --out, or replace it with --overwrite"
+        )
 
 
 def open_survey(dest: str | os.PathLike[str]) -> Store:

@@ -13,7 +13,6 @@ from bladeray.errors import BladerayError
 from bladeray.records.copies import Copy, originals_of
 from bladeray.records.shards import FileStatus, ShardRange, has_work_key
 from bladeray.report.record import KEPT_RESULT, PhotoStatus
-from bladeray.sources.assignment.assigner import Assigner
 from bladeray.sources.assignment.placement import Placement
 from bladeray.sources.file import SourceFile
 
@@ -96,6 +95,16 @@ class CatalogueRow(NamedTuple):
 class PendingFile(NamedTuple):
     size_bytes: int
     pickled: bytes
+
+
+class FileToPlace(NamedTuple):
+    id: int
+    path: str
+    status: PhotoStatus
+    reason: str | None
+    position: tuple[float, float] | None
+    kept: Placement | None
+    """Where the last run had it, if it is now missing or unreadable."""
 
 
 class TouchedFile(NamedTuple):
@@ -204,6 +213,16 @@ class Ledger:
     def files(self) -> Iterator[SourceFile]:
         return self._unpickled("ORDER BY rowid")
 
+    def pending_files(self) -> Iterator[SourceFile]:
+        return self._unpickled("WHERE status IS NULL ORDER BY rowid")
+
+    def same_sized_files(self) -> Iterator[SourceFile]:
+        """The photos that are as large as another, where one of them is pending."""
+        return self._unpickled(
+            "WHERE NOT refused AND size_bytes IN (SELECT size_bytes FROM files "
+            "GROUP BY size_bytes HAVING count(*) > max(1, count(status)))"
+        )
+
     def provisional_files(self) -> Iterator[SourceFile]:
         return self._unpickled("WHERE provisional")
 
@@ -222,10 +241,17 @@ class Ledger:
         shards = {shard for (shard,) in self._database.execute("SELECT DISTINCT shard FROM files")}
         return {*filter(None, shards | self._spare_shards)}
 
-    def place(self, assigner: Assigner) -> list[tuple[str, ...]]:
-        """Place every file on the farm. Returns the paths of photos that turbines share."""
+    def files_to_place(self) -> Iterator[FileToPlace]:
+        query = "SELECT rowid, path, status, reason, latitude, longitude, kept_placement FROM files"
+        for *columns, latitude, longitude, kept in self._database.execute(query):
+            position = None if None in (latitude, longitude) else (latitude, longitude)
+            yield FileToPlace._make((*columns, position, kept and pickle.loads(kept)))
+
+    def place(self, placements: Iterable[tuple[int, Placement]]) -> list[tuple[str, ...]]:
+        """Each comes with its file's id. Returns the paths of photos that turbines share."""
         self._database.executemany(
-            "INSERT INTO placements VALUES (?, ?, ?, NULL)", self._placements(assigner)
+            "INSERT INTO placements VALUES (?, ?, ?, NULL)",
+            ((file_id, at.key, pickle.dumps(at)) for file_id, at in placements),
         )
         # Read from a copy, since marking changes the tables that it came from.
         self._database.execute(f"CREATE TABLE copies AS {_COPIES}")
@@ -253,14 +279,6 @@ class Ledger:
                 )
             else:
                 yield CatalogueRow(path, status, reason, placement)
-
-    def _placements(self, assigner: Assigner) -> Iterator[tuple[object, ...]]:
-        query = "SELECT rowid, path, latitude, longitude, kept_placement FROM files"
-        for file_id, path, latitude, longitude, kept in self._database.execute(query):
-            position = None if None in (latitude, longitude) else (latitude, longitude)
-            # A manifest places only the files that are there, so a lost one stays where it was.
-            placement = pickle.loads(kept) if kept else assigner.place(path, position)
-            yield file_id, placement.key, pickle.dumps(placement)
 
     def _mark_copies(self, copies: Sequence[Copy], originals: dict[str | None, Copy]) -> None:
         execute = self._database.execute

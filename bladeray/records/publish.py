@@ -5,16 +5,18 @@ import logging
 import os
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from typing import get_args
 
 from pydantic import BaseModel
+from threadpoolctl import threadpool_limits
 
 from bladeray import __version__
 from bladeray.errors import BladerayError
 from bladeray.records.buffered import BufferedOutput
-from bladeray.records.catalogue import by_turbine, read_catalogue, unpack_catalogue
+from bladeray.records.catalogue import Heading, by_turbine, read_catalogue, unpack_catalogue
 from bladeray.records.destination import (
     STAMPS_KEY,
     SUMMARY_KEY,
@@ -33,6 +35,8 @@ from bladeray.report.record import PhotoRecord, PhotoStatus
 from bladeray.report.rules import Rules, rules_for
 from bladeray.report.summary import LAYOUT
 from bladeray.report.verdicts import Review, VerdictLog, stamp_of
+from bladeray.sources.assignment.census import some_of
+from bladeray.sources.assignment.dates import LONGEST_SURVEY
 from bladeray.storage.lookahead import map_ahead
 from bladeray.storage.store import Store
 
@@ -82,7 +86,7 @@ def publish(
     statuses = Counter(dict.fromkeys(get_args(PhotoStatus), 0))
     stamps: dict[str | None, str] = {}
     reviewed_photos: set[str] = set()
-    for turbine, run in by_turbine(rows):
+    for turbine, run in _runs(heading, rows):
         statuses.update(row.status for row in run)
         verdicts = [each for row in run for each in review.by_photo.get(row.digest, ())]
         stamps[turbine] = _stamp(rules, stamp_of(verdicts))
@@ -96,9 +100,7 @@ def publish(
             "you gave hold for this report only: copy them over that file to keep them"
         )
     for warning in warnings:
-        summary.warnings.append(warning)
-        if not earlier:
-            _log.warning(warning)
+        _warn(summary, warning, quietly=bool(earlier))
 
     current = {
         turbine: stamp
@@ -112,18 +114,27 @@ def publish(
         store.delete(STAMPS_KEY)
 
     context = ReportContext(
-        heading.card, heading.registry, rules, summary.title, review, summary.warnings
+        heading.card,
+        heading.registry,
+        rules,
+        summary.title,
+        review,
+        summary.warnings,
+        summary.flown,
     )
     output = BufferedOutput(destination)
     turbines = _summaries(store, current, {} if kept is None else kept)
-    stale = (run for name, run in by_turbine(unpack_catalogue(catalogue)[1]) if name not in current)
-    with ThreadPoolExecutor(_TURBINES_AHEAD) as pool:
-        for records in map_ahead(
-            pool, lambda run: read_records(store, run), stale, _TURBINES_AHEAD
+    stale = (each for each in _runs(*unpack_catalogue(catalogue)) if each[0] not in current)
+    # The products are small, and on busy cores BLAS's threads only wait for each other.
+    with ThreadPoolExecutor(_TURBINES_AHEAD) as pool, threadpool_limits(1, "blas"):
+        for key, records in map_ahead(
+            pool, lambda each: (each[0], read_records(store, each[1])), stale, _TURBINES_AHEAD
         ):
-            report = TurbineReport.of(records[0].placement.key, records, context)
+            report = TurbineReport.of(key, records, context)
             turbines.append(report.write(output))
             write_turbine_files(output, report, turbines[-1])
+    if doubt := two_dates_warning({each.key: each.flown for each in turbines if each.flown}):
+        _warn(summary, doubt, quietly=bool(earlier))
     turbines = write_farm(output, turbines, context)
     output.flush()
     if not earlier:
@@ -150,6 +161,39 @@ def read_records(store: Store, rows: Sequence[CatalogueRow]) -> list[PhotoRecord
             f"The records in {store.location} are damaged ({type(error).__name__}): "
             "survey again with --overwrite"
         ) from error
+
+
+def two_dates_warning(flown: Mapping[str | None, tuple[datetime, datetime]]) -> str | None:
+    """`flown` has the times of each turbine's first and last photo."""
+    apart = [
+        f"{key} ({first:%Y-%m-%d} and {last:%Y-%m-%d})"
+        for key, (first, last) in flown.items()
+        if key is not None and last - first > LONGEST_SURVEY
+    ]
+    if not apart:
+        return None
+    return (
+        "By the cameras' clocks, these turbines have photos of two surveys: "
+        f"{some_of(sorted(apart))}. Only the later ones count as coverage. "
+        "If a clock was wrong, give the date with --flown"
+    )
+
+
+def _warn(summary: SurveySummary, warning: str, quietly: bool) -> None:
+    summary.warnings.append(warning)
+    if not quietly:
+        _log.warning(warning)
+
+
+def _runs(
+    heading: Heading, rows: Iterable[CatalogueRow]
+) -> Iterator[tuple[str | None, list[CatalogueRow]]]:
+    """Each turbine's key and rows, and then the registry's turbines that have none."""
+    unflown: dict[str | None, None] = dict.fromkeys(each.key for each in heading.registry)
+    for key, run in by_turbine(rows):
+        unflown.pop(key, None)
+        yield key, run
+    yield from ((key, []) for key in unflown)
 
 
 def _counts(statuses: Counter[str], turbines: Sequence[TurbineSummary]) -> dict[str, int]:

@@ -1,15 +1,22 @@
 """What a survey is asked to do, and what `survey.json` says that it did."""
 
 import os
-from datetime import datetime
-from typing import Any, Literal
+from datetime import date, datetime
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from bladeray.errors import UsageError
 
 FORMAT_VERSION = 2
 """Of survey.json and of everything in the records folder."""
+
+
+def _iso_date(text: str) -> str:
+    try:
+        return text and date.fromisoformat(text).isoformat()
+    except ValueError:
+        raise ValueError("write the date like 2026-05-17") from None
 
 
 class SurveySettings(BaseModel, frozen=True):
@@ -26,6 +33,9 @@ class SurveySettings(BaseModel, frozen=True):
     workers: int | None = Field(default=None, ge=1)
     overwrite: bool = False
     forget_missing: bool = False
+    title: str | None = None
+    flown: Annotated[str, AfterValidator(_iso_date)] | None = None
+    zip_encoding: str | None = None
 
     @classmethod
     def checked(cls, **fields: Any) -> "SurveySettings":
@@ -34,7 +44,8 @@ class SurveySettings(BaseModel, frozen=True):
             return cls(**fields | paths)
         except ValidationError as error:
             first = error.errors()[0]
-            raise UsageError(f"{first['loc'][0]} is {first['input']!r}: {first['msg']}") from None
+            cause = first["msg"].removeprefix("Value error, ")
+            raise UsageError(f"{first['loc'][0]} is {first['input']!r}: {cause}") from None
 
 
 class ModelSummary(BaseModel, frozen=True):
@@ -52,6 +63,8 @@ class SurveySummary(BaseModel):
     settings: SurveySettings
     model: ModelSummary
     started_at: datetime
+    first_source: str | None = None
+    """It names a survey that has no title, even once its photos have moved."""
     remembered: list[str] = []
     """The options that this run took over from the last."""
     runtimes: list[str] = []
@@ -63,4 +76,10 @@ class SurveySummary(BaseModel):
 
     @property
     def title(self) -> str:
-        return self.settings.source.rstrip("/").rpartition("/")[2]
+        source = self.first_source or self.settings.source
+        return self.settings.title or source.rstrip("/").rpartition("/")[2]
+
+    @property
+    def flown(self) -> date | None:
+        """As the user gave it."""
+        return date.fromisoformat(self.settings.flown) if self.settings.flown else None

@@ -1,7 +1,7 @@
 """Per-photo records, committed in files that are written once.
 
 A shard is the length of its index, the index, and then the records' bodies. Resuming reads only
-the indexes, and a turbine's report reads only the range that holds its photos.
+the indexes, and a turbine's report reads only the ranges that hold its photos.
 """
 
 import struct
@@ -86,17 +86,25 @@ def read_indexes(store: Store) -> Iterator[tuple[FileStatus, ShardRange]]:
 
 
 def read_bodies(store: Store, places: Sequence[ShardRange]) -> dict[ShardRange, bytes]:
-    """One request for each shard involved."""
-    by_shard: dict[str, list[ShardRange]] = {}
-    for place in places:
-        by_shard.setdefault(place.shard, []).append(place)
-    bodies = {}
-    for shard, wanted in by_shard.items():
-        first, last = min(wanted), max(wanted)
-        content = store.read(shard, first.start, last.start + last.length - first.start)
-        for place in wanted:
-            start = place.start - first.start
-            bodies[place] = content[start : start + place.length]
+    """One request for each run of neighbours. What lies between runs is other turbines'."""
+    runs: list[list[ShardRange]] = []
+    for place in sorted(places):
+        last = runs[-1][-1] if runs else None
+        is_next = last and last.shard == place.shard
+        if last and is_next and place.start - last.start - last.length <= place.length // 4:
+            runs[-1].append(place)
+        else:
+            runs.append([place])
+
+    def read(run: list[ShardRange]) -> dict[ShardRange, bytes]:
+        first, last = run[0], run[-1]
+        content = store.read(first.shard, first.start, last.start + last.length - first.start)
+        return {each: content[(at := each.start - first.start) : at + each.length] for each in run}
+
+    bodies: dict[ShardRange, bytes] = {}
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        for some in pool.map(read, runs):
+            bodies |= some
     return bodies
 
 

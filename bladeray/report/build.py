@@ -136,6 +136,7 @@ class TurbineReport:
             confirmed=sum(row.confirmed for row in rows),
             rejected=sum(row["decision"] == "rejected" for row in verdicts),
             dismissed=sum(len(dismissed_spots(shot)) for shot in self.shots),
+            taken_elsewhere=sum(shot.record.placement.taken_elsewhere for shot in self.shots),
             by_severity=tuple(counts[severity] for severity in range(5, 0, -1)),
             worst=tuple(ranked[:_WORST_KEPT]),
             refly=coverage.refly,

@@ -139,6 +139,7 @@ class TurbineRow(SurveyRow):
     strong_unusual: int = 0
     coverage_note: str | None = None
     dismissed: int = 0
+    taken_elsewhere: int = 0
 
     @property
     def needs_person(self) -> bool:

@@ -54,6 +54,8 @@ class TurbineSummary:
     """Findings."""
     dismissed: int
     """Findings that the model set aside as look-alikes of rejected ones."""
+    taken_elsewhere: int
+    """Photos."""
     by_severity: tuple[int, ...]
     """How many ranked defects have severity 5, 4, 3, 2 and 1."""
     worst: tuple[DefectRow, ...]

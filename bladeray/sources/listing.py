@@ -10,6 +10,7 @@ from bladeray.errors import BladerayError
 from bladeray.sources.containers import members_of, read_member
 from bladeray.sources.file import Refusal, SourceFile
 from bladeray.sources.kinds import CONTAINER_SUFFIXES, litter_start, refusal_of, suffix_of
+from bladeray.sources.zip_names import check_encoding
 from bladeray.storage.location import key_below, open_store, split_location
 from bladeray.storage.lookahead import map_ahead
 from bladeray.storage.store import Store, StoredFile
@@ -22,6 +23,7 @@ class Source:
     store: Store
     only: StoredFile | None = None
     """Set where SOURCE names a single file."""
+    zip_encoding: str | None = None
 
     @property
     def location(self) -> str:
@@ -48,9 +50,14 @@ class Source:
             return read_member(self.store, file, *file.span)
         return self.store.read(file.key)
 
+    def read_start(self, file: SourceFile, length: int) -> bytes:
+        """At least `length` bytes, if it has that many. A member of an archive is read whole."""
+        return self.read(file) if file.span else self.store.read(file.key, 0, length)
+
     def _members(self, stored: StoredFile) -> list[SourceFile]:
         container = _loose_file(stored)
-        members = members_of(self.store, container)
+        members = members_of(self.store, container, self.zip_encoding)
+        members = [*map(_unless_stored_report, members)]
         if not self.only:
             return members
         return [
@@ -58,16 +65,16 @@ class Source:
         ]
 
 
-def open_source(location: str | os.PathLike[str]) -> Source:
+def open_source(location: str | os.PathLike[str], zip_encoding: str | None = None) -> Source:
     """Raises BladerayError unless there is something to survey."""
-    store = open_store(location)
+    store, zip_encoding = open_store(location), zip_encoding and check_encoding(zip_encoding)
     if next(store.list(), None):
-        return Source(store)
+        return Source(store, None, zip_encoding)
     is_whole_bucket = store.location.startswith("s3://") and store.location.count("/") == 2
     if not is_whole_bucket:
         parent, name = split_location(store.location)
         if only := parent.find(name):
-            return Source(parent, only)
+            return Source(parent, only, zip_encoding)
     raise BladerayError(f"There are no files in {store.location}: it is empty or does not exist")
 
 
@@ -83,4 +90,11 @@ def _loose_file(stored: StoredFile) -> SourceFile:
     # Whatever its name, an entry that cannot be opened may be a folder of photos.
     if stored.problem and litter_start(path) is None:
         refusal = Refusal("unreadable", stored.problem)
-    return SourceFile(path, stored.key, stored.size_bytes, stored.version, refusal=refusal)
+    file = SourceFile(path, stored.key, stored.size_bytes, stored.version, refusal=refusal)
+    return _unless_stored_report(file)
+
+
+def _unless_stored_report(file: SourceFile) -> SourceFile:
+    """An earlier report's records have no extensions, and would each be opened as a photo."""
+    is_record = "/_records/" in f"/{file.path}" and not suffix_of(file.path)
+    return replace(file, refusal=Refusal("skipped", "part of a report")) if is_record else file

@@ -3,22 +3,24 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 from bladeray.errors import BladerayError, UnreadablePhotoError
+from bladeray.photo.camera import Camera
 from bladeray.photo.decode import open_photo
-from bladeray.records.ledger import Ledger, open_ledger
+from bladeray.records.ledger import Ledger
 from bladeray.records.settings import SurveySettings
 from bladeray.records.shards import REQUESTS_AT_ONCE
-from bladeray.sources.assignment.assigner import Assigner, Position
+from bladeray.sources.assignment.assigner import Assigner
 from bladeray.sources.assignment.manifest import Manifest
 from bladeray.sources.assignment.pattern import Pattern
-from bladeray.sources.assignment.placement import Placement
+from bladeray.sources.assignment.positions import Position
 from bladeray.sources.assignment.registry import read_registry
 from bladeray.sources.file import SourceFile
-from bladeray.sources.kinds import litter_start
 from bladeray.sources.listing import open_source
 from bladeray.storage.lookahead import map_ahead
 from bladeray.storage.store import StoreError
+from bladeray.surveying.placing import may_be_picture
 
 _PROBE_TRIES = 50
 _HEADER_BYTES = 256 * 1024
@@ -29,11 +31,15 @@ class Inputs:
         self.assigner = Assigner(
             Pattern(settings.pattern) if settings.pattern is not None else None,
             Manifest(settings.manifest) if settings.manifest is not None else None,
-            read_registry(settings.turbines) if settings.turbines is not None else (),
+            read_registry(settings.turbines) if settings.turbines is not None else None,
         )
-        self.source = open_source(settings.source)
+        self.source = open_source(settings.source, settings.zip_encoding)
+        self._is_dated = settings.flown is not None
         self.warnings: list[str] = []
-        if self.assigner.registry and not self.assigner.uses_positions:
+        registry = self.assigner.registry
+        if faults := registry.faults:
+            self.warnings.append(f"{len(faults):,} rows are passed over, such as {faults[0]}")
+        if registry.turbines and not registry.has_positions:
             self.warnings.append(
                 f"{settings.turbines} has no latitude and longitude, so GPS assigns no photo"
             )
@@ -43,14 +49,20 @@ class Inputs:
         refusals = (file.refusal for file in ledger.files())
         if all(refusal and refusal.status == "skipped" for refusal in refusals):
             raise BladerayError(f"There are no photos in {self.source.location}")
-        if self.source.only:
-            paths = (file.path for file in ledger.files() if litter_start(file.path) is None)
-            self.assigner.in_wrapper = len({path.partition("/")[0] for path in paths}) == 1
         if (manifest := self.assigner.manifest) and (absent := manifest.match(ledger.files())):
             self.warnings.append(
                 f"{len(absent):,} of the files in {manifest.origin} are not in the source, "
                 f"such as {absent[0]}"
             )
+
+        def pictures() -> Iterator[SourceFile]:
+            files = ledger.files()
+            return (f for f in files if not f.refusal or may_be_picture(f.path, *f.refusal))
+
+        name = self.source.location.rstrip("/").rpartition("/")[2].removesuffix(".zip")
+        self.assigner.learn(pictures, self._position_of, name, bool(self.source.only))
+        if not self._is_dated:
+            self.assigner.refuse_two_dates()
 
     def reopen_provisional(self, ledger: Ledger) -> None:
         """Give another try to the files that could not be read last time, and can be now."""
@@ -72,26 +84,18 @@ class Inputs:
                 return file.key
         raise StoreError(f"Cannot read the photos in {self.source.location}: {cause}")
 
-    def preview(self, leave_out: str) -> Iterator[tuple[SourceFile, Placement]]:
-        """Each file's place on the farm. Only a registry with positions makes it read photos."""
-        with open_ledger() as ledger, ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            self.list_into(ledger, leave_out)
-            yield from map_ahead(pool, self._placed, ledger.files(), REQUESTS_AT_ONCE)
-
-    def _placed(self, file: SourceFile) -> tuple[SourceFile, Placement]:
-        wanted = self.assigner.uses_positions and not file.refusal
-        return file, self.assigner.place(file.path, self._position_of(file) if wanted else None)
+    def camera_of(self, file: SourceFile) -> Camera | None:
+        """From the file's header, where that is enough."""
+        for read in (partial(self.source.read_start, length=_HEADER_BYTES), self.source.read):
+            with suppress(OSError, UnreadablePhotoError):
+                return open_photo(read(file)).camera
+        return None
 
     def _position_of(self, file: SourceFile) -> Position | None:
-        reads = [lambda: self.source.read(file)]
-        if not file.span and file.size_bytes > _HEADER_BYTES:
-            reads.insert(0, lambda: self.source.store.read(file.key, 0, _HEADER_BYTES))
-        for read in reads:
-            with suppress(OSError, UnreadablePhotoError):
-                camera = open_photo(read()).camera
-                if camera.latitude is not None and camera.longitude is not None:
-                    return camera.latitude, camera.longitude
-        return None
+        camera = self.camera_of(file)
+        if camera is None or camera.latitude is None or camera.longitude is None:
+            return None
+        return camera.latitude, camera.longitude
 
     def _if_readable(self, file: SourceFile) -> SourceFile | None:
         try:

@@ -12,7 +12,7 @@ from bladeray.errors import BladerayError
 from bladeray.models.folder import SavedModel
 from bladeray.records.catalogue import Heading, pack_catalogue
 from bladeray.records.committer import Committer
-from bladeray.records.destination import Destination, check_suitable, hold_destination
+from bladeray.records.destination import Destination, check_model, check_suitable, hold_destination
 from bladeray.records.lease import RECORDS_FOLDER
 from bladeray.records.ledger import Ledger, open_ledger
 from bladeray.records.publish import publish
@@ -26,6 +26,7 @@ from bladeray.surveying.executor import Executor, ExecutorOpener, Workload
 from bladeray.surveying.inputs import Inputs
 from bladeray.surveying.model_choice import ChosenModel, choose_model
 from bladeray.surveying.options import Options, recall_options
+from bladeray.surveying.placing import place_files
 from bladeray.surveying.resuming import resume
 from bladeray.surveying.worker import InspectorLoader, WorkOrder
 
@@ -36,7 +37,6 @@ _FILES_PER_POOL = 250_000
 """References are held in memory for one pool's life, so a larger survey uses several in turn."""
 _IN_PROCESS_KEY = f"{RECORDS_FOLDER}/inspecting"
 """There while the driver runs the model itself, so the next run can tell that it died of it."""
-_TURBINES_NAMED = 10
 
 _log = logging.getLogger(__name__)
 
@@ -64,6 +64,7 @@ def run_survey(
         ),
         model=model.summary,
         started_at=datetime.now(UTC),
+        first_source=options.to_remember["first_source"],
         remembered=options.remembered,
     )
     if options.remembered:
@@ -93,13 +94,12 @@ class _Job:
 
     @property
     def work_key(self) -> str:
-        """Everything besides the file that a record depends on."""
-        return f"{self.model.fingerprint}-tile{self.summary.settings.tile_px}"
+        return self.model.work_key(self.summary.settings.tile_px)
 
     def find_work(self) -> None:
         overwrite = self.summary.settings.overwrite
         if not overwrite:
-            self.destination.check_model(self.summary.model)
+            check_model(self.destination.store, self.summary.model)
         self.inputs.list_into(self.ledger, leave_out=self.destination.store.location)
         for warning in filter(None, [self.model.warning, *self.inputs.warnings]):
             self._warn(warning)
@@ -151,41 +151,22 @@ class _Job:
                     raise BladerayError("The workers left photos out: run the command again")
 
     def commit_catalogue(self) -> bytes:
-        if not self.summary.settings.forget_missing:
-            self.ledger.keep_lost()
-        elif forgotten := self.ledger.lost_count():
-            self.summary.counts["forgotten"] = forgotten
-            self._warn(f"Forgot the results of {forgotten:,} missing or unreadable photos")
-        assigner = self.inputs.assigner
-        if shared := self.ledger.place(assigner):
-            self._warn(
-                f"{len(shared):,} of the photos are filed under more than one turbine, and count "
-                f"for each. Remove the wrong copies, such as one of {' and '.join(shared[0])}"
-            )
-        self._note_kept_results()
+        forget_missing, assigner = self.summary.settings.forget_missing, self.inputs.assigner
+        placed = place_files(self.ledger, assigner, forget_missing, self.rules.blades)
+        self.summary.counts |= placed.counts
+        for warning in placed.warnings:
+            self._warn(warning)
         shards = self.ledger.shards_in_use()
         heading = Heading(
             summary=self.summary,
             card=self.model.card,
-            registry=tuple(assigner.registry),
+            registry=placed.registry,
             embedding_space=self.model.embedding_space,
             shards=tuple(sorted(shards)),
         )
         catalogue = pack_catalogue(heading, self.ledger.rows())
         self.destination.commit(catalogue, shards)
         return catalogue
-
-    def _note_kept_results(self) -> None:
-        if not (kept := self.ledger.kept_by_turbine()):
-            return
-        self.summary.counts["gone"] = gone = sum(kept.values())
-        places = [f"{count:,} of {turbine or 'no turbine'}" for turbine, count in kept.items()]
-        if (more := len(places) - _TURBINES_NAMED) > 0:
-            places[_TURBINES_NAMED:] = [f"and some of {more:,} more turbines"]
-        self._warn(
-            f"{gone:,} of the photos are now missing or unreadable ({', '.join(places)}). "
-            "The report keeps their earlier results, until a survey has --forget-missing"
-        )
 
     @contextmanager
     def _noting_a_crash(self, executor: Executor) -> Iterator[None]:

@@ -6,6 +6,7 @@ from bladeray.errors import BladerayError
 from bladeray.models import folder
 from bladeray.models.card import ModelCard
 from bladeray.models.folder import SavedModel, read_model, starter_names
+from bladeray.models.released import released_starter
 from bladeray.records.catalogue import read_last_catalogue
 from bladeray.records.destination import MODEL_FOLDER, read_owner
 from bladeray.records.settings import ModelSummary
@@ -40,6 +41,10 @@ class ChosenModel:
             fingerprint=self.fingerprint,
         )
 
+    def work_key(self, tile_px: int | None) -> str:
+        """Everything besides the file that a record depends on."""
+        return f"{self.fingerprint}-tile{tile_px}"
+
     def for_new_work(self) -> SavedModel:
         if self.saved is None:
             raise _unavailable(self.location, self.fingerprint)
@@ -64,7 +69,7 @@ def choose_model(store: Store, given: str | SavedModel | None, overwrite: bool) 
     if given is not None and _absolute(given) != location:
         return ChosenModel.of(read_model(given), _absolute(given))
 
-    kept = _kept_copy(store, fingerprint)
+    kept = _kept_copy(store, fingerprint) or _as_released(location, fingerprint)
     if kept and given is None:
         return ChosenModel.of(kept, location)
     present = _if_readable(location)
@@ -97,6 +102,12 @@ def _absolute(model: str) -> str:
 
 def _kept_copy(store: Store, fingerprint: str) -> SavedModel | None:
     saved = _if_readable(f"{store.location}/{MODEL_FOLDER}")
+    return saved if saved and saved.fingerprint == fingerprint else None
+
+
+def _as_released(starter: str, fingerprint: str) -> SavedModel | None:
+    """Release 0.1.0 kept no copy of a starter."""
+    saved = released_starter(starter)
     return saved if saved and saved.fingerprint == fingerprint else None
 
 

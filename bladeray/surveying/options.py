@@ -18,6 +18,9 @@ _FLAGS = {
     "manifest": "--manifest",
     "turbines": "--turbines",
     "tile_px": "--tile",
+    "title": "--title",
+    "flown": "--flown",
+    "zip_encoding": "--zip-encoding",
 }
 _FILES = ("manifest", "turbines")
 _COPIES_FOLDER = f"{RECORDS_FOLDER}/options"
@@ -57,6 +60,9 @@ def recall_options(settings: SurveySettings) -> Options:
             if name in _FILES and not _exists(value):
                 in_use[name] = _kept_copy(store, name, value)
                 remembered[-1] += " (it is gone, so the survey's copy is used)"
+    to_remember["first_source"] = (
+        earlier.get("first_source") or open_store(settings.source).location
+    )
     return Options(settings.model_copy(update=in_use), to_remember, remembered)
 
 

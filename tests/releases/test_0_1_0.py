@@ -52,10 +52,12 @@ def run(*arguments):
 
 
 def assert_same_rows(table, earlier):
-    """Later releases may add columns."""
+    """Later releases may add columns, and find faults in photos that passed."""
     rows = pq.read_table(table, columns=earlier.column_names).to_pylist()
     assert len(rows) == len(earlier) > 0
     for row, expected in zip(rows, earlier.to_pylist(), strict=True):
+        if "fault" in expected:
+            expected["fault"] = expected["fault"] or row["fault"]
         for name, value in expected.items():
             assert row[name] == (pytest.approx(value) if isinstance(value, float) else value), name
 

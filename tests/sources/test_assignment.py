@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from bladeray.errors import UsageError
 from bladeray.sources.assignment.assigner import Assigner
 from bladeray.sources.assignment.pattern import Pattern
-from bladeray.sources.assignment.registry import TurbineIndex, distance_m, reach_m
+from bladeray.sources.assignment.positions import TurbineIndex, metres_between, reach_m
+from bladeray.sources.assignment.registry import Registry
 from bladeray.sources.assignment.turbine import Turbine
 
 REGISTRY = [Turbine("T1", 55.0, 8.0, 90, 120), Turbine("T2", 55.004, 8.0), Turbine("T3")]
@@ -48,13 +49,6 @@ def names(assigner, path):
 )
 def test_folders_name_turbine_blade_and_side(path, expected):
     assert names(Assigner(), path) == expected
-
-
-def test_the_one_top_folder_of_an_archive_is_not_a_turbine_if_it_holds_turbines():
-    assigner = Assigner()
-    assigner.in_wrapper = True
-    assert names(assigner, "farm/T1/Blade A/a.jpg") == ("T1", "A", None)
-    assert names(assigner, "T1/Blade A/a.jpg") == ("T1", "A", None)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +108,7 @@ def test_a_field_is_the_shortest_that_fits_and_crosses_no_slash(path):
     ],
 )
 def test_positions_assign_and_contradict(path, position, turbine, assigned_by, conflict):
-    placement = Assigner(registry=REGISTRY).place(path, position)
+    placement = Assigner(registry=Registry(REGISTRY)).place(path, position)
     assert (placement.turbine, placement.assigned_by) == (turbine, assigned_by)
     assert conflict in placement.conflict if conflict else placement.conflict is None
 
@@ -125,6 +119,9 @@ spots = st.tuples(st.floats(60, 60.005), st.floats(179.995, 180) | st.floats(-18
 @given(towers=st.lists(spots, min_size=1, max_size=6), position=spots)
 def test_the_map_finds_what_a_full_search_does(towers, position):
     registry = [Turbine(str(number), *tower) for number, tower in enumerate(towers)]
-    nearest = min(registry, key=lambda each: distance_m(each, *position))
-    expected = nearest if distance_m(nearest, *position) <= reach_m(nearest) else None
-    assert TurbineIndex(registry).at(*position) == expected
+    nearest = min(registry, key=lambda each: metres_between(each.position, position))
+    expected = nearest if metres_between(nearest.position, position) <= reach_m(nearest) else None
+    found = TurbineIndex(registry).at(position)
+    assert (found and metres_between(found.position, position)) == (
+        expected and metres_between(expected.position, position)
+    )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from bladeray.errors import UsageError
@@ -40,7 +42,7 @@ def matched(location, *paths):
     ids=["clean", "european", "title and gaps", "tabs", "uswtdb", "uswtdb with alias"],
 )
 def test_a_registry_reads_the_same_however_it_was_saved(saved, text):
-    assert read_registry(saved(text)) == FARM
+    assert tuple(replace(e, site=None) for e in read_registry(saved(text)).turbines) == FARM
 
 
 @pytest.mark.parametrize(

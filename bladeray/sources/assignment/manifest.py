@@ -1,4 +1,4 @@
-"""`--manifest`: turbine, blade and side, listed file by file."""
+"""`--manifest`: site, turbine, blade and side, listed file by file."""
 
 import os
 import unicodedata
@@ -6,14 +6,16 @@ from collections.abc import Iterable, Iterator
 
 from bladeray.errors import UsageError
 from bladeray.sources.assignment.folders import as_folders, standard_side
+from bladeray.sources.assignment.names import standard_blade, tidy
 from bladeray.sources.assignment.placement import Placement
-from bladeray.sources.assignment.registry import TURBINE_HEADINGS
+from bladeray.sources.assignment.registry import SITE_HEADINGS, TURBINE_HEADINGS
 from bladeray.sources.file import SourceFile
 from bladeray.sources.sheet import read_sheet
 
 _COLUMNS = {
     "path": ("path", "file_path", "image_path", "file", "file_name", "photo", "image", "key"),
     "turbine": TURBINE_HEADINGS,
+    "site": SITE_HEADINGS,
     "blade": ("blade", "blade_id"),
     "side": ("side", "blade_side"),
     "mm_per_px": ("mm_per_px", "mm/px", "mm_per_pixel", "gsd_mm"),
@@ -83,14 +85,15 @@ def _read_rows(location: str | os.PathLike[str]) -> dict[str, Placement]:
     for row in read_sheet(location, _COLUMNS, required="path"):
         if "path" not in row.cells:
             raise row.error("the row names no file")
-        turbine, side = row.cells.get("turbine"), row.cells.get("side")
+        site, turbine, blade, side = map(row.cells.get, ("site", "turbine", "blade", "side"))
         placement = Placement(
-            turbine,
-            row.cells.get("blade"),
+            turbine and tidy(turbine),
+            blade and standard_blade(blade),
             side and standard_side(side),
             assigned_by="manifest" if turbine else None,
             mm_per_px=row.number("mm_per_px", 0.001, 500),
             radius_m=row.number("radius_m", 0, 250),
+            site=site and tidy(site),
         )
         if rows.setdefault(_plain(row.cells["path"]), placement) != placement:
             raise row.error(f"{row.cells['path']} is listed twice, with different values")

@@ -1,21 +1,27 @@
-"""`--pattern`: turbine, blade and side from the end of a path."""
+"""`--pattern`: site, turbine, blade and side from the end of a path, or from its start."""
 
 import re
 
 from bladeray.errors import UsageError
 from bladeray.sources.assignment.folders import as_folders
+from bladeray.sources.assignment.names import tidy
 
-FIELDS = ("turbine", "blade", "side")
-_FIELD_LIST = "{turbine}, {blade} and {side}"
+FIELDS = ("site", "turbine", "blade", "side")
+_FIELD_LIST = "{site}, {turbine}, {blade} and {side}"
 _LONGEST_NAME = 255
 
 
 class Pattern:
-    """A field takes as few characters as it can, `*` takes any, and neither crosses a `/`."""
+    """A field takes as few characters as it can, `*` takes any, and neither crosses a `/`.
+
+    One that ends in `/...` reads the first folders below SOURCE, with anything beneath them.
+    """
 
     def __init__(self, text: str) -> None:
         self.fields: set[str] = set()
-        body, extension = re.findall(r"(?s)(.*?)(\.[A-Za-z]\w{1,3})?\Z", text.lstrip("/"))[0]
+        self.starts_at_source = text.endswith("/...")
+        plain = tidy(text).lstrip("/").removesuffix("..." if self.starts_at_source else "")
+        body, extension = re.findall(r"(?s)(.*?)(\.[A-Za-z]\w{1,3})?\Z", plain)[0]
         tokens = re.findall(r"\{[^{}/]*\}|\*+|[^{}*]+|[{}]", body)
         expression = "".join(self._translate(token, text) for token in tokens)
         if not self.fields:
@@ -31,7 +37,8 @@ class Pattern:
 
     def match(self, path: str) -> dict[str, str] | None:
         for spelling in dict.fromkeys((as_folders(path), path)):
-            names = spelling.split("/")[-self._depth :]
+            names = spelling.split("/")
+            names = names[: self._depth] if self.starts_at_source else names[-self._depth :]
             # No file system allows a longer name, and matching one could take very long.
             if max(map(len, names)) <= _LONGEST_NAME and (
                 found := self._expression.fullmatch("/".join(names))

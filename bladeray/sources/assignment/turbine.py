@@ -1,6 +1,6 @@
 """One entry of a registry, and the key by which a survey knows a turbine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,6 +13,15 @@ class Turbine:
     site: str | None = None
     among_sites: bool = False
     """Its survey has several sites."""
+    alias: str | None = field(default=None, compare=False)
+    """Another name that the registry has for it."""
+    line: int = field(default=0, compare=False)
+
+    @property
+    def position(self) -> tuple[float, float] | None:
+        if self.latitude is None or self.longitude is None:
+            return None
+        return self.latitude, self.longitude
 
     @property
     def key(self) -> str:
