@@ -1,4 +1,4 @@
-"""Whether the blade in a photo is sharp and well exposed. The rest of the frame is not judged."""
+"""Whether the blade in a photo is sharp, well exposed and free of haze."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bladeray.photo.decode import Photo, Pixels
+from bladeray.photo.haze import haze_of
 
 _WIDEST_SHARP_EDGE_PX = 1.66
 _WIDEST_SHARP_OUTLINE_PX = 4.5
 _SURELY_SHARP_PX = {2: 1.3, 4: 1.24}
 """By how far the decoder reduced the photo: an edge width, in its pixels, that rules out shake."""
+_FAINT_CONTRAST, _FAINT_ALLOWANCE = 20, 1.2
+"""A direction with only faint edges may have no more than clouds, which are soft in any photo."""
 _TILE_PX, _TILES = 64, 24
 _MOST_EDGE_POINTS = 5000
 _DIRECTIONS = np.arange(12)[:, None] * np.pi / 12
@@ -28,6 +31,8 @@ class Quality:
     """The grey level, 0 to 255, of the brighter parts of the blade's box."""
     burnt_out_share: float
     """How much of those brighter parts is pure white."""
+    haze: float | None = None
+    """Above 1 where the photo is hazy. None where it cannot be told, and in earlier records."""
 
     @property
     def fault(self) -> str | None:
@@ -35,12 +40,15 @@ class Quality:
             return "underexposed"
         if self.burnt_out_share > _MOST_BURNT_OUT_SHARE:
             return "overexposed"
+        if self.haze is not None and self.haze > 1:
+            return "hazy"
         return "blurred" if self.blur is not None and self.blur > 1 else None
 
 
 def assess(photo: Photo, blade_px: tuple[float, float, float, float]) -> Quality:
     blade, reduction = _cut_out(photo, photo.best_pixels(), blade_px)
-    return Quality(_blur(photo, blade_px, blade, reduction), *_exposure(blade))
+    haze = haze_of(photo.best_pixels(), np.divide(blade_px, reduction))
+    return Quality(_blur(photo, blade_px, blade, reduction), *_exposure(blade), haze)
 
 
 def _cut_out(photo: Photo, pixels: Pixels, box_px: tuple[float, ...]) -> tuple[Pixels, int]:
@@ -94,11 +102,15 @@ def _edge_widths_px(
     widths = contrasts / np.abs(np.diff(profiles[bold], axis=1)).max(axis=1)
     order = np.argsort(widths)
     facing = np.abs(np.cos(angles[order] - _DIRECTIONS)) > np.cos(np.radians(25))
-    by_direction = [widths[order[each]] for each in facing if each.sum() >= 6]
+    by_direction = [order[each] for each in facing if each.sum() >= 6]
     if not by_direction:
         return None
     outline = np.median(widths[contrasts >= np.quantile(contrasts, 0.9)])
-    worst = max(each[int(len(each) * sharpest_share)] for each in by_direction)
+    worst = max(
+        widths[each[int(len(each) * sharpest_share)]]
+        / (_FAINT_ALLOWANCE if np.quantile(contrasts[each], 0.9) < _FAINT_CONTRAST else 1)
+        for each in by_direction
+    )
     return float(worst), float(outline)
 
 

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.report_blur import cases, is_blurred, shaken
+from benchmarks.report_haze import veiled
 from bladeray.photo.decode import open_photo
-from bladeray.photo.quality import assess
+from bladeray.photo.quality import Quality, assess
 
 BLADE_PX = (300, 0, 500, 600)
 
@@ -51,6 +52,43 @@ def test_exposure_is_judged_on_the_blade():
     white_sky = scene()
     white_sky[white_sky[..., 2] > 210] = 255
     assert fault(white_sky) is None
+
+
+def over_fields():
+    pixels = scene()
+    fields = np.random.default_rng(0).integers(20, 140, (40, 100, 3), np.uint8)
+    ground = cv2.resize(fields, (800, 300), interpolation=cv2.INTER_NEAREST)
+    is_sky = pixels[300:, :, 2:] > 210
+    pixels[300:] = np.where(is_sky, ground, pixels[300:])
+    return pixels
+
+
+@pytest.mark.parametrize("at_least_px", [None, 150])
+def test_haze_is_noticed(at_least_px):
+    assert fault(over_fields(), at_least_px) is None
+    assert fault(veiled(over_fields(), 0.5), at_least_px) == "hazy"
+    assert fault(veiled(over_fields(), 0.6, grey=160), at_least_px) == "hazy"
+    assert fault(veiled(scene(), 0.7), at_least_px) == "hazy"
+
+
+def test_a_white_blade_against_a_grey_sky_is_not_hazy():
+    pixels = np.full((600, 800, 3), 150, np.uint8)
+    pixels[:, 300:500] = 235
+    noise = np.random.default_rng(0).normal(0, 2, (600, 800, 1))
+    assert fault((pixels + noise).astype(np.uint8)) is None
+
+
+def test_a_record_from_before_the_haze_check_is_not_hazy():
+    assert Quality(0.8, 200, 0).fault is None
+
+
+@pytest.mark.parametrize(("contrast", "expected"), [(14, None), (70, "blurred")])
+def test_only_faint_edges_beside_a_plain_blade_may_be_soft(contrast, expected):
+    bands = np.tile([0] * 39 + [3 / 7] + [1] * 39 + [3 / 7], 7) * contrast
+    pixels = (np.full((560, 800, 3), (60, 100, 160)) + bands[:, None, None]).astype(np.uint8)
+    pixels[:, 370:430] = 220
+    photo = open_photo(cv2.imencode(".png", pixels[..., ::-1])[1].tobytes())
+    assert assess(photo, BLADE_PX).fault == expected
 
 
 @given(st.integers(1, 90), st.integers(1, 90), st.tuples(*[st.floats(-20, 120)] * 4))
