@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -20,6 +21,8 @@ Span = tuple[float, float]
 
 _NEAREST_BLADE_M, _FARTHEST_BLADE_M = 1.0, 60.0
 _WIDEST_MISS_M = 2.0
+_OUTLINE_MARGIN_SHARE = 0.01
+"""Of the photo's long side. A blade's outline is drawn a little inside its edge."""
 _USUAL_REACH_M = 3.0
 """How far each way a photo is taken to see, where a manifest gives its place and no scale."""
 _OVERHANG_DIAMETERS = 0.045
@@ -109,7 +112,7 @@ def shots_of(records: Sequence[PhotoRecord], turbine: Turbine | None, review: Re
         pose, evidence = origin and _pose(inspection, origin), unpack(record.evidence)
         spots = spots_of(record.digest, inspection.findings, review.by_photo.get(record.digest, ()))
         shots.append(Shot(record, inspection, evidence, spots, number, pose, _range_m(inspection)))
-    shots = [replace(s, range_m=s.range_m or _range_between_m(s, shots)) for s in shots]
+    shots = [replace(s, range_m=_checked_range_m(s, shots)) for s in shots]
     return [replace(s, turbine=hub) if hub and _on_rotor(s, hub) else s for s in shots]
 
 
@@ -153,7 +156,19 @@ def _pose(inspection: Inspection, origin: tuple[float, float]) -> Pose | None:
 def _range_m(inspection: Inspection) -> float | None:
     range_m = inspection.camera.range_m
     plausible = range_m and _NEAREST_BLADE_M <= range_m <= _FARTHEST_BLADE_M
-    return range_m if plausible and _lasered(inspection) else None
+    return range_m if plausible and _laser_hits_blade(inspection) else None
+
+
+def _laser_hits_blade(inspection: Inspection) -> bool:
+    """A slanting blade fills little of its box, and the laser may pass it and hit the tower."""
+    if not inspection.blade_outlines_px:
+        return bool(_lasered(inspection))
+    middle_px = (inspection.width_px / 2, inspection.height_px / 2)
+    margin_px = _OUTLINE_MARGIN_SHARE * max(inspection.width_px, inspection.height_px)
+    return any(
+        cv2.pointPolygonTest(np.array(outline, np.float32), middle_px, True) > -margin_px
+        for outline in inspection.blade_outlines_px
+    )
 
 
 def _lasered(inspection: Inspection) -> list[Box]:
@@ -167,8 +182,19 @@ def _holds(box_px: Box, point_px: tuple[float, float]) -> bool:
     return box_px[0] <= point_px[0] <= box_px[2] and box_px[1] <= point_px[1] <= box_px[3]
 
 
-def _range_between_m(shot: Shot, shots: Sequence[Shot]) -> float | None:
-    """Where the laser missed: the depth of the line through its two nearest hits on that side."""
+def _checked_range_m(shot: Shot, shots: Sequence[Shot]) -> float | None:
+    """The laser's, unless it missed or reached well behind the blade that its neighbours hit."""
+    if shot.range_m is None:
+        return _range_between_m(shot, shots, beyond=2.5)
+    expected_m = _range_between_m(shot, shots, beyond=0)
+    return expected_m if expected_m and shot.range_m > expected_m + _WIDEST_MISS_M else shot.range_m
+
+
+def _range_between_m(shot: Shot, shots: Sequence[Shot], beyond: float) -> float | None:
+    """The depth of the line through the laser's two nearest other hits on that side.
+
+    The line is followed past those hits by `beyond` times the distance between them.
+    """
     place = shot.record.placement
     if not (shot.pose and place.blade and place.side and shot.inspection.status == "inspected"):
         return None
@@ -177,13 +203,14 @@ def _range_between_m(shot: Shot, shots: Sequence[Shot]) -> float | None:
         other.aim_m
         for other in sorted(nearby, key=lambda each: abs(each.number - shot.number))
         if (other.record.placement.blade, other.record.placement.side) == (place.blade, place.side)
+        and other is not shot
         and other.aim_m is not None
     ]
     if len(hits_m) < 2 or np.linalg.norm(hits_m[1] - hits_m[0]) < 2:
         return None
     lines = np.stack([shot.pose.axes[2], hits_m[0] - hits_m[1]], axis=1)
     (range_m, steps), miss, _, _ = np.linalg.lstsq(lines, hits_m[0] - shot.pose.position_m)
-    close = len(miss) and miss[0] < _WIDEST_MISS_M**2 and abs(steps) < 2.5
+    close = len(miss) and miss[0] < _WIDEST_MISS_M**2 and -beyond < steps < 1 + beyond
     return float(range_m) if close and _NEAREST_BLADE_M <= range_m <= _FARTHEST_BLADE_M else None
 
 
