@@ -1,13 +1,17 @@
 """Join the user's Ray cluster, or start a private one for the length of a command."""
 
+import errno
 import json
 import logging
 import os
 import secrets
+import shutil
 import socket
+import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -18,6 +22,9 @@ from bladeray.errors import BladerayError, UsageError
 
 _OBJECT_STORE_BYTES = 512 * 2**20
 """References and records pass through it, not pixels. Ray would take 30% of the memory."""
+_LONGEST_TMPDIR_BYTES = 38
+"""A socket's path has 107 bytes at most, and Ray adds up to 69 to that of its temporary folder."""
+_LEAST_FREE_TMPDIR_BYTES = 20 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +69,7 @@ def private_settings() -> AbstractContextManager[None]:
 
 def _private_environment() -> dict[str, str]:
     return offline.ENVIRONMENT | {
+        "RAY_TMPDIR": _temporary_folder(),
         # Without one, Ray saves a token in the user's home.
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_DISABLE_DOCKER_CPU_WARNING": "1",
@@ -71,6 +79,24 @@ def _private_environment() -> dict[str, str]:
         # Under `uv run`, Ray would upload the working directory and install it again.
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     }
+
+
+def _temporary_folder() -> str:
+    """Where Ray keeps its sockets and logs. Without room there, it would hang or crash."""
+    folder = os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp"
+    if len(os.fsencode(folder)) > _LONGEST_TMPDIR_BYTES:
+        folder = "/tmp"
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        if shutil.disk_usage(folder).free < _LEAST_FREE_TMPDIR_BYTES:
+            raise OSError(errno.ENOSPC, "the disk is full")
+    except OSError as error:
+        raise BladerayError(
+            f"Cannot keep Ray's temporary files in {folder}: {error.strerror}. Set RAY_TMPDIR to "
+            f"a folder that has room, and a path of at most {_LONGEST_TMPDIR_BYTES} characters"
+        ) from error
+    return folder
 
 
 def _start_private(num_cpus: int, num_gpus: int | None, worker_logs: bool) -> None:

@@ -85,3 +85,18 @@ def test_an_address_that_cannot_be_joined_is_named(ray_init, monkeypatch):
     monkeypatch.setenv("RAY_ADDRESS", f"http://127.0.0.1:{free_port()}")
     with pytest.raises(UsageError, match="ray job submit"), cluster.ray_cluster():
         pass
+
+
+def test_a_tmpdir_too_long_for_sockets_is_passed_over(ray_init, monkeypatch, tmp_path):
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+    monkeypatch.delenv("RAY_TMPDIR", raising=False)
+    monkeypatch.setenv("TMPDIR", str(tmp_path / ("long" * 10)))
+    with cluster.ray_cluster():
+        assert ray_init["environment"]["RAY_TMPDIR"] == "/tmp"
+
+
+def test_a_full_tmpdir_is_named(ray_init, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+    monkeypatch.setattr(cluster.shutil, "disk_usage", lambda _: Mock(free=0))
+    with pytest.raises(BladerayError, match=r"the disk is full.*RAY_TMPDIR"), cluster.ray_cluster():
+        pass

@@ -80,6 +80,13 @@ def test_workers_that_start_together_build_once():
     assert len(builds) == 2
 
 
+@pytest.mark.parametrize("damage", [lambda file: file.unlink(), lambda file: file.write_text("x")])
+def test_a_graph_that_is_lost_from_the_cache_is_built_again(graphs, damage):
+    network = compiled()
+    damage(next(graphs.glob("*/0.onnx")))
+    assert np.array_equal(compiled()(SQUARES)[0], network(SQUARES)[0])
+
+
 def test_the_cache_is_bounded(graphs, monkeypatch):
     compiled(key="first")
     (first,) = graphs.glob("*/")

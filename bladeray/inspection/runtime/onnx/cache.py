@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,28 +31,31 @@ def cached_network(
         root.mkdir(parents=True, exist_ok=True)
         # One lock for all: a single worker exports, and none loses its files to eviction.
         with FileLock(root / "lock"):
-            if not folder.exists():
-                from bladeray.inspection.runtime.onnx.compiling import compiled_files
+            # Cache cleaners remove single files too, and ONNX Runtime has a type for each fault.
+            with suppress(Exception):
+                os.utime(folder)
+                return CpuNetwork(folder, threads)
+            from bladeray.inspection.runtime.onnx.compiling import compiled_files
 
-                _store(compiled_files(build(), side_px, int8), folder)
-            os.utime(folder)
+            _store(compiled_files(build(), side_px, int8), folder)
             return CpuNetwork(folder, threads)
     except OSError as error:
         raise BladerayError(
             f"Cannot keep compiled networks in {root} ({error}): "
-            "set XDG_CACHE_HOME to a folder that can be written"
+            "set XDG_CACHE_HOME and TMPDIR to folders that can be written and have room"
         ) from error
 
 
 def _store(files: dict[str, bytes], folder: Path) -> None:
     """Write the folder whole or not at all, after evicting those that were used longest ago."""
     unfinished, kept_bytes = folder.with_name("partial"), sum(map(len, files.values()))
-    shutil.rmtree(unfinished, ignore_errors=True)
+    for stale in (unfinished, folder):
+        shutil.rmtree(stale, ignore_errors=True)
     for other in sorted(folder.parent.glob("*/"), key=lambda each: -each.stat().st_mtime):
         kept_bytes += sum(file.stat().st_size for file in other.iterdir())
         if kept_bytes > _CACHE_LIMIT_BYTES:
             shutil.rmtree(other.rename(unfinished))
-    unfinished.mkdir()
+    unfinished.mkdir(parents=True)
     for name, content in files.items():
         with (unfinished / name).open("wb") as file:
             file.write(content)
