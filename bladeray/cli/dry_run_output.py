@@ -13,18 +13,16 @@ from bladeray.surveying.executor import Workload
 def print_dry_run(settings: SurveySettings) -> None:
     """The files go to standard output, tab-separated, so that they can be searched or saved."""
     photos: Counter[str | None] = Counter()
-    sites = set()
     with dry_run(settings) as run:
-        print("path\tturbine\tblade\tside\tassigned_by\tnote" + "\tsite" * run.has_sites)
+        has_sites = bool(run.sites)
+        print("path\tturbine\tblade\tside\tassigned_by\tnote" + "\tsite" * has_sites)
         for path, status, reason, at, *_ in run.rows:
             is_photo = status not in ("skipped", "unreadable")
             note = f"{status}: {reason}" if status != "inspected" else at.conflict or reason
             cells = (path, at.turbine, at.blade, at.side, at.assigned_by, note)
-            print("\t".join(map(printable, cells + (at.site,) * run.has_sites)))
+            print("\t".join(map(printable, cells + (at.site,) * has_sites)))
             photos[at.key] += is_photo
-            sites.add(at.site)
-    sites.discard(None)
-    where = f" at {counted(len(sites), 'site')}" if sites else ""
+    where = f" at {counted(len(run.sites), 'site')}" if run.sites else ""
     totals = (
         f"{counted(photos.total(), 'photo')} of {counted(len(photos.keys() - {None}), 'turbine')}"
         f"{where}; {photos[None]:,} have no turbine. Nothing was written."

@@ -28,6 +28,7 @@ class Heading(BaseModel):
     summary: SurveySummary
     card: ModelCard
     registry: tuple[Turbine, ...]
+    sites: tuple[str, ...] = ()
     embedding_space: str | None = None
     """Embeddings can be compared only where this is the same."""
     shards: tuple[str, ...] | None = None

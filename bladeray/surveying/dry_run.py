@@ -36,7 +36,7 @@ _START_BYTES = 16 * 1024
 class DryRun:
     rows: Iterator[CatalogueRow]
     """A photo that has not been read yet has the status `inspected`."""
-    has_sites: bool
+    sites: list[str]
     workload: Workload
     notes: list[str]
 
@@ -51,7 +51,7 @@ def dry_run(given: SurveySettings) -> Iterator[DryRun]:
     check_suitable(store, inputs.source.location)
     rules = rules_for(store, settings.rules)
     with open_ledger() as ledger:
-        inputs.list_into(ledger, store.location)
+        inputs.list_into(ledger, store)
         if not settings.overwrite:
             check_model(store, model.summary)
             ledger.recall(read_indexes(store), model.work_key(settings.tile_px))
@@ -62,15 +62,14 @@ def dry_run(given: SurveySettings) -> Iterator[DryRun]:
         times = _glance_at_new_photos(ledger, inputs)
         placed = place_files(ledger, inputs.assigner, settings.forget_missing, rules.blades)
 
-        flown, has_sites = defaultdict(list), False
+        flown = defaultdict(list)
         for row in ledger.rows():
-            has_sites |= row.placement.site is not None
             if row.path in times and not settings.flown:
                 flown[row.placement.key].append(times[row.path])
         notes = [options.note if options.remembered else None, model.warning, *inputs.warnings]
         notes += [*placed.warnings, *rules.warnings(model.card.named_classes)]
         notes.append(two_dates_warning({key: (min(at), max(at)) for key, at in flown.items()}))
-        yield DryRun(ledger.rows(), has_sites, workload, [*filter(None, notes)])
+        yield DryRun(ledger.rows(), placed.sites, workload, [*filter(None, notes)])
 
 
 def _glance_at_new_photos(ledger: Ledger, inputs: Inputs) -> dict[str, datetime]:

@@ -8,6 +8,7 @@ from functools import partial
 from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.photo.camera import Camera
 from bladeray.photo.decode import open_photo
+from bladeray.records.catalogue import read_last_catalogue
 from bladeray.records.ledger import Ledger
 from bladeray.records.settings import SurveySettings
 from bladeray.records.shards import REQUESTS_AT_ONCE
@@ -19,7 +20,7 @@ from bladeray.sources.assignment.registry import read_registry
 from bladeray.sources.file import SourceFile
 from bladeray.sources.listing import open_source
 from bladeray.storage.lookahead import map_ahead
-from bladeray.storage.store import StoreError
+from bladeray.storage.store import Store, StoreError
 from bladeray.surveying.placing import may_be_picture
 
 _PROBE_TRIES = 50
@@ -34,7 +35,7 @@ class Inputs:
             read_registry(settings.turbines) if settings.turbines is not None else None,
         )
         self.source = open_source(settings.source, settings.zip_encoding)
-        self._is_dated = settings.flown is not None
+        self._settings = settings
         self.warnings: list[str] = []
         registry = self.assigner.registry
         if faults := registry.faults:
@@ -44,8 +45,9 @@ class Inputs:
                 f"{settings.turbines} has no latitude and longitude, so GPS assigns no photo"
             )
 
-    def list_into(self, ledger: Ledger, leave_out: str) -> None:
-        ledger.add(self.source.files(leave_out))
+    def list_into(self, ledger: Ledger, dest: Store) -> None:
+        """List the source, and stop if its names can be read in two ways."""
+        ledger.add(self.source.files(leave_out=dest.location))
         refusals = (file.refusal for file in ledger.files())
         if all(refusal and refusal.status == "skipped" for refusal in refusals):
             raise BladerayError(f"There are no photos in {self.source.location}")
@@ -60,8 +62,10 @@ class Inputs:
             return (f for f in files if not f.refusal or may_be_picture(f.path, *f.refusal))
 
         name = self.source.location.rstrip("/").rpartition("/")[2].removesuffix(".zip")
-        self.assigner.learn(pictures, self._position_of, name, bool(self.source.only))
-        if not self._is_dated:
+        last = None if self._settings.overwrite else read_last_catalogue(dest)
+        sites = last[0].sites if last else ()
+        self.assigner.learn(pictures, self._position_of, name, bool(self.source.only), sites)
+        if not self._settings.flown:
             self.assigner.refuse_two_dates()
 
     def reopen_provisional(self, ledger: Ledger) -> None:

@@ -100,7 +100,7 @@ class _Job:
         overwrite = self.summary.settings.overwrite
         if not overwrite:
             check_model(self.destination.store, self.summary.model)
-        self.inputs.list_into(self.ledger, leave_out=self.destination.store.location)
+        self.inputs.list_into(self.ledger, self.destination.store)
         for warning in filter(None, [self.model.warning, *self.inputs.warnings]):
             self._warn(warning)
         if not overwrite:
@@ -161,6 +161,7 @@ class _Job:
             summary=self.summary,
             card=self.model.card,
             registry=placed.registry,
+            sites=tuple(placed.sites),
             embedding_space=self.model.embedding_space,
             shards=tuple(sorted(shards)),
         )

@@ -16,6 +16,7 @@ _TURBINES_NAMED = 10
 
 class Placed(NamedTuple):
     registry: tuple[Turbine, ...]
+    sites: list[str]
     warnings: list[str]
     counts: dict[str, int]
 
@@ -42,7 +43,8 @@ def place_files(
     if kept := ledger.kept_by_turbine():
         counts["gone"] = sum(kept.values())
         warnings.append(_kept_warning(kept))
-    return Placed(census.registry, [*warnings, *census.warnings(blades_per_rotor)], counts)
+    warnings += census.warnings(blades_per_rotor)
+    return Placed(census.registry, census.sites, warnings, counts)
 
 
 def may_be_picture(path: str, status: str | None, reason: str | None) -> bool:

@@ -86,6 +86,33 @@ def test_the_drawn_farm(submit, s3_bucket, tmp_path):
         assert (row.turbine, row.blade) == (drawn.turbine, drawn.blade)
 
 
+def test_a_campaign_of_two_sites_needs_only_its_registry(submit, s3_bucket, tmp_path):
+    farm = draw_farm(tmp_path, turbines=3, width_px=480, blades="AB", sides=["PS"], stations=1)
+    # The first two turbines stand in for Nordvik, and the third for Süd.
+    names = [("Nordvik", "WTG-01"), ("Nordvik", "WTG-02"), ("Süd", "WTG-01")]
+    rows = [
+        f"{site};{name};{each.latitude};{each.longitude}"
+        for (site, name), each in zip(names, farm.registry, strict=True)
+    ]
+    store = open_store(s3_bucket)
+    store.write("turbines.csv", "\n".join(["Wind farm;WTG;Lat;Lon", *rows]).encode("utf-8-sig"))
+    folders = ["Nordvik/WTG-01/Blade A", "NORDVIK/wtg_01/B", "Nordvik/WTG 02/A", "card 2/DCIM"]
+    zipped = ["wtg01/blade_a", "WTG-01/Blade B"]
+    photos = [(farm.source / each.path).read_bytes() for each in farm.photos]
+    for folder, photo in zip(folders, photos[:4], strict=True):
+        store.write(f"photos/{folder}/DJI_0001.JPG", photo)
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for folder, photo in zip(zipped, photos[4:], strict=True):
+            archive.writestr(f"{folder}/DJI_0001.JPG", photo)
+    store.write("photos/Su\u0308d.zip", content.getvalue())
+
+    log, found = submit("--turbines", f"{s3_bucket}/turbines.csv")
+
+    assert sorted(zip(found.site, found.turbine, strict=True)) == sorted(names * 2)
+    assert found.conflict.isna().all() and "wtg_01 as WTG-01" in log
+    assert found.blade.value_counts().to_dict() == {"A": 3, "B": 2}
+
+
 def test_real_photos(real_data, submit, s3_bucket):
     photos = {file.name: file.read_bytes() for file in (real_data / "fleet/images/val").iterdir()}
     groups = pd.read_csv(real_data / "fleet/groups.csv", dtype=str)

@@ -1,9 +1,14 @@
+import re
+from unicodedata import normalize
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bladeray.errors import UsageError
 from bladeray.sources.assignment.assigner import Assigner
+from bladeray.sources.assignment.dates import DATE, date_in
+from bladeray.sources.assignment.names import name_key
 from bladeray.sources.assignment.pattern import Pattern
 from bladeray.sources.assignment.positions import TurbineIndex, metres_between, reach_m
 from bladeray.sources.assignment.registry import Registry
@@ -26,6 +31,8 @@ def names(assigner, path):
         ("WTG-07.zip/export/B/pressure side/a.jpg", ("WTG-07", "B", "PS")),
         ("T1.tar/T1/BladeC-SS/a.jpg", ("T1", "C", "SS")),
         ("T1/BladeB_TE_0004.jpg", ("T1", "B", "TE")),
+        ("T1/B2/L.E./a.jpg", ("T1", "2", "LE")),
+        ("T1/Rotorblatt 03/Saugseite/a.jpg", ("T1", "3", "SS")),
         ("T1/blade_0004.jpg", ("T1", None, None)),
         ("T1/Blades/Tele/a.jpg", ("T1", None, None)),
         ("A/a.jpg", ("A", None, None)),
@@ -63,6 +70,8 @@ def test_folders_name_turbine_blade_and_side(path, expected):
         ("{turbine}_*.jpg", "T1_a_b.JPG", ("T1", None, None)),
         ("*_{turbine}_{blade}", "x_T1_A.jpeg", ("T1", "A", None)),
         ("{turbine}/{turbine}_{blade}_*", "T_1/T_1_A_2.jpg", ("T_1", "A", None)),
+        ("{turbine}/{blade}/*", "T1/Blade 1/a.jpg", ("T1", "1", None)),
+        ("*/{turbine}/...", "x/T1.zip/y/B/a.jpg", ("T1", "B", None)),
         ("b{blade}_*", "T1/LE/b2_7.jpg", ("T1", "2", "LE")),
         ("({turbine})+*", "(T1)+a.jpg", ("T1", None, None)),
     ],
@@ -111,6 +120,17 @@ def test_positions_assign_and_contradict(path, position, turbine, assigned_by, c
     placement = Assigner(registry=Registry(REGISTRY)).place(path, position)
     assert (placement.turbine, placement.assigned_by) == (turbine, assigned_by)
     assert conflict in placement.conflict if conflict else placement.conflict is None
+
+
+@given(st.text("aT01 -_.üu\u0308", min_size=1, max_size=8))
+def test_a_names_key_ignores_case_and_composition_but_no_digit(name):
+    assert name_key(name) == name_key(normalize("NFD", name).swapcase())
+    assert re.findall(r"\d+", name_key(name)) == re.findall(r"\d+", name)
+
+
+@given(st.lists(st.from_regex(DATE, fullmatch=True) | st.text(), max_size=3))
+def test_any_folders_give_a_real_date_or_none(folders):
+    assert (found := date_in(folders)) is None or not found.is_far_from(found)
 
 
 spots = st.tuples(st.floats(60, 60.005), st.floats(179.995, 180) | st.floats(-180, -179.995))

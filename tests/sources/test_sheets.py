@@ -1,8 +1,11 @@
+import zipfile
 from dataclasses import replace
 
+import openpyxl
 import pytest
 
 from bladeray.errors import UsageError
+from bladeray.sources import sheet, workbook
 from bladeray.sources.assignment.assigner import Assigner
 from bladeray.sources.assignment.manifest import Manifest
 from bladeray.sources.assignment.placement import Placement
@@ -38,8 +41,13 @@ def matched(location, *paths):
         "case_id,p_name,t_hh,t_rd,xlong,ylat\n"
         '01,Farm,90.5,-9999,-8.25,55.5\n"Süd, 1",Farm,-9999.0,,-8,55.625\n',
         'case_id,t_hh,xlong,ylat,alias\n7,90.5,-8.25,55.5,01\n8,,-8,55.625,"Süd, 1"\n',
+        "Wind Farm,Title,Alternative Title,Hub Height (m),Latitude,Longitude,\n"
+        'Farm,01,K1,90.5,55.5,-8.25,\n,,,,,,\nFarm,"Su\u0308d, 1",K2,,55.625,-8,\n',
+        "MaStR-Nr. der Einheit;Anzeige-Name der Einheit;Koordinate: Breitengrad (WGS84);"
+        "Koordinate: Längengrad (WGS84);Name des Windparks;Nabenhöhe der Windenergieanlage\n"
+        "SEE1;01;55,5;-8,25;Park;90,5\nSEE2;Süd, 1;55,625;-8;Park;\n",
     ],
-    ids=["clean", "european", "title and gaps", "tabs", "uswtdb", "uswtdb with alias"],
+    ids=["clean", "european", "gaps", "tabs", "uswtdb", "with alias", "greenbyte", "mastr"],
 )
 def test_a_registry_reads_the_same_however_it_was_saved(saved, text):
     assert tuple(replace(e, site=None) for e in read_registry(saved(text)).turbines) == FARM
@@ -55,10 +63,21 @@ def test_a_registry_reads_the_same_however_it_was_saved(saved, text):
         ("turbine,lat,lon\nT1,55°30'N,8\n", "not a plain number"),
         ("turbine,lat,lon\nT1,55,\n", "both a latitude and a longitude"),
         ("turbine,lat,lon\nT1,55,8\nT1,56,8\n", "line 3: T1 is listed twice"),
+        ("turbine\nT1\nT2\nT1\n", "line 4: T1 is listed twice, first on line 2"),
+        ("turbine,lat,lon\nT1,55.1,8\nT2,55.1,8\n", r"line 3: T2 has the position of T1 \(line 2"),
+        (
+            "turbine,lat,lon\nT1,55,8\n\nAll in WGS84,,\n",
+            "line 4: 'All in WGS84' looks like a note",
+        ),
+        ("turbine,lat,lon\nT1,55,8\nTotal\n", "line 3: 'Total' looks like a note"),
+        ("turbine\nT1\nT2\nT3 is still being built\n", "line 4: .* looks like a note"),
+        ("site,turbine\nNordvik,T1\n,T2\n", "line 3: T2 has no site"),
+        ("turbine" + "," * 100_000, "a line above the limit"),
         ("turbine,lat,lon\n,55,8\n", "no name"),
         ("turbine,lat,lat\nT1,55,8\n", "two latitude columns"),
         ('turbine,lat,lon\n"T1,55,8\nT2,56,8\n', "quote left open"),
     ],
+    ids=lambda text: text[:40],
 )
 def test_a_doubtful_registry_names_the_cause(saved, text, message):
     with pytest.raises(UsageError, match=message):
@@ -71,9 +90,47 @@ def test_another_encoding_is_named(saved, encoding):
         read_registry(saved("turbine\nSüd\n", encoding))
 
 
+def workbook_of(file, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        worksheet = book.create_sheet(name)
+        for row in rows:
+            worksheet.append(row)
+        worksheet["A3"].number_format = "00"
+    book.save(file)
+    return file
+
+
+def test_a_workbook_reads_as_it_is_shown(tmp_path):
+    rows = [["Our farm"], ["ID", "Lat", "Lon", "Hub height (m)"], [1, 55.5, -8.25, 90.5, "new"]]
+    rows += [[], ["Süd, 1", "55,625", -8]]
+    file = workbook_of(tmp_path / "farm.xlsx", notes=[["Read me"]], turbines=rows)
+    assert read_registry(file).turbines == FARM
+    with pytest.raises(UsageError, match="on the sheets north and south"):
+        read_registry(workbook_of(file, north=rows, south=rows))
+    file.write_bytes(file.read_bytes()[:500])
+    with pytest.raises(UsageError, match=r"farm\.xlsx is damaged"):
+        read_registry(file)
+
+
+def test_a_table_past_a_limit_is_refused(tmp_path, saved, monkeypatch):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(5 * 2**30)
+    with pytest.raises(UsageError, match="limit of 64 MB"):
+        Manifest(tmp_path / "huge.csv")
+    monkeypatch.setattr(sheet, "MAX_SHEET_ROWS", 2)
+    with pytest.raises(UsageError, match="limit of 2 rows"):
+        read_registry(saved("turbine\nT1\nT2\n"))
+    monkeypatch.setattr(workbook, "MAX_UNPACKED_MB", 1)
+    with zipfile.ZipFile(tmp_path / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", bytes(2**20 + 1))
+    with pytest.raises(UsageError, match="unpacks to more than the limit"):
+        read_registry(tmp_path / "bomb.xlsx")
+
+
 def test_a_manifest_gives_every_field(saved):
     manifest = Manifest(
-        saved("File;WTG;Blade;Side;mm/px;Radius\nx/a.jpg;007;2;Leading edge;0,8;31")
+        saved("File;WTG;Blade;Side;mm/px;Radius\nx/a.jpg;007;Blade 2;Leading edge;0,8;31")
     )
     manifest.match([SourceFile("x/a.jpg", "", 1, "")])
     assert Assigner(manifest=manifest).place("x/a.jpg") == Placement(

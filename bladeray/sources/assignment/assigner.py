@@ -1,7 +1,7 @@
 """Which site, turbine, blade and side a file belongs to: by manifest, pattern, folder and GPS."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import cache, lru_cache
 
@@ -55,6 +55,7 @@ class Assigner:
         position_of: Callable[[SourceFile], Position | None],
         source_name: str = "",
         is_archive: bool = False,
+        earlier_sites: Collection[str] = (),
     ) -> None:
         """Look over the whole source before placing any of it. Raises UsageError on a doubt."""
         if self._folders_name_turbines:
@@ -85,7 +86,7 @@ class Assigner:
         def sampled_position(claim: Claim) -> Position | None:
             return next(filter(None, map(position_of, samples[claim])), None)
 
-        self.matcher = Matcher(self.registry, claims, sampled_position, source_name)
+        self.matcher = Matcher(self.registry, claims, sampled_position, source_name, earlier_sites)
         for match in self.matcher.matches.values():
             self._sites_of_entry[match.entry].add(match.site)
             self._matches_of_name[name_key(match.turbine or "")].add(match)

@@ -47,8 +47,10 @@ class Census:
                 self._count(self._tallies[at.site, at.turbine], at, position)
         self._entries = self._find_entries()
         names = {*self._tallies, *self._entries}
-        sites = {site for site, _ in names} - {None}
-        self._among_sites = len(sites) > 1 or len({turbine for _, turbine in names}) < len(names)
+        self.sites = sorted({site for site, _ in names if site})
+        self._among_sites = len(self.sites) > 1 or len({turbine for _, turbine in names}) < len(
+            names
+        )
         for key, count in Counter(map(self._key, names)).items():
             if count > 1:
                 raise UsageError(f"Two turbines would both be called {key}: rename a site")

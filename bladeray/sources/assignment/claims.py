@@ -46,12 +46,18 @@ class Matcher:
         claims: Mapping[Claim, int],
         position_of: Callable[[Claim], Position | None],
         source_name: str = "",
+        earlier_sites: Collection[str] = (),
     ) -> None:
         self._registry, self._position_of = registry, position_of
         self._source_site = registry.site_named(source_name)
         self._folder_sites = site_names({claim.above for claim in claims})
+        # A site stays one while its neighbours are unmounted.
+        earlier = {*map(name_key, earlier_sites)}
+        known = {a: n for a in self._folder_sites for n in a if name_key(n) in earlier}
+        if len({*known.values()}) == len(known):
+            self._folder_sites |= known
         self._shared = self._shared_names(claims)
-        if not self._folders_are_sites(claims):
+        if not known and not self._folders_are_sites(claims):
             self._folder_sites = {}
             self._shared = self._shared_names(claims)
 

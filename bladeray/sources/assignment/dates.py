@@ -21,8 +21,8 @@ _DATE = (
     rf"|(?:{_DAY}[-_. ]?)?{_MONTH_NAME}[-_. ]?(?:{_DAY},? )?{YEAR})"
     r"(?:[T_ -]?\d\d[-_.:]?\d\d(?:[-_.:]?\d\d)?Z?)?"
 )
-DATE = re.compile(_DATE, re.IGNORECASE)
-_DATE_IN_TEXT = re.compile(rf"(?<![^\W_]){_DATE}(?![^\W_])", re.IGNORECASE)
+DATE = re.compile(_DATE, re.IGNORECASE | re.ASCII)
+_DATE_IN_TEXT = re.compile(rf"(?<![^\W_])(?a:{_DATE})(?![^\W_])", re.IGNORECASE)
 _YEAR_IN_TEXT = re.compile(r"(?<![^\W_])(20[1-3]\d)(?![^\W_])")
 
 
@@ -50,7 +50,7 @@ def date_in(folders: list[str]) -> FolderDate | None:
 
 
 def _readings(text: str) -> list[date]:
-    parts = re.findall(r"\d+", text)
+    parts = re.findall(r"\d{8}|(?:19|20)\d\d|\d+", text)
     if len(parts[0]) == 8:
         parts = [text[:4], text[4:6], text[6:]]
     year = max(parts, key=len)
