@@ -17,7 +17,7 @@ def review(
     dest: DestArgument,
     reviewer: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The name in the report. By default, your login."),
+        typer.Option(metavar="NAME", help="The first reviewer's name. By default, your login."),
     ] = None,
     source: SourceOption = None,
     port: Annotated[
@@ -25,7 +25,7 @@ def review(
     ] = 0,
     browser: Annotated[bool, typer.Option(help="From a terminal, open the page.")] = True,
 ) -> None:
-    """Confirm, reject and name a survey's findings in the browser. The report follows."""
+    """Judge a survey's findings in the browser, and draw what it missed. The report follows."""
     from bladeray.errors import BladerayError
     from bladeray.report.paths import INDEX_FILE
     from bladeray.review.server import serve_review

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +46,9 @@ class FinishedSurvey:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.heading, rows = unpack_catalogue(read_catalogue(store))
-        self.photos = _each_photo_once([row for row in rows if row.body])
+        self.by_turbine = dict(by_turbine(rows))
+        inspected = [row for run in self.by_turbine.values() for row in run if row.body]
+        self.photos = _each_photo_once(inspected)
         if not store.find(STAMPS_KEY):
             raise BladerayError(
                 f"The report in {store.location} is unfinished: run `bladeray report` on it"
@@ -66,7 +68,11 @@ class FinishedSurvey:
         for photo in photos:
             digest = photo.digest
             embeddings, verdicts = listing.embeddings.get(digest), review.by_photo.get(digest, ())
-            for spot in spots_of(digest, listing.findings.get(digest, ()), verdicts):
+            found = listing.findings.get(digest, [])
+            reported = len(found) - listing.dismissed.get(digest, 0)
+            for spot in spots_of(digest, found[:reported], verdicts, found[reported:]):
+                if spot.decision == "dismissed" and spot.id in listing.measures:
+                    spot = replace(spot, is_dismissed=False)  # It may be urgent, so it is reported.
                 embedding = (
                     embeddings[spot.number] if embeddings and spot.number is not None else None
                 )

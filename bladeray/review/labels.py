@@ -83,7 +83,7 @@ def export_labels(
     """Returns the counts that export.json holds. `track` can show progress over the photos."""
     survey, store = FinishedSurvey(open_survey(dest)), open_store(out)
     heading = survey.heading
-    originals = Originals(source or heading.summary.settings.source)
+    originals = Originals(heading.summary.settings, source)
     if key_below(open_store(originals.location).location, store.location) is not None:
         raise UsageError("The copies would be among the photos, and be surveyed: change --out")
     folder = ExportFolder(store, [*map(_stem, survey.photos)], overwrite)

@@ -15,8 +15,10 @@ from bladeray.photo.decode import open_photo
 from bladeray.photo.jpeg import Jpeg
 from bladeray.photo.metadata import Metadata
 from bladeray.records.ledger import CatalogueRow, open_ledger
+from bladeray.records.settings import SurveySettings
 from bladeray.sources.file import MAX_FILE_BYTES, SourceFile
 from bladeray.sources.listing import Source, open_source
+from bladeray.storage.location import Location
 from bladeray.storage.store import StoreError
 
 
@@ -28,8 +30,9 @@ class UprightFile(NamedTuple):
 
 
 class Originals:
-    def __init__(self, source: str | os.PathLike[str]) -> None:
-        self.location = os.fspath(source)
+    def __init__(self, settings: SurveySettings, moved_to: Location | None = None) -> None:
+        self.location = os.fspath(moved_to or settings.source)
+        self._zip_encoding = settings.zip_encoding
         self._lock = threading.Lock()
         self._source: Source | None = None
         self._listed: dict[str, SourceFile] | None = None
@@ -37,7 +40,7 @@ class Originals:
     def read(self, photo: CatalogueRow) -> UprightFile | None:
         """None if the file has gone or changed. Raises BladerayError about the whole source."""
         with self._lock:
-            source = self._source = self._source or open_source(self.location)
+            source = self._source = self._source or open_source(self.location, self._zip_encoding)
         for file in self._candidates(source, photo.path):
             with suppress(OSError, UnreadablePhotoError):
                 if xxhash.xxh3_128_hexdigest(content := source.read(file)) == photo.digest:

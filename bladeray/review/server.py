@@ -3,6 +3,7 @@
 import secrets
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -15,6 +16,7 @@ from bladeray.review.session import ReviewSession
 
 _LOOPBACK = "127.0.0.1"
 _GRACE_S = 5
+_SWITCH_INTERVAL_S = 0.0002
 
 
 def serve_review(session: ReviewSession, port: int, on_ready: Callable[[str], None]) -> None:
@@ -25,9 +27,12 @@ def serve_review(session: ReviewSession, port: int, on_ready: Callable[[str], No
         raise BladerayError(f"Cannot listen on port {port}: {error.strerror}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Each system call of a save waits this long while the report's thread computes.
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
     secret = secrets.token_urlsafe(24)
     with listener, Refresher(session) as refresher, suppress(KeyboardInterrupt):
         api = build_api(session, refresher, secret)
         config = uvicorn.Config(api, log_level="error", timeout_graceful_shutdown=_GRACE_S)
         on_ready(f"http://{_LOOPBACK}:{listener.getsockname()[1]}/#{secret}")
         uvicorn.Server(config).run([listener])
+    session.team.leave()

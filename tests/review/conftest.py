@@ -16,8 +16,8 @@ def start_review():
     """Runs the command on a survey, and gives its process and the page's address."""
     processes = []
 
-    def start(dest):
-        command = [sys.executable, "-m", "bladeray", "review", str(dest), "--reviewer", "ana"]
+    def start(dest, name="ana"):
+        command = [sys.executable, "-m", "bladeray", "review", str(dest), "--reviewer", name]
         processes.append(process := subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         return process, process.stdout.readline().split()[-1]
 

@@ -20,3 +20,25 @@ def name(page, label, *keys):
     for key in keys:
         page.keyboard.press(key)
     press(page, "Enter")
+
+
+def at(page, x_px, y_px, width_px):
+    """Where a point of a scripted photo is on the screen, while the whole photo shows."""
+    stage = page.locator("#large").bounding_box()
+    scale = min(stage["width"] / width_px, stage["height"] / 240)
+    return (
+        stage["x"] + stage["width"] / 2 + (x_px - width_px / 2) * scale,
+        stage["y"] + stage["height"] / 2 + (y_px - 120) * scale,
+    )
+
+
+def drag(page, first, *others):
+    page.mouse.move(*first)
+    page.mouse.down()
+    for point in others:
+        page.mouse.move(*point)
+    page.mouse.up()
+
+
+def wait_for_photo(page):
+    expect(page.locator("#large")).not_to_have_attribute("data-showing", "", timeout=60_000)

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import simplejpeg
 
 import bladeray
-from bladeray.inspection.result import UNUSUAL, Finding, Heat, Inspection, Signature
+from bladeray.inspection.result import UNUSUAL, Dismissal, Finding, Heat, Inspection, Signature
 from bladeray.models.card import DINOV2, BackboneReference, ModelCard, View
 from bladeray.models.folder import SavedModel
 from bladeray.review.session import ReviewSession
@@ -26,6 +26,8 @@ class Mark:
     looks_like: str = ""
     confidence: float = 0.8
     outline: tuple | None = None
+    is_dismissed: bool = False
+    """Such marks come last."""
 
 
 def model(name="first", kind="bladeyolo"):
@@ -74,13 +76,15 @@ class ScriptedFarm:
                     Finding(e.label, e.confidence, *e.box, self.card.name, e.outline) for e in found
                 ]
                 signatures = [_signature(each, photo.width_px) for each in found]
+                kept = sum(not each.is_dismissed for each in found)
                 return Inspection(
                     "inspected",
                     photo.width_px,
                     photo.height_px,
                     photo.camera,
-                    tuple(findings),
-                    signatures=tuple(signatures) if self.card.seeks_unusual else (),
+                    tuple(findings[:kept]),
+                    signatures=tuple(signatures[:kept]) if self.card.seeks_unusual else (),
+                    dismissed=tuple(map(Dismissal, findings[kept:], signatures[kept:])),
                 )
 
         usual = {"model": model(), "load_inspector": Scripted, "device": "cpu"}

@@ -48,7 +48,7 @@ def test_bad_requests_change_nothing(client, farm, rejection):
     for change, status in [
         ({"decision": "maybe"}, 422),
         ({"decision": "confirmed", "severity": 6}, 422),
-        ({"decision": "confirmed", "label": "none"}, 422),
+        ({"decision": "confirmed", "label": "unusual"}, 422),
         ({"spots": {}}, 422),
         ({"spots": rejection["spots"] | {"absent": None}}, 404),
         ({"label": "x" * 40_000}, 413),
@@ -66,18 +66,21 @@ def test_a_verdict_that_was_not_seen_is_not_overruled(client, rejection):
     assert statuses == [200, 409]
 
 
-def test_a_verdict_that_cannot_be_written_is_refused(client, session, rejection, monkeypatch):
+@pytest.mark.parametrize("failing", ["write", "create"])
+def test_a_verdict_that_cannot_be_written_is_refused(
+    client, session, rejection, monkeypatch, failing
+):
     def full(*_):
         raise StoreError("the disk is full")
 
-    monkeypatch.setattr(session.store, "write", full)
+    monkeypatch.setattr(session.store, failing, full)
     reply = client.post("/api/verdicts", json=rejection, headers=SECRET)
     assert (reply.status_code, reply.json()["detail"]) == (503, "the disk is full")
     assert client.get("/api/progress", headers=SECRET).json()["open"] == 1
 
 
 def test_a_replaced_photo_is_not_shown(client, farm, session):
-    address = f"/api/spots/{ids(session, 'T1/a.jpg')[0]}/photo"
+    address = f"/api/photos/{session.queue.items[0].photo.digest}/file"
     assert client.get(address, headers=SECRET).content == (farm.source / "T1/a.jpg").read_bytes()
     farm.put("T1/a.jpg")
     assert client.get(address, headers=SECRET).status_code == 404

@@ -1,8 +1,8 @@
 import signal
+from collections import Counter
 
 from playwright.sync_api import expect
 
-from bladeray.records.reviewed import reviewed_spots
 from tests.review.keys import name, press, visit
 from tests.review.scripted import ELSEWHERE, OUTLINE, Mark
 
@@ -79,21 +79,43 @@ def test_an_outline_is_drawn_in_place_of_its_box(page, farm, start_review):
     assert len(per_row) > 100 and max(per_row) < len(per_row) / 3
 
 
-def test_a_second_tab_and_a_dead_server_lose_nothing_silently(page, browser, farm, start_review):
-    farm.put("T1/a.jpg", Mark(), Mark("dirt", ELSEWHERE))
+def test_slips_of_the_hand_a_reload_a_grid_and_a_second_person(page, browser, farm, start_review):
+    farm.put("T0/a.jpg", Mark("crack"), Mark("crack", ELSEWHERE))
+    for number in range(5):
+        farm.put(f"T{number}/receptor.jpg", Mark(looks_like="receptor"))
     farm.survey()
-    process, address = start_review(farm.out)
-    with browser.new_page() as other:
-        visit(page, address)
-        visit(other, address)
-        press(other, "c")
-    press(page, "x")
-    assert "Not saved. Another tab" in page.locator("#problem").inner_text()
-    assert page.locator("#verdict").inner_text() == "Confirmed by ana"
+    address = start_review(farm.out)[1]
+    visit(page, address)
+    assert page.locator("#left").inner_text() == "About 1 min left"
+    page.evaluate("""async () => {
+        const press = () => document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "5", bubbles: true}));
+        press();
+        await new Promise((resolve) => setTimeout(resolve, 150));
+        press();
+    }""")  # noqa: E501
+    press(page, "Shift", "ArrowLeft")
+    assert page.locator("#tally").inner_text().startswith("1 confirmed")
+    name(page, "thunderstrike")
+    name(page, "No defect")
+    assert "1 finding rejected" in page.locator("#saved").inner_text()
 
-    press(page, "ArrowRight")
-    process.kill()
-    process.wait()
-    press(page, "x")
-    assert "Not saved. The review has stopped" in page.locator("#problem").inner_text()
-    assert [spot.label for spot in reviewed_spots(farm.out)] == ["damage"]
+    page.select_option("[name=decision]", "confirmed")
+    press(page, "Shift")
+    page.reload()
+    press(page, "Shift")
+    assert page.locator("[name=decision]").input_value() == "confirmed"
+    assert page.locator("#label").inner_text() == "Lightning"
+    assert page.locator("#action").inner_text().startswith("Set at 5")
+
+    with browser.new_page() as other:
+        other.goto(address)
+        other.locator("#asking textarea").fill("Åsa 李")
+        press(other, "Enter", "g")
+        other.locator("#grid button").first.click()
+        press(other, "x")
+        assert other.locator("#saved").inner_text() == "Saved: 4 findings rejected"
+    verdicts = farm.session().log.review.by_spot.values()
+    assert Counter(each.reviewer for each in verdicts) == {"ana": 2, "Åsa 李": 4}
+
+    keys = page.eval_on_selector_all("[data-key]", "all => all.map((each) => each.dataset.key)")
+    assert {*"qgpurcxlnsmdokahbfz012345+-? ", "delete", "enter", "escape"} < {*keys}

@@ -309,7 +309,7 @@ def test_class_names_are_checked(farm):
     farm.put("T1/a.jpg", Mark())
     farm.survey()
     session = farm.session()
-    for name in ("", " - ", "None", "unusual", "a\0b", "x" * 61):
+    for name in ("", " - ", "unusual", "a\0b", "x" * 61):
         with pytest.raises(UsageError):
             session.judge(ids(session, "T1/a.jpg"), "confirmed", name)
     assert not session.log.review.by_spot

@@ -1,72 +1,86 @@
-// A spot's pictures, drawn in the photo's own coordinates. A box is [x0, y0, x1, y1].
+// Loading pictures, and drawing them in the photo's own coordinates. A box is [x0, y0, x1, y1].
+import { element } from "./dom.js";
 import { call, remembering, request } from "./server.js";
 
-const MOST_ENLARGED = 5;
+export const FINDING_COLOUR = "#ff2d75";
+const REDUCED_PX = 2048;
 
-export const picturesOf = remembering(200, async (id) => {
+export async function loaded(layer) {
+  if (layer) await (layer.image = Object.assign(new Image(), { src: layer.url })).decode();
+}
+
+// A verdict can change a spot's shape, so its pictures are known by its version too.
+const loadPictures = remembering(200, async (_, id) => {
   const pictures = await call(`spots/${id}/pictures`);
-  const layers = [pictures.overview, pictures.crop, pictures.heat].filter(Boolean);
-  for (const layer of layers) layer.image = Object.assign(new Image(), { src: layer.url });
-  await Promise.all(layers.map((layer) => layer.image.decode()));
+  await Promise.all([pictures.overview, pictures.crop, pictures.heat].map(loaded));
   return pictures;
+});
+export const picturesOf = ({ id, version = null }) => loadPictures(`${id} ${version}`, id);
+
+const loadPhoto = remembering(4, async (digest) => {
+  const response = await request(`photos/${digest}/file`);
+  const full = await createImageBitmap(await response.blob());
+  // Shrinking 20 MP for each frame would make panning jerk.
+  const shrink = Math.min(REDUCED_PX / Math.max(full.width, full.height), 1);
+  const resizeWidth = Math.ceil(full.width * shrink);
+  return { full, reduced: shrink < 1 ? await createImageBitmap(full, { resizeWidth, resizeQuality: "medium" }) : full };
 });
 
 // Photos are large and may be far away. One at a time leaves connections free for verdicts.
 let photoQueue = Promise.resolve();
-let sourceProblem = null;
-const loadPhoto = remembering(3, async (path, id) => {
-  if (sourceProblem) throw sourceProblem;
-  const response = await request(`spots/${id}/photo`).catch((error) => {
-    if (error.status === 503) sourceProblem = error;
-    throw error;
-  });
-  return createImageBitmap(await response.blob());
-});
-
-export function photoOf({ path, id }, isWanted) {
-  const photo = photoQueue.then(() => (isWanted() ? loadPhoto(path, id) : null));
+export function photoOf(digest, isWanted) {
+  if (loadPhoto.has(digest)) return loadPhoto(digest);
+  const photo = photoQueue.then(() => (isWanted() ? loadPhoto(digest) : null));
   photoQueue = photo.catch(() => {});
   return photo;
 }
 
-const sized = ([x0, y0, x1, y1]) => [x0, y0, x1 - x0, y1 - y0];
+export const sized = ([x0, y0, x1, y1]) => [x0, y0, x1 - x0, y1 - y0];
+export const grown = ([x0, y0, x1, y1], by) => [x0 - by, y0 - by, x1 + by, y1 + by];
+export const corners = ([x0, y0, x1, y1]) => [[x0, y0], [x1, y0], [x1, y1], [x0, y1]];
 
-// Returns the part of the photo in view. With a `zoom` of 1 that is the crop, and with 0 it is all.
-export function draw(canvas, pictures, { photo, zoom = 1, heat, box = true, marked } = {}) {
-  const { box_px, outline_px, frame_px, crop, overview } = pictures;
-  const width = (canvas.width = Math.round(canvas.clientWidth * devicePixelRatio));
-  const height = (canvas.height = Math.round(canvas.clientHeight * devicePixelRatio));
-  const fitting = (part) => Math.min(width / sized(part)[2], height / sized(part)[3]);
-  const usual = Math.min(fitting(crop?.box_px ?? frame_px), MOST_ENLARGED * devicePixelRatio);
-  const scale = Math.max(usual * zoom, fitting(frame_px));
-  const start = (axis, room) => {
-    const [seen, all] = [room / scale, frame_px[axis + 2]];
-    const centred = (box_px[axis] + box_px[axis + 2] - seen) / 2;
-    return seen >= all ? (all - seen) / 2 : Math.min(Math.max(centred, 0), all - seen);
-  };
-  const [x, y] = [start(0, width), start(1, height)];
+export function pathOf(points, isClosed = true) {
+  const path = new Path2D();
+  for (const point of points) path.lineTo(...point);
+  if (isClosed) path.closePath();
+  return path;
+}
 
+// A pen that draws in the photo's pixels, with `scale` of the page's to each and [x, y] at the top left.
+export function penOn(canvas, scale, [x, y]) {
+  canvas.width = Math.round(canvas.clientWidth * devicePixelRatio);
+  canvas.height = Math.round(canvas.clientHeight * devicePixelRatio);
   const pen = canvas.getContext("2d");
-  pen.setTransform(scale, 0, 0, scale, -x * scale, -y * scale);
+  const onScreen = scale * devicePixelRatio;
+  pen.setTransform(onScreen, 0, 0, onScreen, -x * onScreen, -y * onScreen);
+  return Object.assign(pen, { lineWidth: 1.5 / scale, lineJoin: "round" });
+}
+
+// A pen for a canvas that just holds this box.
+export function penAround(canvas, box) {
+  const [x, y, width, height] = sized(box);
+  const scale = Math.min(canvas.clientWidth / width, canvas.clientHeight / height);
+  const origin = [x - (canvas.clientWidth / scale - width) / 2, y - (canvas.clientHeight / scale - height) / 2];
+  return { pen: penOn(canvas, scale, origin), scale, origin };
+}
+
+export function drawLayers(pen, layers) {
+  for (const layer of layers.filter(Boolean)) pen.drawImage(layer.image, ...sized(layer.box_px));
+}
+
+// The line stands a little off the finding, so that it hides none of it.
+export function drawFinding(pen, scale, { outline_px, box_px }) {
+  pen.strokeStyle = FINDING_COLOUR;
+  pen.stroke(pathOf(outline_px ?? corners(grown(box_px, 3 / scale))));
+}
+
+export function thumbnail(title, caption) {
+  return element("button", { title }, element("canvas"), element("span", { textContent: caption }));
+}
+
+export function drawThumbnail(button, pictures, withMark = true) {
+  const { pen, scale } = penAround(button.firstChild, pictures.crop?.box_px ?? pictures.frame_px);
   pen.imageSmoothingQuality = "high";
-  const layers = photo ? [{ image: photo, box_px: frame_px }] : [overview, crop];
-  for (const layer of [...layers, heat && pictures.heat].filter(Boolean)) {
-    pen.drawImage(layer.image, ...sized(layer.box_px));
-  }
-  const corners = ([x0, y0, x1, y1], gapPx) => {
-    const gap = (gapPx * devicePixelRatio) / scale;
-    return [[x0 - gap, y0 - gap], [x1 + gap, y0 - gap], [x1 + gap, y1 + gap], [x0 - gap, y1 + gap]];
-  };
-  const stroke = (points, colour) => {
-    Object.assign(pen, { strokeStyle: colour, lineWidth: (1.5 * devicePixelRatio) / scale, lineJoin: "round" });
-    pen.beginPath();
-    for (const point of points) pen.lineTo(...point);
-    pen.closePath();
-    pen.stroke();
-  };
-  if (marked) stroke(corners(marked, -1), "#ffffffb0");
-  // The line stands a little off the finding, so that it hides none of it.
-  if (box) stroke(outline_px ?? corners(box_px, 3), "#ff2d75");
-  const inView = [x, y, x + width / scale, y + height / scale].map((edge, at) => Math.min(Math.max(edge, 0), frame_px[2 + (at % 2)]));
-  return { inView, zoom: scale / usual };
+  drawLayers(pen, [pictures.crop ?? pictures.overview]);
+  if (withMark) drawFinding(pen, scale, pictures);
 }

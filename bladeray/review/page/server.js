@@ -7,8 +7,12 @@ export class Refusal extends Error {
   }
 }
 
+// The name that signs this tab's verdicts.
+export const reviewer = { name: null };
+
 export async function request(path, body) {
   const headers = { Authorization: `Bearer ${location.hash.slice(1)}` };
+  if (reviewer.name) headers["X-Reviewer"] = encodeURIComponent(reviewer.name);
   const sending = body && { method: "POST", body: JSON.stringify(body) };
   if (body) headers["Content-Type"] = "application/json";
   const response = await fetch(`api/${path}`, { headers, ...sending }).catch(() => {
@@ -24,7 +28,7 @@ export const call = async (path, body) => (await request(path, body)).json();
 // Keeps the last few answers of `load`, which takes a key and returns a promise.
 export function remembering(most, load) {
   const kept = new Map();
-  return (key, ...more) => {
+  const recall = (key, ...more) => {
     const answer = kept.get(key) ?? load(key, ...more);
     answer.catch(() => kept.delete(key));
     kept.delete(key);
@@ -32,4 +36,5 @@ export function remembering(most, load) {
     if (kept.size > most) kept.delete(kept.keys().next().value);
     return answer;
   };
+  return Object.assign(recall, { has: (key) => kept.has(key) });
 }

@@ -1,0 +1,253 @@
+// Every photo of a turbine in turn, to check it, and to draw, correct and merge its findings.
+import { nameOf, showDetails } from "./details.js";
+import { askName } from "./dialogs.js";
+import { $, counted, element, isIdle, joined, perform, say, showMain, words } from "./dom.js";
+import { showFlight } from "./flight.js";
+import { drawDraft, drawMarks } from "./marks.js";
+import { grown, loaded, photoOf, sized } from "./pictures.js";
+import { survey, updateProgress } from "./progress.js";
+import { call } from "./server.js";
+import { boxAround, gripOn, isNear, outlined, pick, pointsOf } from "./shapes.js";
+import { hasPhoto, inView, lookAt, redraw, setScene, STAGE_KEYS } from "./stage.js";
+import { query, tab } from "./tab.js";
+import { glance, save, splitOff, verdictKeys, versions, writeNote } from "./verdicts.js";
+
+const HINTS = { box: "Drag a box round the defect", outline: "Trace round the defect, or click its corners and press Enter" };
+let flight = null;
+let photo = null;
+let selected = [];
+let held = null; // A finding that waits to be merged with one in another photo.
+let tool = null;
+let draft = []; // The points of the shape that is being drawn.
+let lastLabel = null;
+
+export const photos = {
+  // A place has a turbine, and may have a photo's digest and a spot's id.
+  async enter(place) {
+    const last = survey.turbines.includes(tab.photo?.turbine) && tab.photo;
+    const { turbine, digest, id } = place ?? (last || { turbine: tab.selection.turbine || survey.turbines[0] });
+    flight = await call(`flight?${query({ turbine })}`);
+    const chosen = flight.photos.find((each) => each.digest === digest) ?? flight.photos.find((each) => !each.is_checked);
+    await open(turbine, (chosen ?? flight.photos[0]).digest, id);
+  },
+  leave() {
+    [tool, draft, held] = [null, [], null];
+    showTool();
+  },
+  place: () => ({ ...tab.photo, id: selected[0]?.id }),
+  shown: () => null,
+  async refresh(ids = selected.map((each) => each.id)) {
+    const { turbine, digest } = tab.photo;
+    [photo, flight] = await Promise.all([call(`photos/${digest}`), call(`flight?${query({ turbine })}`), updateProgress()]);
+    showPhoto();
+    select(photo.spots.filter((each) => ids.includes(each.id)));
+  },
+  judged: () => (draft.length ? [] : selected),
+  settled: () => photos.refresh(),
+  action: (key) => KEYS[key],
+};
+
+const KEYS = {
+  ...STAGE_KEYS,
+  ...verdictKeys(photos),
+  n: () => writeNote(photos, selected[0]),
+  s: () => splitOff(photos, selected[0]),
+  m: merge,
+  d: () => useTool("box"),
+  o: () => useTool("outline"),
+  enter: () => draft.length > 2 && finishDrawing(outlined(draft)),
+  escape() {
+    if (!tool && !held) select([]);
+    photos.leave();
+  },
+  " ": checkAndGoOn,
+  k: () => photo.checked_by && check(false).then(() => photos.refresh()),
+  arrowright: () => step(1),
+  arrowleft: () => step(-1),
+  arrowdown: () => selectNext(1),
+  arrowup: () => selectNext(-1),
+};
+
+const position = () => flight.photos.findIndex((each) => each.digest === photo.digest);
+
+async function open(turbine, digest, id) {
+  const opened = await call(`photos/${digest}`);
+  await loaded(opened.overview);
+  [photo, selected, draft, tab.photo] = [opened, [], [], { turbine, digest }];
+  showMain("spot");
+  showPhoto();
+  const { frame_px, overview } = photo;
+  setScene({ digest, frame_px, overview, overlay, caption, grab, hover, click }).then(() => {
+    for (const { digest: next } of flight.photos.slice(position() + 1, position() + 3)) {
+      photoOf(next, () => photo.digest === digest).catch(() => {});
+    }
+  });
+  select(photo.spots.filter((each) => each.id === id));
+  if (selected[0]) bringIntoView(selected[0]);
+}
+
+// From a turbine's last photo it goes on to the next turbine's first. Returns whether there was one.
+async function step(by) {
+  let { turbine } = tab.photo;
+  let next = flight.photos[position() + by];
+  if (!next) {
+    turbine = survey.turbines[survey.turbines.indexOf(turbine) + by];
+    if (turbine === undefined) return void say("saved", `That is the survey's ${by > 0 ? "last" : "first"} photo`);
+    flight = await call(`flight?${query({ turbine })}`);
+    next = flight.photos.at(by > 0 ? 0 : -1);
+  }
+  await open(turbine, next.digest);
+  return true;
+}
+
+function showPhoto() {
+  const [, , width, height] = photo.frame_px;
+  const scale = photo.mm_per_px && `${photo.mm_per_px.toFixed(1)} mm a pixel`;
+  $("flight").value = tab.photo.turbine ?? "";
+  say("photo-place", joined(`Photo ${position() + 1} of ${flight.photos.length}`, photo.place));
+  say("photo-path", photo.path);
+  say("photo-facts", joined(`${width} × ${height}`, scale, photo.fault && words(photo.fault), photo.status === "no_blade" && "The model saw no blade"));
+  $("check").hidden = Boolean(photo.checked_by);
+  $("uncheck").hidden = !photo.checked_by;
+  $("uncheck").lastChild.textContent = `✓ Checked by ${photo.checked_by}: take back`;
+  say("marks-title", photo.spots.length ? counted(photo.spots.length, "finding") : "No findings");
+  $("marks-keys").hidden = !photo.spots.length;
+  showFlight(flight, photo.digest, ({ digest }) => perform(() => open(tab.photo.turbine, digest)));
+}
+
+function select(spots) {
+  selected = spots;
+  const button = (spot, at) => {
+    const onclick = ({ shiftKey }) => perform(() => {
+      choose(spot, shiftKey);
+      if (!shiftKey) bringIntoView(spot);
+    });
+    return element("button", { className: spot.state, ariaPressed: spots.includes(spot), textContent: `${at + 1} ${nameOf(spot)}`, onclick });
+  };
+  $("marks").replaceChildren(...photo.spots.map(button));
+  showDetails(spots[0], spots.length);
+  showTool();
+}
+
+function choose(spot, isAdded) {
+  if (!isAdded) select(spot ? [spot] : []);
+  else if (spot) select(selected.includes(spot) ? selected.filter((each) => each !== spot) : [...selected, spot]);
+}
+
+function selectNext(by) {
+  const { spots } = photo;
+  if (!spots.length) return;
+  select([spots.at(selected[0] ? (spots.indexOf(selected[0]) + by) % spots.length : Math.min(by, 0))]);
+  bringIntoView(selected[0]);
+}
+
+function bringIntoView({ box_px }) {
+  const [, , width, height] = sized(box_px);
+  lookAt(grown(box_px, Math.max(width / 2, height / 2, photo.frame_px[3] / 10)));
+}
+
+const check = (is_checked) => save(photos, `photos/${photo.digest}/check`, { is_checked }, () => `photo ${is_checked ? "checked" : "no longer checked"}`);
+
+function needPhoto() {
+  if (!hasPhoto()) throw new Error("The photo itself is not on the screen. If it has moved, start the review with --source");
+}
+
+async function checkAndGoOn() {
+  if (!photo.checked_by) {
+    needPhoto();
+    await check(true);
+    flight.photos[position()].is_checked = true;
+  }
+  await Promise.all([step(1).then((hasMoved) => hasMoved || photos.refresh()), updateProgress()]);
+  await glance();
+}
+
+async function merge() {
+  const spots = [...new Map([held, ...selected].filter(Boolean).map((each) => [each.id, each])).values()];
+  held = spots.length === 1 ? spots[0] : null;
+  if (spots.length < 2) return showTool();
+  const all = versions(spots.flatMap((each) => [each, ...each.merged_with]));
+  await save(photos, "merge", { spots: all }, ({ label }) => `${Object.keys(all).length} findings merged, and confirmed as ${words(label).toLowerCase()}`);
+  await photos.refresh();
+}
+
+function useTool(name) {
+  needPhoto();
+  [tool, draft, tab.view.marks] = [tool === name ? null : name, [], true];
+  select([]);
+}
+
+function showTool() {
+  $("draw-box").ariaPressed = tool === "box";
+  $("draw-outline").ariaPressed = tool === "outline";
+  $("finish").hidden = tool !== "outline";
+  $("cancel").hidden = !tool && !held;
+  redraw();
+}
+
+async function finishDrawing(shape) {
+  try {
+    const { label, severity, rejects } = (await askName({ first: lastLabel })) ?? {};
+    if (!label || rejects) return;
+    const reply = await save(photos, `photos/${photo.digest}/spots`, { shape, label, severity }, (saved) => `${words(saved.label).toLowerCase()} added`);
+    lastLabel = reply.label;
+    await photos.refresh([reply.id]);
+  } finally {
+    [tool, draft] = [null, []];
+    showTool();
+  }
+}
+
+function overlay(pen, scale, isSmall) {
+  if (tab.view.marks) drawMarks(pen, scale, photo.spots, selected, isSmall);
+  if (draft.length) drawDraft(pen, scale, draft, tool === "box");
+}
+
+function caption() {
+  return tool ? HINTS[tool] : held && `Select the finding to merge with this ${nameOf(held).toLowerCase()}, in any photo, and press M again`;
+}
+
+const grip = (point, scale) => selected.length === 1 && tab.view.marks && gripOn(selected[0], point, scale, inView());
+
+function hover(point, scale) {
+  if (tool) return "crosshair";
+  return grip(point, scale)?.cursor ?? (tab.view.marks && pick(photo.spots, point, scale) ? "pointer" : null);
+}
+
+function grab(start, scale) {
+  if (!isIdle()) return null;
+  if (tool === "box") {
+    return {
+      move: (point) => (draft = pointsOf({ box_px: boxAround([start, point]) })),
+      drop: () => perform(() => finishDrawing({ box_px: boxAround(draft) })),
+    };
+  }
+  if (tool === "outline") {
+    const isTraced = !draft.length;
+    const move = (point) => {
+      if (!draft.length) draft.push(start);
+      if (!isNear(draft.at(-1), point, scale)) draft.push(point);
+    };
+    return { move, drop: () => isTraced && perform(KEYS.enter) };
+  }
+  const [spot] = selected;
+  const { at } = (spot && grip(start, scale) && gripOn({ ...spot }, start, scale, inView())) || {};
+  return at && { move: (point) => Object.assign(spot, at(point)), drop: () => perform(() => reshape(spot)) };
+}
+
+async function reshape(spot) {
+  const shape = { box_px: spot.box_px, outline_px: spot.outline_px };
+  await save(photos, "shape", { spots: versions([spot]), shape }, ({ label }) => `new shape, confirmed as ${words(label).toLowerCase()}`);
+  await photos.refresh();
+}
+
+function click(point, scale, isAdded) {
+  perform(() => {
+    if (!tool) return choose(tab.view.marks && pick(photo.spots, point, scale), isAdded);
+    if (tool !== "outline") return;
+    // A click on the first point closes the outline, and so does a double click.
+    if (draft.length > 2 && [draft[0], draft.at(-1)].some((each) => isNear(each, point, scale))) return KEYS.enter();
+    draft.push(point);
+    redraw();
+  });
+}

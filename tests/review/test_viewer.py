@@ -1,0 +1,115 @@
+"""The photo viewer, and several reviewers, in a real browser."""
+
+from functools import partial
+
+import pytest
+from playwright.sync_api import expect
+
+from bladeray.records.publish import republish
+from bladeray.report.rows import DefectRow
+from bladeray.report.rules import default_rules
+from bladeray.report.tables import read_table
+from bladeray.storage.location import open_store
+from tests.review.keys import at, drag, press, visit, wait_for_photo
+from tests.review.scripted import ELSEWHERE, Mark
+
+
+@pytest.fixture(params=["folder", pytest.param("bucket", marks=pytest.mark.cluster)])
+def surveyed(request, farm):
+    farm.put("T1/Blade A/LE/9.jpg")
+    farm.put("T1/Blade A/LE/10.jpg", Mark("lightning"), Mark("paint_off", ELSEWHERE))
+    farm.put("T1/Blade B/LE/1.jpg")
+    farm.put("T2/Blade A/LE/1.jpg", Mark("oil_leakage"))
+    if request.param == "bucket":
+        bucket = request.getfixturevalue("s3_bucket")
+        source = open_store(f"{bucket}/photos")
+        for file in farm.source.rglob("*.jpg"):
+            source.write(file.relative_to(farm.source).as_posix(), file.read_bytes())
+        farm.source, farm.out = source.location, f"{bucket}/report"
+    farm.survey()
+    return farm
+
+
+def text(page, element):
+    return page.locator(element).inner_text()
+
+
+def defects(farm):
+    republish(farm.out, rules=default_rules())
+    return read_table(open_store(farm.out), "defects/T1.parquet", DefectRow)
+
+
+def test_what_is_drawn_moved_and_merged_outlasts_a_killed_server(page, surveyed, start_review):
+    process, address = start_review(surveyed.out)
+    visit(page, address)
+    press(page, "p", "ArrowLeft")
+    assert (text(page, "#photo-path"), text(page, "#marks-title")) == (
+        "T1/Blade A/LE/9.jpg",
+        "No findings",
+    )
+    wait_for_photo(page)
+    point = partial(at, page, width_px=320)
+
+    def picture():
+        return page.locator("#large").evaluate("canvas => canvas.toDataURL()")
+
+    press(page, "+", "+")
+    zoomed = picture()
+    drag(page, point(160, 120), point(100, 100))
+    assert picture() != zoomed
+    press(page, "f", "d")
+    drag(page, point(20, 30), point(60, 50))
+    page.keyboard.type("Cracks")
+    expect(page.locator("#classes [aria-selected=true]")).to_have_text("Crackseverity 4")
+    press(page, "Enter")
+    for start, end in [((40, 40), (50, 60)), ((70, 70), (90, 80))]:  # The middle, and a corner.
+        drag(page, point(*start), point(*end))
+        press(page, "Shift")
+    page.keyboard.press("n")
+    page.keyboard.type("<b>Tap test</b>")
+    press(page, "Enter", "o")
+    for corner in [(200, 30), (260, 40), (220, 90)]:
+        page.mouse.click(*point(*corner))
+    page.keyboard.press("Enter")
+    page.keyboard.type("leading edge")
+    press(page, "Enter", "x")
+    page.reload()
+    visit(page, address)
+    press(page, "u")
+    assert text(page, "#label") == "Leading edge"
+
+    wait_for_photo(page)
+    press(page, "Space", "ArrowDown", "m", "ArrowDown", "m")
+    assert "2 findings merged, and confirmed as lightning" in text(page, "#saved")
+    assert text(page, "#left") == "1 of 4 photos checked"
+    press(page, "ArrowRight", "ArrowRight")
+    assert text(page, "#photo-path") == "T2/Blade A/LE/1.jpg"
+    process.kill()
+    process.wait()
+    press(page, "ArrowDown", "c")
+    assert "Not saved. The review has stopped" in text(page, "#problem")
+
+    rows = {row.label: row for row in defects(surveyed)}
+    assert rows.keys() == {"crack", "leading_edge", "lightning"}
+    assert rows["crack"].box_px == pytest.approx((30, 50, 90, 80), abs=1)
+    assert (rows["crack"].note, rows["crack"].drawn) == ("<b>Tap test</b>", True)
+    assert len(rows["leading_edge"].outline_px) == 3 and rows["leading_edge"].crop_jpeg
+    assert rows["lightning"].box_px == (100, 80, 230, 190)
+
+
+def test_two_reviews_share_the_work_and_see_each_other(page, browser, surveyed, start_review):
+    visit(page, start_review(surveyed.out)[1])
+    with browser.new_page() as ben:
+        visit(ben, start_review(surveyed.out, "ben")[1])
+        expect(page.locator("#others")).to_have_text("With ben", timeout=60_000)
+        assert text(ben, "#others") == "With ana"
+        for each in (page, ben):
+            each.select_option("[name=turbine]", "T1")
+            press(each, "Shift")
+        press(page, "5")
+        press(ben, "x")
+        assert "Not saved. ana has just changed this" in text(ben, "#problem")
+        assert text(ben, "#verdict") == "Confirmed by ana"
+        press(ben, "ArrowRight", "c")
+    said = [(row.label, row.severity, row.reviewer) for row in defects(surveyed)]
+    assert said == [("lightning", 5, "ana"), ("paint_off", 2, "ben")]
