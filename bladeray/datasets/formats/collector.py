@@ -1,6 +1,7 @@
 """What every format's reader shares: shapes become checked labels, or problems with a place."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -116,13 +117,12 @@ class Collector:
             )
             self.add(photo)
 
-    def split_of(self, subset: str, *paths: Path) -> str:
-        """From the subset's name, else from the first of these files' folders that names one."""
-        folders = (name for path in paths for name in self.tree.folders(path))
-        if split := split_named_in([subset, *folders]):
+    def split_of(self, subset: str, file: Path, photo: Path) -> str:
+        """From the subset's name, else from the label file's folders, else from the photo's."""
+        if split := split_named_in([subset, *self.tree.folders(file), *self.tree.folders(photo)]):
             return split
-        if subset.lower() not in ("", "default"):
-            self.count(f"photo(s) of the subset {subset!r} count as train", paths[0])
+        if subset.lower() not in ("", "default") and photo not in self._places:
+            self.count(f"photo(s) of the subset {subset!r} count as train", file)
         return ""
 
     def add(self, photo: LabelledPhoto) -> None:
@@ -154,6 +154,11 @@ class Collector:
 
 def fault_in(error: Exception) -> str:
     return f"{error} is missing" if isinstance(error, KeyError) else f"{error!s:.300}"
+
+
+def split_in_name(path: Path) -> str:
+    """For a file that labels many photos, such as `instances_val2017.json`."""
+    return split_named_in(re.split(r"[\W_]+", path.stem)) or ""
 
 
 def numbered(word: str, entries: Iterable[Any]) -> Iterator[tuple[str, Any]]:

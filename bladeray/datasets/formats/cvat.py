@@ -6,8 +6,16 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from bladeray.datasets.formats import shapes
-from bladeray.datasets.formats.collector import WHOLE_PHOTO_TAGS, Collector, Image, Shape, Size
+from bladeray.datasets.formats.collector import (
+    WHOLE_PHOTO_TAGS,
+    Collector,
+    Image,
+    Shape,
+    Size,
+    split_in_name,
+)
 from bladeray.datasets.formats.shapes import Points
+from bladeray.datasets.labels import split_named_in
 
 _CORNERS = ("xtl", "ytl", "xbr", "ybr")
 _FLAGS = ("source", "occluded", "group_id")
@@ -23,9 +31,10 @@ def read_cvat(collector: Collector, path: Path, root: Element) -> None:
         for label in root.iterfind("meta//labels/label")
         if label.findtext("type") != "tag" and label.find("parent") is None
     )
-    task_subset = root.findtext("meta/task/subset") or root.findtext("meta/job/subset") or ""
+    task_subset = root.findtext("meta/*/subset") or ""
     for image in [*root.iterfind("image"), *_frames(root)]:
-        name, subset = image.attrib["name"], image.get("subset", task_subset)
+        name, subset = image.attrib["name"], image.get("subset") or task_subset
+        subset = split_named_in([subset]) or split_in_name(path) or subset
         size_px = image.get("width"), image.get("height")
         collector.count(WHOLE_PHOTO_TAGS, f"{path}: {name}", len(image.findall("tag")))
         collector.add_image(

@@ -60,6 +60,7 @@ _OTHER_FORMATS = {
 }
 _LIKE_LABELS = re.compile(rb"annotation|instances|coco|train|val|test|images|categories", re.I)
 """In the name or at the start of a file that cannot be parsed."""
+_ROBOFLOW_MASK = re.compile(r"\.rf\.[0-9a-f]+_mask\.png\Z")
 _SNIFFED_BYTES = 2**14
 
 
@@ -119,6 +120,8 @@ class _Reading:
             self._read_document(path)
         for path in tree.with_suffix("csv", "tsv", "tfrecord"):
             self._note_other_format(path)
+        if mask := next(filter(_is_class_mask, tree.photos), None):
+            self._note_unread(mask, "masks by class")
         found = [
             self._collectors[x.format].dataset() for x in _READERS if x.format in self._collectors
         ]
@@ -135,7 +138,7 @@ class _Reading:
                 _add_other(dataset, other, may_grow=False)
             self._doubts += [*self._damaged, *self._damaged_beside_photos]
         else:
-            dataset = self._without_config([read_masks(tree), *found] if has_masks(tree) else found)
+            dataset = self._without_config(found)
             dataset.doubts += [f"{path} is not read: name it to read it" for path in configs]
             dataset.problems += self._damaged_beside_photos
             apply_split_lists(dataset, tree)
@@ -145,6 +148,9 @@ class _Reading:
     def _without_config(self, found: Sequence[Dataset]) -> Dataset:
         if self._damaged:
             raise BladerayError(self._damaged[0])
+        masks = read_masks(self._tree) if has_masks(self._tree) else None
+        if masks and (masks.photos or not (found or self._unread)):
+            found = [masks, *found]
         try:
             read_by_names(collector := self._collector("yolo"))
             found = [*found, collector.dataset()]
@@ -197,9 +203,17 @@ class _Reading:
         start = start_of(path, _SNIFFED_BYTES)
         names = (x for x, mark in _OTHER_FORMATS.items() if re.search(mark, start, re.I | re.S))
         if name := "TFRecord" if suffix_of(path.name) == "tfrecord" else next(names, None):
-            self._unread.append(
-                f"{path} holds labels in {name}, which bladeray does not read: export them as COCO"
-            )
+            self._note_unread(path, name)
+
+    def _note_unread(self, path: Path, form: str) -> None:
+        self._unread.append(
+            f"{path} holds labels in {form}, which bladeray does not read: export them as COCO"
+        )
+
+
+def _is_class_mask(path: Path) -> bool:
+    """As Pascal VOC, CVAT and Roboflow name them."""
+    return "SegmentationClass" in path.parts or bool(_ROBOFLOW_MASK.search(path.name))
 
 
 def _add_other(dataset: Dataset, other: Dataset, *, may_grow: bool) -> None:

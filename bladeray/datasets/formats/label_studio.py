@@ -1,6 +1,5 @@
 """Label Studio's JSON and JSON-MIN: a list of tasks, with places in percent of the photo."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,9 +9,15 @@ from urllib.parse import unquote
 import numpy as np
 
 from bladeray.datasets.formats import shapes
-from bladeray.datasets.formats.collector import WHOLE_PHOTO_TAGS, Collector, Image, Shape, Size
+from bladeray.datasets.formats.collector import (
+    WHOLE_PHOTO_TAGS,
+    Collector,
+    Image,
+    Shape,
+    Size,
+    split_in_name,
+)
 from bladeray.datasets.formats.shapes import Points
-from bladeray.datasets.labels import split_named_in
 from bladeray.photo.decode import MAX_PIXELS
 from bladeray.sources.kinds import PHOTO_SUFFIXES, suffix_of
 
@@ -32,7 +37,7 @@ def is_label_studio(content: Any) -> bool:
 
 
 def read_label_studio(collector: Collector, path: Path, content: Any) -> None:
-    subset = split_named_in(re.split(r"[\W_]+", path.stem)) or ""
+    subset = split_in_name(path)
     for number, task in enumerate(content if isinstance(content, list) else [content], 1):
         if "result" in task:  # A target storage gets a file for each annotation.
             task = task["task"] | {"annotations": [task]}

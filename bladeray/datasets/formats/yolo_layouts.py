@@ -68,7 +68,7 @@ def read_by_config(collector: Collector, config_path: Path) -> None:
     for photo, subset in photos:
         usual = label_path(photo)
         used.add(label_file := usual if usual.exists() else by_key.get(tree.key(photo)))
-        split = split_named_in([subset]) or collector.split_of(subset, config_path)
+        split = collector.split_of(subset, config_path, photo)
         add_yolo_photo(collector, photo, label_file, rows, split)
     if photos and used == {None}:
         raise BladerayError(f"No label files: expected {label_path(photos[0][0])}")
@@ -116,7 +116,9 @@ def read_by_names(collector: Collector) -> None:
         if photo.parent not in labelled_folders:
             collector.count("photo(s) are left out, as none in their folder has labels", photo)
         elif photo not in by_photo:
-            add_yolo_photo(collector, photo, None, RowFormat({}), collector.split_of("", photo))
+            add_yolo_photo(
+                collector, photo, None, RowFormat({}), collector.split_of("", photo, photo)
+            )
         for path in by_photo.get(photo, ()):
             split = collector.split_of("", path, photo)
             add_yolo_photo(collector, photo, path, rows_in(path.parent), split)

@@ -164,6 +164,10 @@ def test_listed_splits_are_used(tmp_path, lists):
     assert dataset.problems + dataset.doubts == []
 
 
+def test_a_cvat_file_for_each_split(tmp_path):
+    assert read(tmp_path, {"images/a.jpg": PHOTO, "val.xml": cvat()}).splits == ["val"]
+
+
 def test_a_photo_in_two_lists_stays_out_of_train(tmp_path):
     lists = {f"ImageSets/Main/{x}.txt": "a.jpg 1" for x in ("crack_train", "rust_val")}
     dataset = read(tmp_path, {"a.jpg": PHOTO, "a.xml": voc(), **lists})
@@ -264,6 +268,7 @@ def test_label_studio_tasks_that_nobody_finished_are_not_clean_photos(tmp_path):
         ("via.json", {"a.jpg1": {"regions": [{"shape_attributes": {}}]}}, "VGG Image Annotator"),
         ("_annotations.csv", "filename,width,height,class,xmin,ymin,xmax,ymax", "table of boxes"),
         ("a.json", {"things": [{"bbox": [1, 2, 3, 4]}]}, "unknown format"),
+        ("SegmentationClass/a.png", PHOTO, "masks by class"),
         ("a.json", '{"shapes": [', "not valid JSON"),
     ],
 )
