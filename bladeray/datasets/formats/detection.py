@@ -1,5 +1,6 @@
 """Tell from their content which formats a folder's files are in, and read each."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,7 +21,7 @@ from bladeray.datasets.formats.tree import Tree
 from bladeray.datasets.formats.voc import is_voc, read_voc
 from bladeray.datasets.formats.vott import is_vott, read_vott
 from bladeray.datasets.formats.yolo_layouts import read_by_config, read_by_names, yolo_configs
-from bladeray.datasets.labels import Dataset, Format, LabelledPhoto
+from bladeray.datasets.labels import Dataset, Format, LabelledPhoto, split_named_in
 from bladeray.errors import BladerayError
 from bladeray.sources.kinds import suffix_of
 
@@ -58,7 +59,7 @@ _OTHER_FORMATS = {
     "a table of boxes": rb"\A[^\n{<]*(x_?min|bbox|\bx1\b)",
     "an unknown format": rb'["<](bbox|bndbox|boxes|annotations|polygons?|regions)[">]',
 }
-_LIKE_LABELS = re.compile(rb"annotation|instances|coco|train|val|test|images|categories", re.I)
+_LIKE_LABELS = re.compile(rb'annotation|instances|coco|"images"|"categories"', re.I)
 """In the name or at the start of a file that cannot be parsed."""
 _ROBOFLOW_MASK = re.compile(r"\.rf\.[0-9a-f]+_mask\.png\Z")
 _SNIFFED_BYTES = 2**14
@@ -183,7 +184,9 @@ class _Reading:
         except BladerayError as error:
             if self._tree.beside(path):
                 self._damaged_beside_photos.append(str(error))
-            elif _LIKE_LABELS.search(path.stem.encode(errors="replace") + start_of(path)):
+            elif split_named_in([path.stem]) or _LIKE_LABELS.search(
+                os.fsencode(path.stem) + start_of(path)
+            ):
                 self._damaged.append(str(error))
             else:
                 self._doubts.append(str(error))

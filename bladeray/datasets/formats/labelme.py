@@ -59,7 +59,7 @@ def _shapes(shape: Any, _: Size) -> Iterator[Shape]:
 
 
 def _outline(shape: Any) -> Points:
-    match kind := shape.get("shape_type") or "polygon":
+    match kind := (shape.get("shape_type") or "polygon").lower():
         case "polygon" | "oriented_rectangle" | "rotation" | "quadrilateral":
             return shapes.points_of(shape["points"])
         case "rectangle":  # Its corners are in the order of the drag.

@@ -40,7 +40,7 @@ def apply_split_lists(dataset: Dataset, tree: Tree) -> None:
                 for photo in photos:
                     listed[photo][split] = path
         except BladerayError as error:
-            dataset.problems.append(str(error))
+            dataset.doubts.append(f"{error}. Its splits are not used")
         if unknown and tree.photos:
             dataset.doubts.append(
                 f"{path}: {len(unknown)} line(s) name no photo, or a split other than train, "

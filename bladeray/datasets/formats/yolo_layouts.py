@@ -63,8 +63,10 @@ def read_by_config(collector: Collector, config_path: Path) -> None:
         for path in files:
             add_yolo_photo(collector, path.with_suffix(".jpg"), path, rows, "")
         return
-    by_key, used = {tree.key(path): path for path in files}, set()
     photos = [*_listed_photos(config, config_path, tree)]
+    outside = {label_path(x).parent for x, _ in photos if not x.is_relative_to(tree.root)}
+    files += [x for folder in sorted(outside) for x in sorted(folder.glob("[!.]*.txt"))]
+    by_key, used = {tree.key(path): path for path in files}, set()
     for photo, subset in photos:
         usual = label_path(photo)
         used.add(label_file := usual if usual.exists() else by_key.get(tree.key(photo)))
@@ -73,9 +75,9 @@ def read_by_config(collector: Collector, config_path: Path) -> None:
     if photos and used == {None}:
         raise BladerayError(f"No label files: expected {label_path(photos[0][0])}")
     for path in files:
-        if path in used or not start_of(path).strip():
+        if path in used or _NAMES_FILE.fullmatch(path.name) or not start_of(path).strip():
             continue
-        if tree.beside(path):
+        if path.parent in outside or tree.beside(path):
             doubt = f"label file(s) are not read, as {config_path.name} does not lead to them"
             collector.count(doubt, path)
         else:

@@ -247,6 +247,13 @@ def test_labels_that_a_yaml_does_not_lead_to_are_listed(tmp_path):
     assert "valid/labels/a.txt: 1 label file(s) are not read" in dataset.doubts[0]
 
 
+def test_a_yaml_may_lead_out_of_its_folder(tmp_path):
+    files = {"set/images/a.jpg": PHOTO, "set/labels/a.txt": ROW, "set/labels/b.txt": ROW}
+    lay_out(tmp_path, files | {"config/data.yaml": "path: ../set\ntrain: images\nnames: [crack]"})
+    dataset = read_leniently(tmp_path / "config/data.yaml")
+    assert len(dataset.photos[0].labels) == 1 and "b.txt: 1 label file(s)" in dataset.doubts[0]
+
+
 def test_label_studio_tasks_that_nobody_finished_are_not_clean_photos(tmp_path):
     (first,), (skipped,) = label_studio(), label_studio(image="b.jpg")
     skipped["annotations"][0]["was_cancelled"] = True
