@@ -64,7 +64,7 @@ def read_by_config(collector: Collector, config_path: Path) -> None:
             add_yolo_photo(collector, path.with_suffix(".jpg"), path, rows, "")
         return
     photos = [*_listed_photos(config, config_path, tree)]
-    outside = {label_path(x).parent for x, _ in photos if not x.is_relative_to(tree.root)}
+    outside = {label_path(x).parent for x, _ in photos if ".." in tree.folders(x)}
     files += [x for folder in sorted(outside) for x in sorted(folder.glob("[!.]*.txt"))]
     by_key, used = {tree.key(path): path for path in files}, set()
     for photo, subset in photos:
