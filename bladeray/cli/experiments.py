@@ -97,9 +97,12 @@ def classifiers(
     from bladeray.experiments.classifiers.compare import compare_classifiers
     from bladeray.models.folder import read_model
     from bladeray.storage.location import open_store
+    from bladeray.storage.vacancy import check_absent
 
     store = open_store(out)
-    if store.find(outputs.RESULTS_FILE) and not overwrite:
+    if not store.find(outputs.RESULTS_FILE):
+        check_absent(store, (outputs.TABLE_FILE, outputs.PLOT_FILE))
+    elif not overwrite:
         raise UsageError(f"{out} holds a comparison: replace it with --overwrite")
     examples = read_examples(data, skip_bad_labels=skip_bad_labels)
     for problem in examples.dataset.problems:

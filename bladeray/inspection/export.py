@@ -22,6 +22,7 @@ from bladeray.models.folder import SavedModel
 from bladeray.models.scn.folder import ScnModel
 from bladeray.photo.decode import Pixels
 from bladeray.storage.store import Store
+from bladeray.storage.vacancy import check_absent
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "export.json"
@@ -80,10 +81,18 @@ def export_model(
         "networks": networks,
         "credit": saved.card.credit,
     }
+    check_absent(store, {*graphs, MANIFEST_FILE} - _earlier_export(store))
     for file, graph in graphs.items():
         store.write(file, graph)
     store.write(MANIFEST_FILE, json.dumps(manifest, indent=2).encode() + b"\n")
     return manifest
+
+
+def _earlier_export(store: Store) -> set[str]:
+    try:
+        return {*json.loads(store.read(MANIFEST_FILE))["networks"], MANIFEST_FILE}
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return set()
 
 
 def mask_networks(saved: SavedModel) -> list[ExportedNetwork]:

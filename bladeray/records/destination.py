@@ -6,10 +6,12 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, TypeVar
 
 from bladeray.errors import BladerayError, UsageError
 from bladeray.records.catalogue import CATALOGUE_KEY, EARLIER_CATALOGUE_KEY
+from bladeray.records.edited_sheets import set_aside_edited
 from bladeray.records.lease import RECORDS_FOLDER, Lease
 from bladeray.records.settings import FORMAT_VERSION, ModelSummary
 from bladeray.records.shards import REQUESTS_AT_ONCE, SHARDS_FOLDER
@@ -17,6 +19,7 @@ from bladeray.report.paths import FARM_FILES, REVIEW_FOLDER, RULES_FILE, TURBINE
 from bladeray.storage.location import key_below, open_store
 from bladeray.storage.lookahead import map_ahead
 from bladeray.storage.store import Store
+from bladeray.storage.vacancy import check_absent
 
 SUMMARY_KEY = "survey.json"
 STAMPS_KEY = f"{RECORDS_FOLDER}/stamps.json"
@@ -31,6 +34,8 @@ class Destination:
     def __init__(self, store: Store, lease: Lease) -> None:
         self.store, self.lease = store, lease
         self._written: set[str] = set()
+        self.may_add_files = True
+        """False while it only rewrites a finished report, which spares listing DEST."""
 
     def begin(
         self, source: str, model: ModelSummary, options: Mapping[str, Any], overwrite: bool
@@ -57,7 +62,9 @@ class Destination:
     def write(self, files: Mapping[str, bytes]) -> None:
         """Names are journalled first, so that no file of a killed job is left unaccounted for."""
         self.lease.verify()
+        check_absent(self.store, (self._unjournalled if self.may_add_files else set()) & {*files})
         self._journal(files)
+        set_aside_edited(self.store, files)
         self._written.update(files)
         _for_each(lambda key: self.store.write(key, files[key]), files)
 
@@ -65,7 +72,7 @@ class Destination:
         """Delete what earlier jobs wrote and this one did not, and never anything else."""
         self.lease.verify()
         journals = [file.key for file in self.store.list(_JOURNAL_FOLDER)]
-        ever_written = {key for each in journals for key in json.loads(self.store.read(each))}
+        ever_written = self._listed_in(journals)
         # Release 0.1.0 journalled the rules, which the user may have edited since.
         _for_each(self.store.delete, ever_written - self._written - {RULES_FILE})
         self._journal(self._written)
@@ -75,6 +82,15 @@ class Destination:
         self.lease.verify()
         unused = [file.key for file in self.store.list(SHARDS_FOLDER) if file.key not in in_use]
         _for_each(self.store.delete, unused)
+
+    @cached_property
+    def _unjournalled(self) -> set[str]:
+        """The user's own files among the turbines'."""
+        present = {file.key for folder in TURBINE_FOLDERS for file in self.store.list(folder)}
+        return present - self._listed_in(file.key for file in self.store.list(_JOURNAL_FOLDER))
+
+    def _listed_in(self, journals: Iterable[str]) -> set[str]:
+        return {key for each in journals for key in json.loads(self.store.read(each))}
 
     def _journal(self, keys: Iterable[str]) -> None:
         self.store.write(f"{_JOURNAL_FOLDER}/{uuid.uuid4().hex}", json.dumps([*keys]).encode())

@@ -108,6 +108,7 @@ def publish(
         if earlier and earlier.turbines.get(file_stem(turbine)) == stamp
     }
     if earlier:
+        destination.may_add_files = False
         _write_stamps(store, None, current)
     else:
         store.delete(SUMMARY_KEY)

@@ -40,7 +40,9 @@ class SheetRow:
     def number(self, column: str, lowest: float, highest: float) -> float | None:
         """The ranges in use end below 1,000, so a comma or a point is always the decimal one."""
         text = self.cells.get(column, "")
-        plain = text.replace(",", ".").replace("−", "-").strip("'° m")
+        plain = (
+            unicodedata.normalize("NFKC", text).replace(",", ".").replace("−", "-").strip("'° m")
+        )
         if re.sub(r"\.0+\Z", "", plain).lower() in _NO_VALUE:
             return None
         try:

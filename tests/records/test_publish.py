@@ -1,7 +1,8 @@
-"""What writing a report reads and rewrites."""
+"""What writing a report reads, rewrites and leaves alone."""
 
 import pytest
 
+from bladeray.errors import UsageError
 from bladeray.records.shards import FileResult, FileStatus, read_bodies, write_shard
 from bladeray.review.session import ReviewSession
 from bladeray.storage.local import LocalStore
@@ -47,3 +48,27 @@ def test_a_verdict_rewrites_only_its_turbine_and_the_farms_files(small_farm, tmp
     assert {"turbines/T1.html", "index.html"} <= {*keys}
     assert [key for key in keys if "/T2" in key or "/T3" in key] == []
     assert len(small_farm.rows("turbines.parquet")) == 3
+
+
+@pytest.mark.usefixtures("without_ray")
+def test_a_file_of_the_users_is_not_replaced_by_a_new_turbines(small_farm):
+    small_farm.put("T1/a.jpg")
+    small_farm.survey()
+    (mine := small_farm.out / "turbines/T2.html").write_text("mine")
+    small_farm.put("T2/a.jpg")
+    with pytest.raises(UsageError, match=r"T2\.html was not written by this command"):
+        small_farm.survey(overwrite=True)
+    assert mine.read_text() == "mine"
+    mine.unlink()
+    assert small_farm.survey().counts["read_in_this_run"] == 0
+
+
+@pytest.mark.usefixtures("without_ray")
+def test_an_annotated_sheet_is_set_aside(small_farm):
+    small_farm.put("T1/a.jpg", look="stained")
+    for _ in range(2):
+        small_farm.survey()
+    (small_farm.out / "defects.csv").write_text("repaired in June")
+    for _ in range(2):
+        small_farm.survey()
+    assert [each.read_text() for each in small_farm.out.glob("*edited*")] == ["repaired in June"]

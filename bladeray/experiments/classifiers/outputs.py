@@ -13,16 +13,16 @@ from bladeray.experiments.classifiers.learners import CLASSIFIERS
 from bladeray.storage.store import Store
 from bladeray.training.detector.pictures import encoded
 
-RESULTS_FILE = "classifiers.json"
+RESULTS_FILE, TABLE_FILE, PLOT_FILE = "classifiers.json", "classifiers.md", "tsne.png"
 _MOST_POINTS = 3000
 
 
 def write_comparison(comparison: ClassifierComparison, store: Store) -> None:
     header, *rows = table(comparison.summary)
     lines = (f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
-    store.write("classifiers.md", f"{caption(comparison.summary)}\n\n{''.join(lines)}".encode())
+    store.write(TABLE_FILE, f"{caption(comparison.summary)}\n\n{''.join(lines)}".encode())
     store.write(RESULTS_FILE, json.dumps(comparison.summary, indent=2).encode())
-    store.write("tsne.png", _tsne_png(comparison))
+    store.write(PLOT_FILE, _tsne_png(comparison))
 
 
 def caption(summary: dict[str, Any]) -> str:

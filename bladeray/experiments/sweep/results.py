@@ -1,6 +1,7 @@
 """A sweep's folder: what its runs share, and the result that each leaves. Needs no torch."""
 
 import json
+import re
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
@@ -8,10 +9,15 @@ from pydantic import BaseModel, ValidationError
 from bladeray.errors import BladerayError, UsageError
 from bladeray.experiments.sweep.plan import RUNS_FOLDER, Run
 from bladeray.storage.store import Store
+from bladeray.storage.vacancy import check_absent
 
 FORMAT_VERSION = 1
 SWEEP_FILE = "sweep.json"
 RESULT_FILE = "result.json"
+_PUBLISHED_FILES = ("results.parquet", "tables.md", "budget.png", "classes.png")
+_RUN_FILE = re.compile(
+    rf"{RUNS_FOLDER}/[^/]+/(?:{RESULT_FILE}|training/.+|(?:.+/)?(?:model\.json|\w+\.safetensors))"
+)
 
 
 class RunResult(BaseModel, frozen=True):
@@ -69,10 +75,14 @@ def check_resume_key(store: Store, resume_key: dict[str, Any]) -> None:
 
 
 def claim_sweep(store: Store, resume_key: dict[str, Any], *, overwrite: bool) -> None:
-    if overwrite and _earlier_resume_key(store):
+    if not _earlier_resume_key(store):
+        check_absent(store, _PUBLISHED_FILES)
+    elif overwrite:
         for file in list(store.list(RUNS_FOLDER)):
-            store.delete(file.key)
-    check_resume_key(store, resume_key)
+            if _RUN_FILE.fullmatch(file.key):
+                store.delete(file.key)
+    else:
+        check_resume_key(store, resume_key)
     content = {"format_version": FORMAT_VERSION, "course": resume_key}
     store.write(SWEEP_FILE, json.dumps(content, indent=2).encode())
 

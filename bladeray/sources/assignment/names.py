@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-_SEPARATORS = re.compile(r"[\s_.#\-\u2010-\u2015\u2212]+")
+_SEPARATORS = re.compile(r"[\s\0\u200b\ufeff_.#\-\u2010-\u2015\u2212]+")
 _AFTERTHOUGHT = re.compile(
     r"(?<=\d)\W*(?:\(\d+\)|[ _-]+(?:copy|kopie|part|re-?fl|new|old|final|20\d\d).*)\Z", re.I
 )
