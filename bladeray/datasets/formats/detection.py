@@ -153,7 +153,8 @@ class _Reading:
         if masks and (masks.photos or not (found or self._unread)):
             found = [masks, *found]
         try:
-            read_by_names(collector := self._collector("yolo"))
+            labelled = {photo.path for each in found for photo in each.photos}
+            read_by_names(collector := self._collector("yolo"), labelled)
             found = [*found, collector.dataset()]
         except BladerayError as error:
             if not any(each.photos for each in found):
@@ -164,6 +165,7 @@ class _Reading:
             dataset, *others = sorted(found, key=lambda each: not each.photos)
             for other in others:
                 _add_other(dataset, other, may_grow=True)
+                dataset.doubts += other.doubts
             return dataset
         if faults := [*self._unread, *self._damaged_beside_photos, *self._doubts]:
             raise BladerayError(faults[0])

@@ -84,7 +84,7 @@ def read_by_config(collector: Collector, config_path: Path) -> None:
             collector.doubts.append(f"{path}: no photo has this name")
 
 
-def read_by_names(collector: Collector) -> None:
+def read_by_names(collector: Collector, labelled_otherwise: set[Path]) -> None:
     """As LabelImg, Label Studio, Darknet and CVAT's YOLO 1.1 write it."""
     tree, files = collector.tree, label_files(collector.tree)
     names_files = [path for path in tree.files if _NAMES_FILE.fullmatch(path.name)]
@@ -114,7 +114,7 @@ def read_by_names(collector: Collector) -> None:
         else:
             collector.doubts.append(f"{path}: no photo has this name")
     labelled_folders = {photo.parent for photo in by_photo}
-    for photo in sorted({*tree.photos, *by_photo}) if files else ():
+    for photo in sorted(({*tree.photos} - labelled_otherwise) | {*by_photo}) if files else ():
         if photo.parent not in labelled_folders:
             collector.count("photo(s) are left out, as none in their folder has labels", photo)
         elif photo not in by_photo:

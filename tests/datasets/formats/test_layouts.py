@@ -164,6 +164,11 @@ def test_listed_splits_are_used(tmp_path, lists):
     assert dataset.problems + dataset.doubts == []
 
 
+def test_a_coco_files_folder_outranks_its_name(tmp_path):
+    files = {"val/images/Train/a.jpg": PHOTO, "val/annotations/instances_Train.json": coco()}
+    assert read(tmp_path, files).splits == ["val"]
+
+
 def test_a_cvat_file_for_each_split(tmp_path):
     assert read(tmp_path, {"images/a.jpg": PHOTO, "val.xml": cvat()}).splits == ["val"]
 
@@ -235,9 +240,10 @@ def test_a_damaged_photo_can_be_skipped(tmp_path, suffix, labels, damaged):
 
 def test_labelimg_set_to_another_format_halfway(tmp_path):
     files = {"a.jpg": PHOTO, "a.xml": voc(), "b.jpg": PHOTO, "b.txt": ROW, "classes.txt": "crack"}
-    dataset = read(tmp_path, files | {"a.txt": "0 .8 .8 .1 .1"})
+    dataset = read(tmp_path, files | {"a.txt": "0 .8 .8 .1 .1", "lost.txt": ROW})
     assert [x[2] for x in summary(dataset)] == [CRACK, CRACK]
     assert "a.txt: 1 photo(s) have yolo labels that are not used" in dataset.doubts[0]
+    assert "lost.txt: no photo has this name" in dataset.doubts[1]
 
 
 def test_labels_that_a_yaml_does_not_lead_to_are_listed(tmp_path):
