@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bladeray.photo.decode import Pixels
+from bladeray.report.matching.surface import unlike_paint
 
 PATCH_PX = 64
 """A patch is a square of grey levels around a finding, in which 0 stands for `not blade`."""
@@ -24,6 +25,7 @@ _SQUEEZES = [(zoom, 0.12 * 1j**axis) for zoom in (0.9, 1, 1.1) for axis in range
 _WORTH_REFINING = 0.45
 _MOST_SAMENESS = 0.62
 _SLIDE_PX = 9
+_RINGS = 18
 _NOISE_LEVELS = 1.2
 _IN_NEIGHBOURING_PHOTOS = 48
 """So many findings' templates and windows are kept, at 0.8 MB for each."""
@@ -39,13 +41,7 @@ def make_patch(surroundings: Pixels, box_share: float) -> bytes:
     """
     reach = max(3, round(PATCH_PX * box_share * 0.6))
     around = slice(PATCH_PX // 2 - reach, PATCH_PX // 2 + reach)
-    middle = surroundings[around, around].reshape(-1, 3)
-    # Paint is paler than the defects on it and than most ground.
-    paint = middle[np.argsort(middle.min(axis=1))[len(middle) * 7 // 10]].astype(np.float32)
-    colour = cv2.blur(surroundings, (3, 3)).astype(np.float32)
-    brightness = (colour @ paint / max(float(paint @ paint), 1))[..., None]
-    tint = cv2.absdiff(colour, brightness * paint) @ np.ones(3, np.float32)
-    unlike = (tint > 24) | (np.abs(brightness[..., 0] - 1) > 0.35)
+    unlike = unlike_paint(surroundings, surroundings[around, around])
     solid = cv2.morphologyEx(unlike.astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     count, labelled = cv2.connectedComponents(solid)
     regions = np.asarray(labelled, np.intp)
@@ -69,6 +65,15 @@ class Appearance:
             return float(coarse.max())
         squeezed = _squeezed_points(_WARPS[coarse.argmax()])
         return float(max(coarse.max(), (windows @ _templates(self._marks, squeezed).T).max()))
+
+    @cached_property
+    def spectrum(self) -> Plane:
+        """Of unit length, and the same at any turn: a cheap way to choose what to compare."""
+        side, centre = 2 * _RINGS, ((PATCH_PX - 1) / 2,) * 2
+        rings = cv2.warpPolar(self._marks, (_RINGS, side), centre, _TEMPLATE_PX / 2, 0)
+        waves = np.sqrt(np.abs(np.fft.rfft(rings, axis=0))[: _RINGS // 2] + 1e-6).ravel()
+        waves -= waves.mean()
+        return (waves / (np.linalg.norm(waves) + 1e-6)).astype(np.float32)
 
     @cached_property
     def telling(self) -> bool:

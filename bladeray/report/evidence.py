@@ -11,10 +11,11 @@ from bladeray.inspection.result import Box, Inspection
 from bladeray.photo.decode import Photo, Pixels
 from bladeray.photo.quality import Quality, assess
 from bladeray.report.appearance import PATCH_PX, make_patch
+from bladeray.report.matching.landmarks import Landmarks
 
 FORMAT_VERSION = 2
 
-_CROP_PX, _OVERVIEW_PX, _REFLY_OVERVIEW_PX = 400, 480, 240
+_CROP_PX, _OVERVIEW_PX, _NO_BLADE_OVERVIEW_PX = 400, 480, 240
 _PATCH_BOXES = 2.5
 _LEAST_CONTEXT_SHARE = 1 / 16
 
@@ -35,28 +36,35 @@ class Evidence:
     overview_jpeg: bytes | None = None
     close_ups: tuple[CloseUp, ...] = ()
     """One for each finding, in their order."""
+    landmarks: Landmarks | None = None
+    """None where no blade was seen, and in what release 0.1.0 stored."""
 
 
 def collect(photo: Photo, inspection: Inspection) -> bytes:
     """Safe to call from several threads."""
     pixels = photo.best_pixels()
-    quality = None
+    quality, landmarks = None, None
     if inspection.status == "inspected":
         blades = inspection.blades_px or ((0, 0, photo.width_px, photo.height_px),)
         quality = assess(photo, max(blades, key=lambda box: (box[2] - box[0]) * (box[3] - box[1])))
-    overview = None
-    if inspection.findings or quality is None or quality.fault:
-        overview = _jpeg(pixels, _OVERVIEW_PX if inspection.findings else _REFLY_OVERVIEW_PX)
+        landmarks = Landmarks.of(pixels, inspection).packed
+    # A sound blade has its picture too, which shows next year what a defect's place was like.
+    overview = _jpeg(pixels, _OVERVIEW_PX if quality else _NO_BLADE_OVERVIEW_PX)
     scale = pixels.shape[1] / photo.width_px
-    close_ups = [_close_up(pixels, scale, finding.box_px) for finding in inspection.findings]
-    return msgpack.packb([quality and astuple(quality), overview, [*map(astuple, close_ups)]])
+    close_ups = [astuple(_close_up(pixels, scale, e.box_px)) for e in inspection.all_findings]
+    return msgpack.packb([quality and astuple(quality), overview, close_ups, landmarks])
 
 
 def unpack(packed: bytes | None) -> Evidence:
     if not packed:
         return Evidence()
-    quality, overview, close_ups = msgpack.unpackb(packed, use_list=False)
-    return Evidence(quality and Quality(*quality), overview, tuple(CloseUp(*c) for c in close_ups))
+    quality, overview, close_ups, landmarks = (*msgpack.unpackb(packed, use_list=False), None)[:4]
+    return Evidence(
+        quality and Quality(*quality),
+        overview,
+        tuple(CloseUp(*each) for each in close_ups),
+        None if landmarks is None else Landmarks(landmarks),
+    )
 
 
 def _close_up(pixels: Pixels, scale: float, box_px: Box) -> CloseUp:

@@ -11,6 +11,8 @@ from bladeray.inspection.boxes import ious
 from bladeray.report.appearance import RECOGNISABLE
 from bladeray.report.defects.sightings import Sighting
 from bladeray.report.geometry import Shot, centre_of
+from bladeray.report.matching.places import Place, Region
+from bladeray.report.matching.registration import register
 
 _NEIGHBOURS = 3
 _REVISITS = 6
@@ -20,6 +22,9 @@ _UNALIKE, _ALIKE, _VERY_ALIKE = 0.35, 0.55, 0.65
 _LEAD = 0.15
 _SAME_VIEW = cos(radians(60))
 _SAME_BOX_IOU = 0.7
+_SAME_PLACE_IOU = 0.25
+_REGISTERED = 2.0
+"""As a similarity, so that these pairs are joined before any other."""
 _OPPOSITE = ({"LE", "TE"}, {"PS", "SS"})
 
 
@@ -102,6 +107,55 @@ def _overlapping(photos: Sequence[Sequence[Sighting]]) -> Iterator[tuple[Sequenc
 
 
 def _matches(firsts: Sequence[Sighting], seconds: Sequence[Sighting]) -> list[_Pair]:
+    matches, settled = _registered(firsts, seconds)
+    left = [first for first in firsts if first not in settled]
+    return matches + _matches_by_pose_or_look(left, seconds) if left else matches
+
+
+def _registered(
+    firsts: Sequence[Sighting], seconds: Sequence[Sighting]
+) -> tuple[list[_Pair], set[Sighting]]:
+    """The pairs that coincide when their photos are laid over each other by the blade's marks.
+
+    With them come the first photo's sightings that need no other search.
+    """
+    ours, theirs = firsts[0].shot, seconds[0].shot
+    pairs: list[_Pair] = []
+    settled: set[Sighting] = set()
+    sides = {each.record.placement.side for each in (ours, theirs)} - {None}
+    if (
+        sides in _OPPOSITE
+        or {each.finding.label for each in firsts}.isdisjoint(e.finding.label for e in seconds)
+        or not (ours.evidence.landmarks and theirs.evidence.landmarks)
+        or not (registration := register(ours.evidence.landmarks, theirs.evidence.landmarks))
+    ):
+        return pairs, settled
+    # A few matches will do only for photos that are likely to overlap in any case.
+    if not registration.sure and (len(sides) > 1 or abs(ours.number - theirs.number) > 1):
+        return pairs, settled
+    regions = [*map(_region, seconds)]
+    for first in firsts:
+        place = Place.of(_region(first), registration, regions[0].size_px)
+        there = [
+            _Pair(first, seconds[at], _REGISTERED + overlap.iou, None)
+            for at, overlap in place.overlaps(regions)
+            if seconds[at].finding.label == first.finding.label and overlap.iou >= _SAME_PLACE_IOU
+        ]
+        pairs += there
+        # With a pose, the pieces of a long defect are joined even where they do not overlap.
+        if there or (place.sure and not (ours.pose and theirs.pose)):
+            settled.add(first)
+    return pairs, settled
+
+
+def _region(sighting: Sighting) -> Region:
+    finding, photo = sighting.finding, sighting.shot.inspection
+    return Region.of(finding.box_px, finding.outline_px, (photo.width_px, photo.height_px))
+
+
+def _matches_by_pose_or_look(
+    firsts: Sequence[Sighting], seconds: Sequence[Sighting]
+) -> list[_Pair]:
     pairs = [pair for first in firsts for pair in _candidates(first, seconds)]
     same_surface = _same_surface(firsts[0].shot, seconds[0].shot)
     matches = [

@@ -1,0 +1,1 @@
+"""Knowing a stretch of blade again in another photo, from the marks on it."""
