@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from bladeray.comparison.job import compare
 from bladeray.datasets.farm import draw_farm
 from bladeray.report.build import ReportContext
-from bladeray.report.compare.surveys import compare
 from testkit import report_truth as truth
 
 FLIGHTS = {
@@ -50,7 +50,7 @@ def measure(folder: Path, seed: int, flight: dict[str, bool], results: dict[str,
         results["radius"] += radii
         farms.append(farm)
         dests.append(dest)
-    compare(dests[0], dests[1], folder / "changes")
+    compare(dests, folder / "changes")
     results["verdicts"] += truth.verdicts(farms, dests, folder / "changes")
 
 

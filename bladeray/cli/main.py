@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 import typer
 
+from bladeray.cli.compare import compare
 from bladeray.cli.dataset import check, split
 from bladeray.cli.demo import demo
 from bladeray.cli.evaluate import evaluate
 from bladeray.cli.experiments import classifiers, heatmap, size
 from bladeray.cli.export_labels import export_labels
 from bladeray.cli.export_model import export_model
-from bladeray.cli.report import compare, report
+from bladeray.cli.report import report
 from bladeray.cli.review import review
 from bladeray.cli.serve import serve
 from bladeray.cli.survey import survey

@@ -145,23 +145,3 @@ class TurbineRow(SurveyRow):
     def needs_person(self) -> bool:
         """An unusual spot may be worse than its worst defect."""
         return self.strong_unusual > 0 and (self.severity or 0) < URGENT_SEVERITY
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ChangeRow:
-    turbine: str | None
-    blade: str | None
-    side: str | None
-    label: str
-    change: str
-    note: str | None
-    severity: int
-    action: str
-    confirmed: bool
-    radius_m: float | None
-    growth: float | None
-    old_length_cm: float | None
-    new_length_cm: float | None
-    old_defect_id: str | None
-    new_defect_id: str | None
-    in_doubt: bool = False

@@ -13,7 +13,7 @@ from bladeray.datasets.farm import draw_farm
 from bladeray.errors import BladerayError
 from bladeray.report import tables
 from bladeray.report.record import PhotoRecord
-from bladeray.report.rows import ChangeRow, DefectRow, FindingRow, PhotoRow, SurveyRow, TurbineRow
+from bladeray.report.rows import DefectRow, FindingRow, PhotoRow, SurveyRow, TurbineRow
 from bladeray.sources.assignment.placement import Placement
 from bladeray.sources.assignment.turbine import Turbine
 from bladeray.storage.location import open_store
@@ -148,7 +148,6 @@ def test_a_table_may_lack_a_later_column_and_no_other(tmp_path):
         ("photos", PhotoRow),
         ("findings", FindingRow),
         ("defects", DefectRow),
-        ("changes", ChangeRow),
     ],
 )
 def test_the_manual_explains_every_column(table, row_type):

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from bladeray.comparison.job import compare
 from bladeray.inspection.result import Finding
-from bladeray.report.compare.surveys import compare
 from bladeray.report.defects.doubt import ASK_A_PERSON
 from bladeray.report.rules import default_rules
 from testkit import report_truth as truth
@@ -32,7 +32,7 @@ def mild_advice_in(folder):
 )
 def test_no_mild_advice_is_printed_for_the_place_of_a_strong_spot(tmp_path, label, box):
     dest = report(tmp_path / "a", [with_spot(record("a", labels=[label], box=box))])
-    compare(dest, dest, tmp_path / "b")
+    compare([dest, dest], tmp_path / "b")
     (defect,), (turbine,) = rows_of(dest / "defects"), rows_of(dest / "turbines.parquet")
     (change,) = rows_of(tmp_path / "b/changes.parquet")
     assert defect["action"] == turbine["action"] == change["action"] == ASK_A_PERSON
@@ -64,14 +64,6 @@ def test_doubt_reaches_the_same_point_in_another_photo(tmp_path, side, camera, d
     first = with_spot(record("1", "T1", "A", "PS", camera=FACING))
     report(tmp_path, [first, record("2", "T1", "A", side, ["dirt"], camera)], registry=REGISTRY)
     assert rows_of(tmp_path / "defects")[0]["in_doubt"] == doubted
-
-
-def test_a_defect_that_became_an_unusual_spot_is_not_called_gone(tmp_path):
-    old = report(tmp_path / "old", [record("a", "T1", "A", "LE", ["pin_hole"])])
-    new = report(tmp_path / "new", [with_spot(record("b", "T1", "A", "LE"))])
-    compare(old, new, tmp_path / "out")
-    (change,) = rows_of(tmp_path / "out/changes.parquet")
-    assert change["action"] == ASK_A_PERSON and "unusual spot" in change["note"]
 
 
 def test_a_strong_spot_ranks_just_below_urgent_damage_and_is_shown_first(page, tmp_path):

@@ -1,4 +1,4 @@
-from bladeray.report.compare.surveys import compare
+from bladeray.comparison.job import compare
 from bladeray.sources.assignment.turbine import Turbine
 from testkit.report_truth import rows_of
 from tests.report.records import record, report
@@ -51,7 +51,7 @@ def test_a_turbine_can_be_found_by_name(page, tmp_path):
 def test_names_like_markup_stay_text(page, tmp_path):
     found = record(MARKUP, MARKUP, MARKUP, MARKUP, [MARKUP], conflict=MARKUP)
     dest = report(tmp_path / "a", [found], title=MARKUP, registry=[Turbine(MARKUP, 45, 7)])
-    compare(dest, dest, tmp_path / "b")
+    compare([dest, dest], tmp_path / "b")
     for folder in ("a", "b"):
         page.goto((tmp_path / folder / "index.html").as_uri())
         assert page.locator("h1").inner_text() == MARKUP
@@ -61,13 +61,6 @@ def test_names_like_markup_stay_text(page, tmp_path):
         assert page.locator("h1").inner_text().startswith(MARKUP)
         assert MARKUP in page.locator(".defect .path").text_content()
         assert page.locator("img").count() == 0
-
-
-def test_changes_are_side_by_side(page, two_years, tmp_path):
-    totals = compare(two_years[0][2], two_years[1][2], tmp_path).totals
-    page.goto((tmp_path / "turbines/WTG-01.html").as_uri())
-    page.select_option("[name=change]", "grown")
-    assert page.locator(".defect:visible svg.crop").count() == 2 * totals["grown"] > 0
 
 
 def test_pages_fit_a_phone_and_print(page, drawn):

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 import pytest
 
 from bladeray.cli.survey_output import print_summary
+from bladeray.comparison.job import compare
 from bladeray.errors import BladerayError, UsageError
 from bladeray.records.publish import republish
 from bladeray.records.reviewed import reviewed_spots, survey_model
 from bladeray.report import verdicts
-from bladeray.report.compare.surveys import compare
 from bladeray.report.defects.doubt import ASK_A_PERSON
 from bladeray.report.rows import DefectRow
 from bladeray.report.rules import default_rules
@@ -329,12 +329,12 @@ def test_a_comparison_keeps_what_a_person_said(farm, tmp_path):
     killed = later.session()
     killed.judge(ids(killed, "T3/Blade A/LE/a.jpg"), "confirmed", severity=5)
     with pytest.raises(BladerayError, match="run `bladeray report"):
-        compare(farm.out, later.out, tmp_path / "changes")
+        compare([farm.out, later.out], tmp_path / "changes")
     republish(later.out, rules=default_rules())
 
-    cautions = compare(farm.out, later.out, tmp_path / "changes").cautions
+    cautions = compare([farm.out, later.out], tmp_path / "changes").cautions
     rows = {r["turbine"]: r for r in rows_of(tmp_path / "changes/changes.parquet")}
-    assert [rows["T1"][name] for name in ("change", *GRADE)] == ["stable", "crack", 2, True]
-    assert "may well miss it" in rows["T2"]["note"]
+    assert [rows["T1"][name] for name in ("change", *GRADE)] == ["found_again", "crack", 2, True]
+    assert "an unusual spot in its place" in rows["T2"]["note"]
     assert rows["T3"]["severity"] == 5
     assert "unusual spots on 1 turbine" in cautions[0]

@@ -6,20 +6,26 @@ in a digest of its name and content, and the sheet says exactly what the table d
 
 import html
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import xxhash
 
+from bladeray.comparison.rows import ChangeRow
 from bladeray.errors import BladerayError, UsageError
+from bladeray.records.shards import REQUESTS_AT_ONCE
 from bladeray.report import paths, tables
 from bladeray.report.pages.wording import turbine_name
-from bladeray.report.rows import ChangeRow
+from bladeray.storage.lookahead import map_ahead
 from bladeray.storage.store import Store, StoreError
 
 _TABLE_FILE, _SHEET_FILE = "changes.parquet", "changes.csv"
+_TRACKS_FOLDER = "tracks"
+_TRACK_PAGE = re.compile(rf"{_TRACKS_FOLDER}/T-[0-9A-F]{{12}}\.html")
 
-_SEALED = re.compile(rb"(.*)\n<!-- bladeray [0-9a-f]{32} -->\n", re.DOTALL)
+_SEAL = re.compile(rb"\n<!-- bladeray [0-9a-f]{32} -->\n")
+_SEAL_BYTES = 52
 _PAGE_OF_0_1_0 = re.compile(
     rb'<!doctype html>.*<p class="eyebrow">(<a [^\n]*)?Changes between two blade inspections</p>\n'
     rb"<h1>([^<]*)</h1>.*Made by bladeray 0\.1\.0\. .*</html>",
@@ -32,8 +38,15 @@ class ComparisonFolder:
 
     def __init__(self, store: Store, turbines: Collection[str | None]) -> None:
         self._store = store
-        self._pages = {paths.INDEX_FILE, *map(paths.page_key, turbines)}
-        foreign = [key for key in sorted(self._pages) if store.find(key) and not self._owns(key)]
+        # Which tracks there will be is not known yet, so any page with such a name is in the way.
+        tracks = {e.key for e in store.list(_TRACKS_FOLDER) if _TRACK_PAGE.fullmatch(e.key)}
+        needed = {paths.INDEX_FILE, *map(paths.page_key, turbines), *tracks}
+        there = {e.key for e in store.list(paths.PAGES_FOLDER) if e.key.endswith(".html")}
+        there |= tracks | {key for key in needed - there - tracks if store.find(key)}
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            owned = zip(there, pool.map(self._owns, there), strict=True)
+            self._stale = {key for key, own in owned if own}
+        foreign = sorted(needed & there - self._stale)
         own_sheet = self._sheet_of_table()
         if own_sheet is None and store.find(_TABLE_FILE):
             foreign.append(_TABLE_FILE)
@@ -46,8 +59,13 @@ class ComparisonFolder:
                 "never replaced: give another --out, or move it away"
             )
 
-    def write_page(self, key: str, page: bytes) -> None:
-        self._store.write(key, _sealed(key, page))
+    def write_pages(self, pages: Iterable[tuple[str, bytes]]) -> None:
+        def write(page: tuple[str, bytes]) -> str:
+            self._store.write(page[0], _sealed(*page))
+            return page[0]
+
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            self._stale.difference_update(map_ahead(pool, write, pages, REQUESTS_AT_ONCE))
 
     def write_changes(self, rows: Sequence[ChangeRow]) -> None:
         # Beside the new table, the earlier sheet would look as if someone had edited it.
@@ -56,14 +74,14 @@ class ComparisonFolder:
         self._store.write(_SHEET_FILE, self._sheet_of_table() or b"")
 
     def remove_stale_pages(self) -> None:
-        for key in {file.key for file in self._store.list(paths.PAGES_FOLDER)} - self._pages:
-            if key.endswith(".html") and self._owns(key):
-                self._store.delete(key)
+        """Those of an earlier comparison that have not been written again."""
+        for key in self._stale:
+            self._store.delete(key)
 
     def _owns(self, page_key: str) -> bool:
         content = self._read(page_key)
-        if sealed := _SEALED.fullmatch(content):
-            return content == _sealed(page_key, sealed[1])
+        if _SEAL.fullmatch(content[-_SEAL_BYTES:]):
+            return content == _sealed(page_key, content[:-_SEAL_BYTES])
         # Release 0.1.0 sealed nothing. Its heading tells a page from a copy under another name.
         if not (page := _PAGE_OF_0_1_0.fullmatch(content)):
             return False
@@ -91,6 +109,10 @@ class ComparisonFolder:
         with suppress(OSError):
             return self._store.read(key)
         return b""
+
+
+def track_key(track_id: str) -> str:
+    return f"{_TRACKS_FOLDER}/{track_id}.html"
 
 
 def _sealed(key: str, page: bytes) -> bytes:

@@ -1,0 +1,1 @@
+"""What changed between surveys of one farm, and the history of each defect."""

@@ -1,1 +1,0 @@
-"""What changed between surveys of one farm."""
