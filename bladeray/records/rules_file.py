@@ -4,7 +4,7 @@ import hashlib
 
 from bladeray.records.lease import RECORDS_FOLDER
 from bladeray.report.paths import RULES_FILE
-from bladeray.report.rules import Rules
+from bladeray.report.rules import LARGEST_FILE_MB, Rules
 from bladeray.storage.store import Store
 
 _DIGEST_KEY = f"{RECORDS_FOLDER}/rules.sha256"
@@ -31,7 +31,8 @@ def _digest(content: bytes) -> bytes:
 
 
 def _read(store: Store, key: str) -> bytes | None:
+    """A file past the limit is cut short, which is enough to tell that it is not ours."""
     try:
-        return store.read(key)
+        return store.read(key, length=int(LARGEST_FILE_MB * 2**20) + 1)
     except FileNotFoundError:
         return None

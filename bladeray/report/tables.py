@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import Field, fields
 from datetime import date, datetime
+from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import pyarrow as pa
@@ -31,6 +32,7 @@ _ARROW_TYPES = {
     date: pa.date32(),
     datetime: pa.timestamp("us"),
 }
+_adapter = cache(TypeAdapter)
 _AFTER_SEMICOLON = re.compile(r';(?=[ "]*[=+\-@\t\r\n])')
 
 
@@ -79,7 +81,7 @@ def read_arrow(store: Store, key: str) -> pa.Table:
 def read_table(store: Store, key: str, row_type: type[Row]) -> list[Row]:
     table = read_arrow(store, key)
     try:
-        return [*map(TypeAdapter(row_type).validate_python, table.to_pylist())]
+        return [*map(_adapter(row_type).validate_python, table.to_pylist())]
     except ValidationError as error:
         first = error.errors()[0]
         raise BladerayError(

@@ -8,8 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
-import numpy as np
 import xxhash
 
 from bladeray.errors import BladerayError, UnreadablePhotoError
@@ -17,6 +15,7 @@ from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.result import Inspection
 from bladeray.models.folder import SavedModel
 from bladeray.photo.decode import open_photo
+from bladeray.photo.sample import sample_jpeg
 from bladeray.records.shards import FileResult, FileStatus, pack_body
 from bladeray.report import evidence
 from bladeray.sources.file import Refusal, SourceFile
@@ -110,8 +109,7 @@ class Worker:
 
     def inspect_test_card(self) -> None:
         """Run the model on a photo that is known to be sound."""
-        ramp = np.indices((480, 640)).sum(axis=0).astype(np.uint8)
-        self.inspector.inspect(cv2.imencode(".jpg", ramp)[1].tobytes())
+        self.inspector.inspect(sample_jpeg())
 
     def _check_probe_key(self) -> None:
         source = self._order.source

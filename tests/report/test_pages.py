@@ -68,6 +68,7 @@ def test_pages_fit_a_phone_and_print(page, drawn):
     for name in ("index.html", "turbines/WTG-01.html"):
         page.goto((drawn[2] / name).as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator("form").is_visible()
     page.emulate_media(media="print")
     assert not page.locator("form").is_visible()
     assert page.pdf().count(b"/Subtype /Image") >= page.locator(".defect").count()

@@ -211,7 +211,7 @@ def test_documents_and_an_old_report_are_no_turbines_but_a_video_is(small_farm):
 def test_a_public_registry_gives_the_rows_of_this_farm(small_farm):
     rows = [f"{n},Farm {n // 5},{40 + n // 5 / 10},{8 + n % 5 / 100}" for n in range(2100)]
     table = "\n".join(["case_id,p_name,ylat,xlong", *rows, "7000,Twin,1,1", "7001,Twin,1,1"])
-    assert "leaves out 2,097" in deliver(small_farm, {"DCIM/a.jpg": NORDVIK}, turbines=table)
+    assert "leaves out 2,097" in deliver(small_farm, {"1/a.jpg": NORDVIK}, turbines=table)
     assert turbines(small_farm).keys() == {("Farm 150", str(n)) for n in range(750, 755)}
 
 

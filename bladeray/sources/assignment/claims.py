@@ -122,6 +122,11 @@ class Matcher:
             usual = self._spellings.get(self._name_key(claim), claim.turbine)
             return Match(site, claim.turbine if is_typed else usual)
 
+        # In a whole country, some stranger is likely to have a folder's name.
+        position = self._position_of(claim) if self._registry.is_public else None
+        if position and not TurbineIndex(found).near(position, _SAME_SITE_M):
+            return Match(site, claim.turbine)
+
         entry, is_shared = found[0], name_key(claim.turbine) in self._shared
         is_its_site = site is None or site == entry.site
         is_uncontested = not is_shared and not (claim.site and entry.site)

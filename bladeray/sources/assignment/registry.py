@@ -67,6 +67,10 @@ class Registry:
     def has_positions(self) -> bool:
         return bool(self.index)
 
+    @property
+    def is_public(self) -> bool:
+        return len(self.turbines) > _LARGEST_OWN_LIST
+
     def named(self, name: str) -> list[Turbine]:
         """At any site, however the name is spelt."""
         key = name_key(name)
@@ -79,7 +83,7 @@ class Registry:
         self, flown: Collection[Turbine], sites: Collection[str | None]
     ) -> list[Turbine]:
         """What a survey answers for: the turbines that were flown, and the rest of their sites."""
-        is_own_list = len(self.turbines) <= _LARGEST_OWN_LIST
+        is_own_list = not self.is_public
         sites = {*sites} & {*self.sites.values()}
         if is_own_list and not sites:
             return list(self.turbines)
@@ -162,6 +166,7 @@ def _refuse_notes(rows: Sequence[SheetRow], turbines: Sequence[Turbine]) -> None
     """A row with only a name is a note or a total, if that name is unlike the others."""
     full = [each.id for row, each in zip(rows, turbines, strict=True) if len(row.cells) > 1]
     usual_words = median(len(name.split()) for name in full or (each.id for each in turbines))
+    has_sites = any(each.site for each in turbines)
     are_numbered = bool(full) and all(re.search(r"\d", name) for name in full)
     for row, each in zip(rows, turbines, strict=True):
         is_wordy = len(each.id.split()) >= usual_words + 2 or ": " in each.id
@@ -170,5 +175,5 @@ def _refuse_notes(rows: Sequence[SheetRow], turbines: Sequence[Turbine]) -> None
                 f"{each.id!r} looks like a note, and not a turbine. Remove the line, "
                 "or if it is a turbine, put - in its latitude column"
             )
-        if each.site is None and any(other.site for other in turbines):
+        if each.site is None and has_sites:
             raise row.error(f"{each.id} has no site, though other rows have one")
