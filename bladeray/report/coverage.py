@@ -175,10 +175,10 @@ class _Rotor:
             yield Refly("gap", detail, *place), None if unplaced else True
         fewest = self._sides_in(*place) * (self._rules.photos_per_side or 1)
         if count < fewest:
-            detail = f"Only {_photos(count)} can be used, and a whole flight has {fewest} or more"
+            detail = f"{_photos(count)} can be used, and a whole flight has {fewest} or more"
             yield Refly("few_photos", detail, *place), True
         elif unplaced and 2 * count < (usual := min(self._counts_on_other_blades(side), default=0)):
-            detail = f"Only {_photos(count)} can be used, and other blades have {usual} or more"
+            detail = f"{_photos(count)} can be used, and other blades have {usual} or more"
             yield Refly("few_photos", detail, *place), True
 
     def _counts_on_other_blades(self, side: _Side) -> list[int]:
@@ -202,7 +202,12 @@ def _without_repeats(items: Sequence[Refly]) -> tuple[Refly, ...]:
         if item.problem == "raw_only":
             raw[item.blade, item.side].append(item)
     merged = [
-        replace(first, detail=f"{first.detail}, and {len(rest):,} more" if rest else first.detail)
+        replace(
+            first,
+            detail=f"{len(rest) + 1:,} camera raw files have no JPEG: export them"
+            if rest
+            else first.detail,
+        )
         for first, *rest in raw.values()
     ]
     return (*merged, *(item for item in items if item.problem != "raw_only"))

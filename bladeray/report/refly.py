@@ -18,7 +18,7 @@ _PHOTO_PROBLEMS = {
     "coarse": "The photo is too coarse to show small damage",
     "no_blade": "No blade was found in the photo",
     "unreadable": "The file cannot be read",
-    "raw_only": "Export JPEGs: there is none of this camera raw file",
+    "raw_only": "A camera raw file has no JPEG: export it",
 }
 _SHORTEST_LONG_SIDE_PX = 480
 

@@ -113,7 +113,7 @@ def test_a_thumbnail_does_not_stand_for_raw_files():
     coverage = judge([small, *map(raw, range(40))])
     assert coverage.status == "incomplete"
     assert [item.problem for item in coverage.refly] == ["raw_only", "few_photos", "coarse"]
-    assert "39 more" in coverage.refly[0].detail
+    assert "40 camera raw files" in coverage.refly[0].detail
     assert outcome([*unnamed(40), *map(raw, range(40))]) == ("coverage_unknown", [])
 
 
