@@ -18,7 +18,8 @@ _LEAST_BACKGROUND_SHARE = 0.15
 
 def haze_of(pixels: Pixels, blade_px: NDArray[np.floating]) -> float | None:
     """The least contrast of a clear photo, over this one's. None where it cannot be told."""
-    scale = _SIDE_PX / max(pixels.shape[:2])
+    if (scale := _SIDE_PX / max(pixels.shape[:2])) > 2:
+        return None
     width, height = (max(round(side * scale), 1) for side in pixels.shape[1::-1])
     # Sixteen samples take out the sensor's noise, far quicker than averaging every pixel.
     sampled = cv2.resize(pixels, (4 * width, 4 * height))
