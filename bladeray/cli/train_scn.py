@@ -48,7 +48,7 @@ def train_scn(
 
     if not overwrite:
         check_vacant(out)
-    if not Path(data).is_file() and is_survey(data):
+    if is_survey(data):
         if classes or localize is not None or localizer != "scn":
             raise UsageError(
                 "--class, --photos, --crops and --localizer are for labelled photos, "
@@ -106,18 +106,40 @@ def train_scn(
 
 def _learn_from_review(dest: str, out: str, credit: Sequence[str], seed: int) -> None:
     from bladeray.models.scn.network import NO_DEFECT
+    from bladeray.records.destination import open_survey
     from bladeray.records.reviewed import reviewed_spots, survey_model
+    from bladeray.report.rules import URGENT_SEVERITY, Facts, rules_for
+    from bladeray.report.verdicts import DRAWN
     from bladeray.training.scn.spots import JudgedSpot, train_on_spots
 
-    surveyor, reviewed = survey_model(dest), reviewed_spots(dest)
+    surveyor, reviewed = survey_model(dest), reviewed_spots(dest, with_open=True)
+    found = [each for each in reviewed if each.finding.model != DRAWN]
     spots = [
-        JudgedSpot(each.embedding, each.label or NO_DEFECT, each.found_as, each.turbine, each.path)
-        for each in reviewed
+        JudgedSpot(
+            each.embedding,
+            NO_DEFECT if each.decision == "rejected" else each.label,
+            each.finding.label,
+            each.turbine,
+            each.path,
+            each.finding.confidence,
+        )
+        for each in found
         if each.embedding is not None
     ]
-    if left_out := len(reviewed) - len(spots):
+    if drawn := len(reviewed) - len(found):
+        typer.echo(f"Left out {drawn} drawn defect(s): `train cascade` learns from those", err=True)
+    if left_out := len(found) - len(spots):
         typer.echo(f"Left out {left_out} verdict(s) on another model's findings", err=True)
-    saved = train_on_spots(surveyor, spots, name=Path(out).name or "scn", credit=credit, seed=seed)
+    rules = rules_for(open_survey(dest))
+    urgent = [x for x in surveyor.card.classes if rules.grade(Facts(x)).severity >= URGENT_SEVERITY]
+    saved = train_on_spots(
+        surveyor,
+        spots,
+        name=Path(out).name or "scn",
+        credit=credit,
+        seed=seed,
+        urgent_classes=urgent,
+    )
     saved.write(out)
 
     training = saved.card.training["review"]
@@ -128,19 +150,27 @@ def _learn_from_review(dest: str, out: str, credit: Sequence[str], seed: int) ->
     listed = ", ".join(f"{count} {label}" for label, count in counts.items())
     earlier = training["from_earlier_reviews"]
     typer.echo(f"Learnt from {listed}" + f" ({earlier} from earlier reviews)" * bool(earlier))
+    if left_open := training["left_open"]:
+        typer.echo(
+            f"{left_open} open finding(s) count as true: their look-alikes are not dismissed"
+        )
     _print_review_scores(saved.card.scores["review"])
+    if unsure := sorted(training["spots"].keys() - {NO_DEFECT, *saved.card.named_classes}):
+        typer.echo(f"Named too seldom for a report to say that it checked for: {', '.join(unsure)}")
     typer.echo(f"Saved {out}. Use it with: bladeray survey SOURCE --out DEST --model {out}")
 
 
 def _print_review_scores(scores: dict[str, Any]) -> None:
-    typer.echo("On {groups} {set_aside_by}s, each set aside in turn:".format(**scores))
-    if len(scores["classes"]) > 1:
-        typer.echo("  accuracy {accuracy:.3f}, balanced {balanced_accuracy:.3f}".format(**scores))
-    else:
-        typer.echo("  no accuracy, as every verdict is the same: it acts on close look-alikes only")
-    typer.echo(
-        "  named {named} ({named_wrongly} wrongly), dismissed {dismissed} "
-        "({dismissed_wrongly} wrongly), left {left_as_found} as found".format(**scores)
-    )
+    cleared = scores["dismissed"] - scores["dismissed_wrongly"]
+    for line in (
+        "On {groups} {set_aside_by}s, each set aside in turn:",
+        "  accuracy {accuracy:.3f}, against {accuracy_as_found:.3f} before learning",
+        "  dismissed {cleared} of {rejected} rejected findings, and {dismissed_wrongly} of "
+        "{standing} that were confirmed or open",
+        "  named {named} ({named_wrongly} wrongly)",
+    ):
+        typer.echo(line.format(**scores, cleared=cleared))
+    if scores["accuracy"] <= scores["accuracy_as_found"]:
+        typer.echo("This is no better than the survey's own model: review more first.", err=True)
     if scores["set_aside_by"] == "photo":
         typer.echo("All verdicts are on one turbine, so expect less on others.", err=True)

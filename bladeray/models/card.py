@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, field_validator
 
 from bladeray.models.kinds import KINDS, ModelKind
-from bladeray.models.scn.network import NO_DEFECT
 
 FORMAT_VERSION = 1
 DEFAULT_MASK = "blade-mask"
@@ -113,6 +112,6 @@ class ModelCard(BaseModel, frozen=True):
 
     @property
     def named_classes(self) -> tuple[str, ...]:
-        """Every label but `unusual` that a finding can have."""
-        learnt = self.classifier.outputs if self.classifier else ()
-        return (*self.classes, *(x for x in learnt if x not in (*self.classes, NO_DEFECT)))
+        """What it can be said to look for: its own classes, and those that a review taught well."""
+        learnt = self.scores.get("review", {}).get("learnt_classes", ()) if self.classifier else ()
+        return (*self.classes, *learnt)

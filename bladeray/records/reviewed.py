@@ -3,20 +3,22 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bladeray.errors import BladerayError
-from bladeray.inspection.result import Signature
+from bladeray.inspection.result import Finding, Signature
+from bladeray.models.card import ModelCard
 from bladeray.models.folder import SavedModel, read_model
 from bladeray.records.catalogue import by_turbine, read_catalogue, unpack_catalogue
 from bladeray.records.destination import MODEL_FOLDER, STAMPS_KEY, open_survey, read_owner
 from bladeray.records.ledger import CatalogueRow
 from bladeray.records.shards import REQUESTS_AT_ONCE
 from bladeray.records.turbine_files import Measures, read_listing
-from bladeray.report.spots import Spot, spots_of
+from bladeray.report.spots import Spot, SpotState, spots_of
 from bladeray.report.verdicts import Review, VerdictLog
 from bladeray.storage.location import Location, open_store
 from bladeray.storage.lookahead import map_ahead
@@ -37,8 +39,9 @@ class ReviewedSpot:
     turbine: str | None
     path: str
     label: str | None
-    """The reviewer's, or None where they rejected it."""
-    found_as: str
+    """The reviewer's, where they confirmed it."""
+    finding: Finding
+    decision: SpotState
     embedding: NDArray[np.float32] | None
 
 
@@ -91,31 +94,35 @@ def _each_photo_once(rows: list[CatalogueRow]) -> list[CatalogueRow]:
 
 
 def is_survey(dest: Location) -> bool:
-    return read_owner(open_store(dest)) is not None
+    return not Path(dest).is_file() and read_owner(open_store(dest)) is not None
 
 
-def reviewed_spots(dest: Location) -> list[ReviewedSpot]:
+def reviewed_spots(dest: Location, *, with_open: bool = False) -> list[ReviewedSpot]:
     """One for each verdict on a photo of the survey, even if its model has no box there."""
     survey = FinishedSurvey(open_survey(dest))
     embeds = survey.heading.embedding_space is not None
     return [
         ReviewedSpot(
-            photo.placement.turbine,
+            photo.placement.key,
             photo.path,
-            spot.verdict.label,
-            spot.finding.label,
+            spot.verdict.label if spot.verdict else None,
+            spot.finding,
+            spot.decision,
             Signature(embedding).embedding if embedding and embeds else None,
         )
         for photo, spot, embedding, _ in survey.items(
-            VerdictLog(survey.store).review, only_reviewed_photos=True
+            VerdictLog(survey.store).review, only_reviewed_photos=not with_open
         )
-        if spot.verdict
+        if spot.verdict or (with_open and spot.decision == "open")
     ]
 
 
+def survey_card(dest: Location) -> ModelCard:
+    return unpack_catalogue(read_catalogue(open_survey(dest)))[0].card
+
+
 def survey_model(dest: Location) -> SavedModel:
-    store = open_survey(dest)
-    card = unpack_catalogue(read_catalogue(store))[0].card
+    store, card = open_survey(dest), survey_card(dest)
     if not card.seeks_unusual:
         raise BladerayError(
             f"The survey in {store.location} was made with {card.name}, which keeps no embeddings "

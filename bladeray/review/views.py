@@ -4,9 +4,9 @@ from collections import Counter
 from typing import Any
 
 from bladeray.inspection.result import UNUSUAL
+from bladeray.inspection.reviewed import STRONG_CONFIDENCE
 from bladeray.records.ledger import CatalogueRow
 from bladeray.records.reviewed import Item
-from bladeray.report.defects.doubt import STRONG_CONFIDENCE
 from bladeray.report.heat import heat_png
 from bladeray.report.outlines import standing_off
 from bladeray.report.pages.wording import data_url, place

@@ -9,7 +9,7 @@ from bladeray.inspection.cascade.judging import Judged
 from bladeray.inspection.cascade.outlines import gap_px, union
 from bladeray.inspection.cascade.proposals import OIL, Proposals
 from bladeray.inspection.cascade.regions import Floats
-from bladeray.inspection.result import Finding, Signature
+from bladeray.inspection.result import Dismissal, Finding, Signature
 from bladeray.inspection.reviewed import as_reviewed
 from bladeray.models.card import ModelCard
 from bladeray.models.cascade.folder import DIRT
@@ -29,9 +29,9 @@ def findings_of(
     card: ModelCard,
     size_px: tuple[int, int],
     reviewed: SpotClassifier | None,
-) -> list[tuple[Finding, Signature]]:
-    """Most confident first."""
-    found = []
+) -> tuple[list[tuple[Finding, Signature]], list[Dismissal]]:
+    """The findings, most confident first, and those that a review taught it to dismiss."""
+    found, dismissed = [], []
 
     def add(
         label: str, confidence: float, outline_px: Floats | None, box_px: Floats, code: Floats
@@ -46,6 +46,8 @@ def findings_of(
             signature = Signature.of(code[:_SIGNATURE_LENGTH])
             if kept := as_reviewed(finding, signature, reviewed):
                 found.append((kept, signature))
+            else:
+                dismissed.append(Dismissal(finding, signature))
 
     finer, leaks = [*proposals.unjudged, *(each.region for each in judged)], [*proposals.leaks]
     groups = grouped(judged, proposals.unjudged, card.architecture["labels"][1:], max(size_px))
@@ -62,7 +64,7 @@ def findings_of(
     if (dirt := proposals.dirt) and dirt_code is not None:
         # It has no outline, as that would be the blade's and would pass for a size.
         add(DIRT, float(dirt.probabilities[1]), None, dirt.box_px, dirt_code)
-    return sorted(found, key=lambda each: -each[0].confidence)
+    return sorted(found, key=lambda each: -each[0].confidence), dismissed
 
 
 def _box_px(outline_px: Floats, pixel_px: float) -> Floats:

@@ -93,7 +93,7 @@ class CascadeInspector(Inspector[CascadeFrame]):
             if overview.turbine.blade.any():
                 judged = [self._judged(frame, each, next(seen)) for each in own.candidates]
                 dirt_code = next(seen) if own.dirt else None
-                found = findings_of(
+                found, dismissed = findings_of(
                     judged, own, dirt_code, self.card, frame.size_px, self._reviewed
                 )
                 inspection = replace(
@@ -101,6 +101,7 @@ class CascadeInspector(Inspector[CascadeFrame]):
                     status="inspected",
                     findings=tuple(finding for finding, _ in found),
                     signatures=tuple(signature for _, signature in found),
+                    dismissed=tuple(dismissed),
                     blades_px=plain_boxes(overview.turbine.blade_boxes_px()),
                     blade_outlines_px=overview.turbine.blade_outlines_px(),
                     tiles_px=plain_boxes(next(iter(own_tiles.values()))),

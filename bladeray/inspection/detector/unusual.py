@@ -16,8 +16,8 @@ from bladeray.inspection.detector.patches import (
     score_of,
 )
 from bladeray.inspection.merging import merge_frame, merge_tiles
-from bladeray.inspection.result import UNUSUAL, Finding, Inspection, Signature
-from bladeray.inspection.reviewed import as_reviewed
+from bladeray.inspection.result import UNUSUAL, Dismissal, Finding, Inspection, Signature
+from bladeray.inspection.reviewed import STRONG_CONFIDENCE, as_reviewed
 from bladeray.models.folder import SavedModel
 from bladeray.models.scn.spot_classifier import SpotClassifier
 
@@ -55,30 +55,39 @@ class SpotFinder:
 
     def completed(self, inspection: Inspection, views: Sequence[Patches]) -> Inspection:
         """`views` are the whole frame's and then each tile's."""
-        boxed = [(each, _signature(each, views)) for each in inspection.findings]
-        kept = [each for each in (self._judged(*pair) for pair in boxed) if each]
-        for spot in self._unexplained_spots(inspection.findings, views):
-            judged = self._judged(spot, _signature(spot, views))
+        dismissed: list[Dismissal] = []
+
+        def judge(finding: Finding) -> tuple[Finding, Signature] | None:
+            signature = _signature(finding, views)
+            if named := as_reviewed(finding, signature, self._classifier):
+                return named, signature
+            dismissed.append(Dismissal(finding, signature))
+            return None
+
+        kept = [*filter(None, map(judge, inspection.findings))]
+        for spot in self._unexplained_spots(inspection.findings, [*dismissed], views):
+            judged = judge(spot)
             full = sum(finding.label == UNUSUAL for finding, _ in kept) >= MOST_SPOTS
             if judged and not (full and judged[0].label == UNUSUAL):
                 kept = [each for each in kept if not _replaces(spot, each[0], views)]
                 kept.append(judged)
         findings, signatures = zip(*kept, strict=True) if kept else ((), ())
-        return replace(inspection, findings=findings, signatures=signatures)
+        return replace(
+            inspection, findings=findings, signatures=signatures, dismissed=tuple(dismissed)
+        )
 
     def _unexplained_spots(
-        self, boxed: Sequence[Finding], views: Sequence[Patches]
+        self, boxed: Sequence[Finding], dismissed: Sequence[Dismissal], views: Sequence[Patches]
     ) -> Iterator[Finding]:
+        """A dismissed box hides no strong spot."""
+        standing = [x for x in boxed if all(x is not y.finding for y in dismissed)]
         spots = _merged_spots(views, self._threshold)[:_MOST_CANDIDATES]
         for confidence, box in zip(spots.confidences.tolist(), spots.boxes_px, strict=True):
             x0, y0, x1, y1 = box.tolist()
             spot = Finding(UNUSUAL, confidence, x0, y0, x1, y1, self._card.name)
-            if all(_outweighs(spot, each) or not _covers(each, spot, views) for each in boxed):
+            others = standing if confidence >= STRONG_CONFIDENCE else boxed
+            if all(_outweighs(spot, each) or not _covers(each, spot, views) for each in others):
                 yield spot
-
-    def _judged(self, finding: Finding, signature: Signature) -> tuple[Finding, Signature] | None:
-        judged = as_reviewed(finding, signature, self._classifier)
-        return (judged, signature) if judged else None
 
 
 def spots_in(view: Patches, threshold: float = THRESHOLD) -> Detections:

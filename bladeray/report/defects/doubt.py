@@ -6,11 +6,11 @@ from itertools import compress
 
 import numpy as np
 
+from bladeray.inspection.reviewed import STRONG_CONFIDENCE
 from bladeray.report.defects.grouping import at_one_point
 from bladeray.report.defects.sightings import Sighting
 from bladeray.report.rows import DefectRow
 
-STRONG_CONFIDENCE = 0.8
 ASK_A_PERSON = "Have a person look: an unusual spot may be serious damage"
 
 _LEAST_OVERLAP = 0.1

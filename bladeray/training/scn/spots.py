@@ -2,37 +2,47 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from bladeray.errors import BladerayError
 from bladeray.evaluation.label_scores import label_scores
-from bladeray.models.card import ClassifierCard
+from bladeray.inspection.reviewed import may_become
+from bladeray.models.card import ClassifierCard, DecisionThresholds
 from bladeray.models.folder import SavedModel
 from bladeray.models.scn.network import NO_DEFECT
-from bladeray.models.scn.spot_classifier import SpotClassifier
+from bladeray.models.scn.spot_classifier import LEFT_OPEN, Examples, SpotClassifier, kind_of
 from bladeray.training.scn.fit import FittedScn, fit_scn
 
 FEWEST_SPOTS = 4
+FEWEST_TO_CHECK_FOR = 5
 # Fixed, so that nothing that decides the accuracy is chosen on the turbines set aside.
 _NODES, _RIDGE = 150, 0.3
 _SAME_SPOT_SIMILARITY = 0.995
+_MOST_OPEN = 5000
+_ROWS_AT_ONCE = 2048
+_TO_DISMISS = DecisionThresholds(probability=0, likeness=0.5)
+"""The SCN has no say in it, since it never sees the findings that were left open."""
 
 
 @dataclass(frozen=True, slots=True)
 class JudgedSpot:
     embedding: NDArray[np.float32]
-    label: str
-    """The reviewer's, or "none" where they rejected it."""
+    label: str | None
+    """The reviewer's, "none" where they rejected it, or None where they left it open."""
     found_as: str
     turbine: str | None
     path: str
+    confidence: float = 0.5
 
 
+# On busy cores, BLAS threads that wait for each other make this many times slower.
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def train_on_spots(
     surveyor: SavedModel,
     spots: Sequence[JudgedSpot],
@@ -40,42 +50,58 @@ def train_on_spots(
     name: str,
     credit: Sequence[str] = (),
     seed: int = 0,
+    urgent_classes: Collection[str] = (),
 ) -> SavedModel:
-    """The survey's detector, with a classifier of these spots and of any that it learnt before."""
-    unit, groups = _groups(spots)
-    embeddings, labels = [spot.embedding for spot in spots], [spot.label for spot in spots]
-    overruled = {spot.found_as for spot in spots if spot.label != spot.found_as}
-    if surveyor.card.classifier:
-        overruled.update(surveyor.card.classifier.overruled_classes)
-        for embedding, label, group in _remembered(SpotClassifier.unpacked(surveyor), spots):
-            embeddings.append(embedding)
-            labels.append(label)
-            groups.append(group)
-    if not spots or len(labels) < FEWEST_SPOTS or len(set(groups)) < 2:
+    """The survey's model, with a classifier of these spots and of any that it learnt before.
+
+    Findings of the `urgent_classes` are left as they are, whatever reviewers said of others.
+    """
+    judged = [spot for spot in spots if spot.label]
+    unit = "turbine" if len({spot.turbine for spot in judged}) > 1 else "photo"
+    earlier = SpotClassifier.unpacked(surveyor) if surveyor.card.classifier else None
+    names = {spot.label or "" for spot in judged}.union(earlier.card.outputs if earlier else ())
+    outputs = tuple(sorted(names, key=lambda label: (label != NO_DEFECT, label)))
+    examples = _examples(spots, outputs, surveyor.card.classes, unit)
+    if earlier and judged:
+        examples = _with_earlier(examples, earlier, outputs)
+    taught = examples[examples.class_ids != LEFT_OPEN]
+    if not judged or len(taught.groups) < FEWEST_SPOTS or len(set(taught.groups)) < 2:
         raise BladerayError(
             f"Learning needs verdicts on at least {FEWEST_SPOTS} spots in two photos, and this "
-            f"survey has {len(spots)} in {len({spot.path for spot in spots})}: "
+            f"survey has {len(judged)} in {len({spot.path for spot in judged})}: "
             "give more with `bladeray review`"
         )
 
-    outputs = tuple(sorted(set(labels), key=lambda label: (label != NO_DEFECT, label)))
-    features, class_ids = np.stack(embeddings), np.array([outputs.index(x) for x in labels])
+    groups = [*map(str, taught.groups)]
     fitted = fit_scn(
-        features, class_ids, list(map(str, groups)), len(outputs), seed, [_NODES], [_RIDGE]
+        taught.embeddings, taught.class_ids, groups, len(outputs), seed, [_NODES], [_RIDGE]
     )
+    overruled = {spot.found_as for spot in judged if spot.label != spot.found_as}
+    overruled.update(earlier.card.overruled_classes if earlier else ())
+    overruled.difference_update(urgent_classes)
     assert surveyor.embedding_space
     card = ClassifierCard(
         outputs=outputs,
         embedding_space=surveyor.embedding_space,
         overruled_classes=tuple(x for x in surveyor.card.classes if x in overruled),
+        to_dismiss=_TO_DISMISS,
     )
-    classifier = SpotClassifier(card, fitted.scn, features, class_ids, np.array(groups, np.int64))
+    kept = _most_telling(examples, taught)
+    classifier = SpotClassifier(card, surveyor.card.classes, fitted.scn, examples[kept])
     training = {
-        "spots": dict(sorted(Counter(labels).items())),
-        "from_earlier_reviews": len(labels) - len(spots),
+        "spots": dict(sorted(Counter(outputs[at] for at in taught.class_ids).items())),
+        "left_open": len(spots) - len(judged),
+        "from_earlier_reviews": len(groups) - len(judged),
         "seed": seed,
     }
-    scores = {"set_aside_by": unit, "groups": len(set(groups)), **_scores(classifier, fitted)}
+    scored = [spots[at] for at in kept if at < len(spots)]
+    scores = {"set_aside_by": unit, "groups": len(set(groups))} | _scores(
+        classifier, fitted, scored
+    )
+    still_known = set(surveyor.card.named_classes).difference(
+        surveyor.card.classes, scores["classes"]
+    )
+    scores["learnt_classes"] = sorted(still_known.union(scores["learnt_classes"]))
     saved = classifier.added_to(surveyor)
     notes = {
         "name": name,
@@ -86,44 +112,88 @@ def train_on_spots(
     return replace(saved, card=saved.card.model_copy(update=notes))
 
 
-def _groups(spots: Sequence[JudgedSpot]) -> tuple[str, list[int]]:
-    """Turbines, or photos where there is only one. As numbers, which a model folder can keep."""
-    if len({spot.turbine for spot in spots}) > 1:
-        return "turbine", [zlib.crc32(repr(spot.turbine).encode()) for spot in spots]
-    return "photo", [zlib.crc32(repr(spot.path).encode()) for spot in spots]
+def _examples(
+    spots: Sequence[JudgedSpot], outputs: Sequence[str], classes: tuple[str, ...], unit: str
+) -> Examples:
+    """Their groups are turbines or photos, as numbers, which a model folder can keep."""
+    groups = (spot.turbine if unit == "turbine" else spot.path for spot in spots)
+    return Examples(
+        np.array([spot.embedding for spot in spots], np.float32),
+        np.array([outputs.index(x.label) if x.label else LEFT_OPEN for x in spots], np.int64),
+        np.array([kind_of(spot.found_as, classes) for spot in spots], np.int64),
+        np.array([zlib.crc32(repr(group).encode()) for group in groups], np.int64),
+    )
 
 
-def _remembered(
-    earlier: SpotClassifier, spots: Sequence[JudgedSpot]
-) -> Iterator[tuple[NDArray[np.float32], str, int]]:
-    """What it dismissed was never shown for review, so only its own examples can teach that."""
-    newer = np.reshape([spot.embedding for spot in spots], (-1, earlier.examples.shape[1]))
-    for embedding, class_id, group in zip(
-        earlier.examples, earlier.class_ids, earlier.groups.tolist(), strict=True
-    ):
-        if not (newer @ embedding >= _SAME_SPOT_SIMILARITY).any():
-            yield embedding, earlier.card.outputs[class_id], group
+def _with_earlier(newer: Examples, earlier: SpotClassifier, outputs: Sequence[str]) -> Examples:
+    """Where one spot is in both, the newer verdict wins."""
+    judged = newer.embeddings[newer.class_ids != LEFT_OPEN]
+    older = earlier.examples[_nearest(earlier.examples.embeddings, judged) < _SAME_SPOT_SIMILARITY]
+    # With LEFT_OPEN last, so that it indexes itself.
+    renumbered = np.array([*map(outputs.index, earlier.card.outputs), LEFT_OPEN])
+    older = replace(older, class_ids=renumbered[older.class_ids])
+    return Examples(
+        *map(np.concatenate, zip(vars(newer).values(), vars(older).values(), strict=True))
+    )
 
 
-def _scores(classifier: SpotClassifier, fitted: FittedScn) -> dict[str, Any]:
-    """Each spot is judged by a classifier that saw nothing of its fold."""
-    outputs = np.array(classifier.card.outputs)
-    truth, probabilities = outputs[classifier.class_ids], fitted.held_out_probabilities
-    decisions: list[tuple[str | None, str]] = []
-    for fold in np.unique(fitted.folds):
-        aside = fitted.folds == fold
-        others = replace(
-            classifier, examples=classifier.examples[~aside], class_ids=classifier.class_ids[~aside]
+def _most_telling(examples: Examples, taught: Examples) -> NDArray[np.intp]:
+    """The places of all the judged ones, and of the open ones that are most like any of them."""
+    is_open = examples.class_ids == LEFT_OPEN
+    nearness = _nearest(examples.embeddings[is_open], taught.embeddings)
+    nearest_open = np.flatnonzero(is_open)[np.argsort(-nearness)[:_MOST_OPEN]]
+    return np.union1d(np.flatnonzero(~is_open), nearest_open)
+
+
+def _nearest(embeddings: NDArray[np.float32], others: NDArray[np.float32]) -> NDArray[np.float32]:
+    parts = np.split(embeddings, range(_ROWS_AT_ONCE, len(embeddings), _ROWS_AT_ONCE))
+    return np.concatenate([(part @ others.T).max(axis=1) for part in parts])
+
+
+def _scores(
+    classifier: SpotClassifier, fitted: FittedScn, spots: Sequence[JudgedSpot]
+) -> dict[str, Any]:
+    """What a survey would make of each spot, had its turbine taught nothing.
+
+    The `spots` are the first of its examples. One that was left open counts as true.
+    """
+    examples = classifier.examples
+    taught_at = np.cumsum(examples.class_ids != LEFT_OPEN) - 1
+    outcomes, group = [""] * len(spots), None
+    for at in np.argsort(examples.groups[: len(spots)]).tolist():
+        spot = spots[at]
+        if examples.groups[at] != group:
+            group = examples.groups[at]
+            unbiased = replace(classifier, examples=examples[examples.groups != group])
+        probabilities = (
+            fitted.held_out_probabilities[taught_at[at]]
+            if spot.label
+            else fitted.scn.probabilities(fitted.scn.scores(spot.embedding))
         )
-        decided = map(others.decide_from, probabilities[aside], classifier.examples[aside])
-        decisions += zip(decided, truth[aside].tolist(), strict=True)
-    named = [right == label for label, right in decisions if label not in (None, NO_DEFECT)]
-    dismissed = [right == label for label, right in decisions if label == NO_DEFECT]
-    return {
-        **label_scores(truth.tolist(), outputs[probabilities.argmax(axis=1)].tolist()),
+        label = unbiased.decide_from(probabilities, spot.embedding, spot.found_as)
+        is_changed = label and may_become(spot.found_as, spot.confidence, label, classifier)
+        outcomes[at] = label if label and is_changed else spot.found_as
+
+    truth = [spot.label or spot.found_as for spot in spots]
+    pairs = [*zip(spots, outcomes, strict=True)]
+    named = [
+        x.label == label for x, label in pairs if x.label and label not in (x.found_as, NO_DEFECT)
+    ]
+    dismissed = [spot.label == label for spot, label in pairs if label == NO_DEFECT]
+    scores = label_scores(truth, outcomes)
+    return scores | {
+        "accuracy_as_found": label_scores(truth, [spot.found_as for spot in spots])["accuracy"],
         "named": len(named),
         "named_wrongly": named.count(False),
+        "rejected": truth.count(NO_DEFECT),
+        "standing": len(truth) - truth.count(NO_DEFECT),
         "dismissed": len(dismissed),
         "dismissed_wrongly": dismissed.count(False),
-        "left_as_found": len(decisions) - len(named) - len(dismissed),
+        "learnt_classes": [
+            label
+            for label, each in scores["classes"].items()
+            if label in classifier.card.outputs
+            and label not in (NO_DEFECT, *classifier.model_classes)
+            if each["examples"] >= FEWEST_TO_CHECK_FOR and each["recall"] >= 0.5
+        ],
     }

@@ -23,7 +23,7 @@ from bladeray.training.scn.spots import JudgedSpot, train_on_spots
 STARTER = read_model("bladeyolo")
 EMBEDDINGS = np.eye(8, dtype=np.float32)
 EVERYWHERE = np.ones((160, 160), bool)
-STRONG, MILD = 8, 2
+STRONG, MILD, FAINT = 8, 2, 0.5
 
 
 def with_card(saved=STARTER, **update):
@@ -129,16 +129,19 @@ def test_a_classifier_names_dismisses_and_leaves_what_is_new_to_it():
         for look, label, found_as in taught
         for turbine in "abcd"
     ]
-    receptors = [((6 * n, 2, 6 * n + 3, 5), STRONG, 2) for n in range(4)]
+    receptors = [((6 * n, 2, 6 * n + 3, 5), FAINT, 2) for n in range(4)]
     others = [((2, 12, 5, 15), MILD, 1), ((12, 12, 15, 15), MILD, 7)]
     drain_holes = view(*receptors, *others, ((0, 30, 40, 40), -4, 3))
     boxed = [("pin_hole", 0.8, (20, 560, 40, 580)), ("oil_leakage", 0.8, (200, 560, 240, 600))]
     learnt = train_on_spots(STARTER, spots, name="learnt")
-    assert labels(complete(drain_holes, boxed=boxed, model=learnt)) == [
-        "oil_leakage",  # No reviewer corrected this class.
-        "burn",
-        UNUSUAL,
-    ]
+    seen = complete(drain_holes, boxed=boxed, model=learnt)
+    assert labels(seen) == ["oil_leakage", "burn", UNUSUAL]  # No reviewer corrected the first.
+    assert [each.finding.label for each in seen.dismissed] == ["pin_hole", *[UNUSUAL] * 4]
+    assert unpack_body(pack_body(seen, b"")) == (seen, b"")
+
+    scarred = view(((10, 10, 13, 13), STRONG, 3))
+    seen = complete(scarred, boxed=[("pin_hole", 0.8, (160, 160, 208, 208))], model=learnt)
+    assert (labels(seen), len(seen.dismissed)) == ([UNUSUAL], 1)
 
 
 @pytest.mark.parametrize(
