@@ -20,7 +20,7 @@ def export_labels(
     dest: DestArgument,
     out: Annotated[str, typer.Option(metavar="DIR", help="An empty folder or s3:// prefix.")],
     reviewed_only: Annotated[
-        bool, typer.Option("--reviewed-only", help="Leave out photos that have no verdict.")
+        bool, typer.Option("--reviewed-only", help="Leave out photos that nobody reviewed.")
     ] = False,
     source: SourceOption = None,
     overwrite: Overwrite = False,
@@ -44,8 +44,8 @@ def export_labels(
         ),
     )
     print(
-        f"{counted(counts['photos'], 'photo')}. Of their boxes, {counts['confirmed']:,} confirmed "
-        f"and {counts['model-labelled']:,} model-labelled."
+        f"{counted(counts['photos'], 'photo')}. Of their boxes, {counts['confirmed']:,} confirmed, "
+        f"{counts['drawn']:,} drawn and {counts['model-labelled']:,} model-labelled."
     )
     for name, remark in _REMARKS.items():
         if counts[name]:

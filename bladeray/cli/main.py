@@ -12,6 +12,7 @@ from bladeray.cli.evaluate import evaluate
 from bladeray.cli.experiments import classifiers, heatmap, size
 from bladeray.cli.export_labels import export_labels
 from bladeray.cli.export_model import export_model
+from bladeray.cli.import_labels import import_labels
 from bladeray.cli.report import report
 from bladeray.cli.review import review
 from bladeray.cli.serve import serve
@@ -55,6 +56,10 @@ export = typer.Typer(help="Write a model or labels for other tools.", no_args_is
 app.add_typer(export, name="export")
 export.command("model")(export_model)
 export.command("labels")(export_labels)
+
+import_ = typer.Typer(help="Bring in what was made in other tools.", no_args_is_help=True)
+app.add_typer(import_, name="import")
+import_.command("labels")(import_labels)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -3,9 +3,12 @@
 import getpass
 import sys
 from collections import Counter
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from bladeray.review.session import ReviewSession
 
 DestArgument = Annotated[str, typer.Argument(metavar="DEST", help="The --out of a survey.")]
 SourceOption = Annotated[
@@ -26,8 +29,6 @@ def review(
     browser: Annotated[bool, typer.Option(help="From a terminal, open the page.")] = True,
 ) -> None:
     """Judge a survey's findings in the browser, and draw what it missed. The report follows."""
-    from bladeray.errors import BladerayError
-    from bladeray.report.paths import INDEX_FILE
     from bladeray.review.server import serve_review
     from bladeray.review.session import ReviewSession
 
@@ -41,7 +42,15 @@ def review(
     for warning in session.warnings:
         typer.echo(f"Warning: {warning}", err=True)
     serve_review(session, port, announce)
-    print("\nBringing the report up to date.", flush=True)
+    print()
+    finish_report(session)
+
+
+def finish_report(session: "ReviewSession") -> None:
+    from bladeray.errors import BladerayError
+    from bladeray.report.paths import INDEX_FILE
+
+    print("Bringing the report up to date.", flush=True)
     try:
         session.keep_up()
     except BladerayError as error:

@@ -273,5 +273,5 @@ class VerdictLog:
         except ValidationError as error:
             first = error.errors()[0]
             return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             return f"it is not valid JSON: {error}"

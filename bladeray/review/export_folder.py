@@ -23,11 +23,13 @@ ABOUT_FILE = "export.json"
 BOXES_FILE = "boxes.csv"
 COCO_FILE = "annotations/instances_train.json"
 IMAGES_FOLDER, LABELS_FOLDER = "images/train", "labels/train"
+DIGEST_LENGTH = 12
+"""A photo's name ends in so much of its digest."""
 
 _LISTS = (CONFIG_FILE, ABOUT_FILE, BOXES_FILE, COCO_FILE, GROUPS_FILE)
 _JOURNAL_FOLDER = ".bladeray/exported"
 _JOURNAL_ENTRY = re.compile(rf"{re.escape(_JOURNAL_FOLDER)}/[0-9a-f]{{32}}")
-_ENDS_IN_DIGEST = re.compile(r"(.*_)?[0-9a-f]{12}")
+_ENDS_IN_DIGEST = re.compile(rf"(.*_)?[0-9a-f]{{{DIGEST_LENGTH}}}")
 _FILES_AT_ONCE = 4
 
 
@@ -144,6 +146,6 @@ def _read_json(store: Store, key: str) -> dict[str, Any]:
     """What is missing or damaged proves nothing, and so reads as empty."""
     try:
         content = json.loads(store.read(key))
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
     return content if isinstance(content, dict) else {}

@@ -47,13 +47,16 @@ class Originals:
                     return upright_file(content)
         return None
 
-    def holds_any(self, photos: Iterable[CatalogueRow]) -> bool:
+    def require_any(self, photos: Iterable[CatalogueRow]) -> None:
         try:
-            return any(map(self.read, photos))
-        except StoreError:
-            raise
-        except BladerayError:
-            return False
+            if any(map(self.read, photos)):
+                return
+        except BladerayError as error:
+            if isinstance(error, StoreError):
+                raise
+        raise BladerayError(
+            f"None of the photos can be read in {self.location}: give --source if they moved"
+        )
 
     def _candidates(self, source: Source, path: str) -> Iterator[SourceFile]:
         """Listing can take minutes, and only a photo in a zip or tar needs it."""
