@@ -18,7 +18,7 @@ LEFT_OPEN = -1
 UNKNOWN_KIND = -1
 """Of an example from release 0.1.0, which did not record what it was found as."""
 
-_LEAD = 0.05
+_LEAD = 0.1
 """How much more a finding must resemble a rejected example than any that stands."""
 _FEWEST_STANDING = 20
 _NEAR_COPY_SIMILARITY = 0.85
