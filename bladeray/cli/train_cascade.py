@@ -8,6 +8,7 @@ from typer import Option
 from bladeray.cli.evaluate import print_detection_scores
 from bladeray.cli.options import ModelOut, Overwrite, SkipBadLabels
 from bladeray.cli.review import SourceOption
+from bladeray.cli.train import warn_of_classes_without_a_rule
 
 
 def train_cascade(
@@ -21,9 +22,7 @@ def train_cascade(
             "--from", help="The cascade to start from: by default a survey's own, or the starter."
         ),
     ] = None,
-    steps: Annotated[
-        int, Option(min=10, help="Of the proposer. 2,000 take ten core-minutes.")
-    ] = 2000,
+    steps: Annotated[int, Option(min=10, help="Batches for the proposer.")] = 2000,
     tile: Annotated[
         int | None, Option(help="The side of the finest tiles. 256 keeps a photo's full detail.")
     ] = None,
@@ -40,6 +39,7 @@ def train_cascade(
     from tempfile import TemporaryDirectory
 
     from bladeray.datasets.labelled import joined, read_dataset
+    from bladeray.datasets.labels import spelt_as
     from bladeray.evaluation.detector import evaluate_dataset
     from bladeray.models.folder import check_vacant, read_model
     from bladeray.records.reviewed import is_survey, survey_card, survey_model
@@ -53,6 +53,7 @@ def train_cascade(
     start = survey_model(own) if own and not start_from else read_model(start_from or "cascade")
     labelled = (each for each in data if each not in surveys)
     dataset = joined([read_dataset(each, skip_bad_labels=skip_bad_labels) for each in labelled])
+    dataset = dataset.renamed({x: spelt_as(x, start.card.classes) for x in dataset.classes})
     if start.card.classifier:
         typer.echo(
             f"What {start.card.name} learnt with `train scn` is not carried over: "
@@ -74,6 +75,7 @@ def train_cascade(
         saved = fine_tune(start, photos, settings, typer.echo)
     saved.write(out)
     typer.echo(f"Saved {out}, which names {', '.join(saved.card.classes)}.")
+    warn_of_classes_without_a_rule(saved.card.classes)
     if dataset.split("val"):
         scores = saved.card.scores["val"] = evaluate_dataset(saved, dataset, "val", device="cpu")
         saved.write(out)

@@ -15,10 +15,8 @@ from bladeray.evaluation.data import caveats, chosen_split, in_models_names
 from bladeray.evaluation.metrics import EvaluatedPhoto
 from bladeray.evaluation.saliency import weak_scores
 from bladeray.inspection.boxes import Detections
-from bladeray.inspection.cascade.findings import THRESHOLD as CASCADE_THRESHOLD
 from bladeray.inspection.loading import load_model
 from bladeray.inspection.result import Inspection
-from bladeray.models.card import DEFAULT_THRESHOLD
 from bladeray.models.folder import SavedModel
 
 
@@ -47,11 +45,7 @@ def evaluate_dataset(
     split, photos = chosen_split(dataset, split)
     classes = [name for name in saved.card.classes if name in dataset.classes]
     outcomes = inspect_labelled(saved, photos, classes, **options)
-    # As a survey would: the detectors' pipeline and the cascade's each have a default.
-    default = (
-        CASCADE_THRESHOLD if saved.card.traits.unusual_spots == "built_in" else DEFAULT_THRESHOLD
-    )
-    thresholds = {name: saved.card.thresholds.get(name, default) for name in classes}
+    thresholds = {name: saved.card.threshold(name) for name in classes}
     return {
         "model": saved.card.name,
         "split": split,

@@ -19,7 +19,6 @@ from bladeray.inspection.network_io import (
     fit_to_input,
     fitted_size,
 )
-from bladeray.models.card import DEFAULT_THRESHOLD
 from bladeray.models.folder import SavedModel
 from bladeray.models.loading import load_detector
 from bladeray.photo.decode import Pixels
@@ -47,7 +46,7 @@ def heatmaps(saved: SavedModel, pixels: Pixels) -> Heatmaps:
         _class_heat(maps, confidences, card.view.input_px)[:down, :across]
         for confidences in prediction[4:]
     ]
-    thresholds = np.array([card.thresholds.get(name, DEFAULT_THRESHOLD) for name in card.classes])
+    thresholds = np.array([card.threshold(name) for name in card.classes])
     found = decode_predictions(prediction.detach().numpy(), thresholds.min())
     found = found[found.confidences >= thresholds[found.class_ids]]
     boxes = boxes_in_photo(found.boxes_px, width_px, height_px, card.view)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bladeray.errors import UsageError
-from bladeray.inspection.turbine_map import Region
+from bladeray.inspection.turbine_map import CellMask
 from bladeray.models.card import View
 
 Tiles = NDArray[np.int64]
@@ -44,7 +44,7 @@ def tile_side_px(size_px: tuple[int, int], view: View, requested_px: int | None)
 
 
 def place_tiles(
-    region: Region, size_px: tuple[int, int], side_px: int, margin_cells: int = 2
+    region: CellMask, size_px: tuple[int, int], side_px: int, margin_cells: int = 2
 ) -> Tiles:
     """Cover `region` and a margin of its cells. Tiles are square if the photo allows."""
     size = np.array(size_px)
@@ -60,7 +60,7 @@ def place_tiles(
     return np.unique(np.hstack([corners, corners + sides]), axis=0)
 
 
-def _regridded(region: Region, axis: int, cells: float) -> Region:
+def _regridded(region: CellMask, axis: int, cells: float) -> CellMask:
     """Resample one axis so that a new cell is set if it meets any old cell that is."""
     old = region.shape[axis]
     edges = np.arange(math.ceil(cells) + 1) * old / cells
@@ -69,7 +69,7 @@ def _regridded(region: Region, axis: int, cells: float) -> Region:
     return set_before.take(last, axis) > set_before.take(first, axis)
 
 
-def _cover(wanted: Region) -> list[_Cells]:
+def _cover(wanted: CellMask) -> list[_Cells]:
     """The fewest boxes of cells, a tile's width at most, that cover `wanted` in level strips."""
     rows = [
         int.from_bytes(np.packbits(row, bitorder="little").tobytes(), "little") for row in wanted

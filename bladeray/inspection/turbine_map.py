@@ -12,7 +12,7 @@ from scipy import ndimage
 from bladeray.inspection.boxes import Boxes
 from bladeray.inspection.result import Outline
 
-Region = NDArray[np.bool_]
+CellMask = NDArray[np.bool_]
 """A grid of any size, stretched over the whole photo."""
 
 _SURE = 0.5
@@ -28,9 +28,9 @@ _CLOSE_UP_SHARE = 0.4
 
 @dataclass(frozen=True)
 class TurbineMap:
-    blade: Region
+    blade: CellMask
     """What is or may be blade."""
-    turbine: Region
+    turbine: CellMask
     """What is or may be blade, hub, nacelle or tower."""
     size_px: tuple[int, int]
     """The photo's width and height."""
@@ -52,11 +52,11 @@ class TurbineMap:
         return cls(blade, ndimage.binary_fill_holes(turbine), size_px)
 
     @property
-    def searched(self) -> Region:
+    def searched(self) -> CellMask:
         """What tiles must cover: blades and all that adjoins them, as a root looks like a tower."""
         return grown(self.blade, within=self.turbine | self.blade)
 
-    def scored_at(self, x_px: NDArray[np.floating], y_px: NDArray[np.floating]) -> Region:
+    def scored_at(self, x_px: NDArray[np.floating], y_px: NDArray[np.floating]) -> CellMask:
         """Whether unusual spots are sought at each crossing of these columns and rows."""
         (width_px, height_px, *_), (rows, columns) = self._cell_px(), self.blade.shape
         y = (y_px / height_px).astype(int).clip(max=rows - 1)
@@ -64,7 +64,7 @@ class TurbineMap:
         return self._mended_blade[np.ix_(y, x)]
 
     @cached_property
-    def _mended_blade(self) -> Region:
+    def _mended_blade(self) -> CellMask:
         """The mask takes a bite out of an edge for background, and so too parts of a close-up."""
         blade = self.blade.astype(np.uint8)
         if blade.mean() > _CLOSE_UP_SHARE:
@@ -94,7 +94,7 @@ class TurbineMap:
         """Roughly, as a defect on a blade's edge or thin tip may lie just outside the mask."""
         return self._touches(self.turbine, boxes_px, slack_cells=3)
 
-    def _touches(self, region: Region, boxes_px: Boxes, slack_cells: int) -> NDArray[np.bool_]:
+    def _touches(self, region: CellMask, boxes_px: Boxes, slack_cells: int) -> NDArray[np.bool_]:
         cells = boxes_px / self._cell_px()
         cells = np.hstack(
             [np.floor(cells[:, :2]) - slack_cells, np.ceil(cells[:, 2:]) + slack_cells]
@@ -106,7 +106,7 @@ class TurbineMap:
         return np.tile(np.divide(self.size_px, self.blade.shape[::-1]), 2)
 
 
-def grown(seeds: Region, within: Region) -> Region:
+def grown(seeds: CellMask, within: CellMask) -> CellMask:
     """The connected parts of `within` that hold a fair number of seeds."""
     parts, count = ndimage.label(within, np.ones((3, 3)))
     sizes = np.bincount(parts[seeds & within], minlength=count + 1)

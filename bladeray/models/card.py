@@ -11,7 +11,7 @@ DEFAULT_MASK = "blade-mask"
 DEFAULT_BANK = "blade-bank"
 DINOV2 = "vit_small_patch14_dinov2.lvd142m"
 """The backbone of the starters, and so of the default bank."""
-DEFAULT_THRESHOLD = 0.25
+DEFAULT_THRESHOLD = ModelKind.default_threshold
 """For a class whose threshold was never chosen."""
 
 
@@ -84,6 +84,9 @@ class ModelCard(BaseModel, frozen=True):
         if kind not in KINDS:
             raise ValueError(f"this bladeray knows only {', '.join(KINDS)}")
         return kind
+
+    def threshold(self, label: str) -> float:
+        return self.thresholds.get(label, self.traits.default_threshold)
 
     @property
     def traits(self) -> ModelKind:

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from bladeray.errors import BladerayError, UsageError
 from bladeray.models.card import DEFAULT_BANK, DEFAULT_MASK, FORMAT_VERSION, ModelCard
-from bladeray.storage.location import open_store
+from bladeray.storage.location import open_store, read_limited
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,6 +28,7 @@ STARTERS_FOLDER = Path(__file__).parent.parent / "starters"
 DEFAULT_MODEL = "cascade"
 HELD_MASK, HELD_BANK = "parts/mask", "parts/bank"
 """A new card's names for its parts, which are their places in its folder."""
+_LARGEST_CARD_MB = 1
 _RELEASED_PARTS_FOLDER = STARTERS_FOLDER / "0.1.0"
 
 
@@ -118,7 +119,7 @@ def read_model(model: str | os.PathLike[str]) -> SavedModel:
     """Read a starter by name, or a model folder by path or `s3://` address."""
     store = open_store(STARTERS_FOLDER / model if model in starter_names() else model)
     try:
-        card, weights = store.read(CARD_FILE), store.read(WEIGHTS_FILE)
+        card, weights = read_limited(store, CARD_FILE, _LARGEST_CARD_MB), store.read(WEIGHTS_FILE)
     except (FileNotFoundError, NotADirectoryError):
         raise BladerayError(
             f"{model} is not a model: give a folder that holds {CARD_FILE} and {WEIGHTS_FILE}, "
@@ -171,5 +172,5 @@ def _parse_card(content: bytes, origin: str) -> ModelCard:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
         raise BladerayError(f"{origin}: {key}: {first['msg']}") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise BladerayError(f"{origin} is not valid JSON: {error}") from None

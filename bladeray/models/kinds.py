@@ -21,6 +21,8 @@ class ModelKind:
     """What `bladeray evaluate` compares with the truth."""
     core_s_per_photo: float = 0.0
     """Roughly what a 20 MP photo costs on a CPU. It decides how many workers are worth starting."""
+    default_threshold: float = 0.25
+    """For a class that the card gives none."""
     uses_mask: bool = False
     """Whether the card's `view.mask` counts. It is then held in the folder, and fingerprinted."""
     unusual_spots: Literal["from_bank", "built_in"] | None = None
@@ -40,6 +42,7 @@ KINDS = {
         exporter="bladeray.inspection.cascade.export:cascade_networks",
         evaluation="boxes",
         core_s_per_photo=1.3,
+        default_threshold=0.5,
         unusual_spots="built_in",
     ),
     "bladeyolo": ModelKind(

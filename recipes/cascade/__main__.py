@@ -19,18 +19,24 @@ from bladeray.datasets.drawing.layer import LABELS
 from bladeray.datasets.drawing.scene import BLADE, TOWER, Scene
 from bladeray.inspection.cascade.proposals import label_groups
 from bladeray.models.backbone import DINOV2, load_backbone, reference_to
-from bladeray.models.cascade.folder import CROP_PX, FRAME_PX, Architecture, CascadeModel, arrays_of
-from bladeray.models.cascade.networks import CropEmbedder, FrameHead, Proposer
+from bladeray.models.cascade.folder import (
+    CROP_PX,
+    FRAME_PX,
+    CascadeArchitecture,
+    CascadeModel,
+    arrays_of,
+)
+from bladeray.models.cascade.networks import FrameHead, Proposer, RegionEmbedder
 from bladeray.models.folder import STARTERS_FOLDER
 from bladeray.training.cascade.classifier import fit_classifier, rehearsal_of, untrained_classifier
 from bladeray.training.cascade.frame import encode, fit_frame_head
 from bladeray.training.cascade.mining import Quota, mine
-from bladeray.training.cascade.proposer import Source, fit_proposer
+from bladeray.training.cascade.proposer import SceneSource, fit_proposer
 from recipes.cascade.scenes import Scenes, views
 from recipes.cascade.shelf import Shelf
 from recipes.credit import FLEET, MASKS, NO_BLADE
 
-ARCHITECTURE = Architecture(labels=LABELS, frame_labels=len(LABELS))
+ARCHITECTURE = CascadeArchitecture(labels=LABELS, frame_labels=len(LABELS))
 OIL, PIN_HOLE = map(LABELS.index, ("oil_leakage", "pin_hole"))
 PROPOSER_STEPS, FRAME_STEPS, CLASSIFIER_STEPS = 12000, 4000, 6000
 THRESHOLDS = dict.fromkeys([*LABELS[1:], "dirt", "unusual"], 0.5) | {
@@ -78,10 +84,10 @@ def train_proposer(scenes: Scenes, work: Path) -> Proposer:
         torch.manual_seed(0)
         proposer = Proposer(len(LABELS), pretrained=True)
         sources = [
-            Source(scenes.kept_drawn, 0.57),
-            Source(scenes.kept_marked, 0.2),
-            Source(scenes.fleet, 0.2, (0.7, 1.6), on_damage=0.6),
-            Source(scenes.masks, 0.03, (0.7, 1.8)),
+            SceneSource(scenes.kept_drawn, 0.57),
+            SceneSource(scenes.kept_marked, 0.2),
+            SceneSource(scenes.fleet, 0.2, (0.7, 1.6), on_damage=0.6),
+            SceneSource(scenes.masks, 0.03, (0.7, 1.8)),
         ]
         fit_proposer(proposer, sources, PROPOSER_STEPS, 2.5e-3, default_rng(0), _report)
         yield proposer
@@ -133,7 +139,7 @@ def train_frame_head(scenes: Scenes, work: Path) -> FrameHead:
 
 def mine_examples(scenes: Scenes, proposer: Proposer, work: Path) -> tuple[np.ndarray, np.ndarray]:
     """The proposer never saw these drawn scenes, so its mistakes on them are its real ones."""
-    embedder = CropEmbedder(load_backbone(reference_to(DINOV2), img_size=CROP_PX)).eval()
+    embedder = RegionEmbedder(load_backbone(reference_to(DINOV2), img_size=CROP_PX)).eval()
     fleet, masks = scenes.fleet, scenes.masks
     sets: list[tuple[str, Quota, Callable[[], Iterable[Scene]]]] = [
         ("fleet", Quota(2, 3), lambda: views(fleet, 10, 1100, (0.9, 1.8))),

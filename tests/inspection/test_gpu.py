@@ -136,6 +136,7 @@ def test_the_devices_decoder_gives_the_photo_its_pixels(imaging, at_least_px):
 
 def test_free_cores_decode_first():
     GpuImaging(gpu := StandIn(), cores=1).image(open_photo(jpeg(scene(64, 64))), None)
+    assert gpu.batches == []
     GpuImaging(gpu, cores=0).image(open_photo(jpeg(scene(64, 64))), None)
     assert gpu.batches == [1]
 

@@ -32,7 +32,7 @@ _ATTEMPTS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Mark:
+class PaintedMark:
     """A picture of a defect, whose length runs along x."""
 
     rgba: Field
@@ -55,7 +55,7 @@ class Mark:
 
 
 @lru_cache(maxsize=128)
-def mark_of(label: str, seed: int) -> Mark:
+def mark_of(label: str, seed: int) -> PaintedMark:
     """The simulator also paints damage that only a close-up shows, which is passed over."""
     paint, least, most = _PAINTERS[label]
     random = np.random.default_rng(seed)
@@ -67,7 +67,7 @@ def mark_of(label: str, seed: int) -> Mark:
         if not visible.any():
             continue
         rgba = np.pad(np.moveaxis(layer.rgba, 0, -1), ((1, 1), (1, 1), (0, 0)))
-        mark = Mark(rgba, np.argwhere(visible)[:, ::-1].astype(np.float64) + 1)
+        mark = PaintedMark(rgba, np.argwhere(visible)[:, ::-1].astype(np.float64) + 1)
         is_clear = least <= darkening[visible].sum() / mark.size_px.prod() <= most
         if is_clear and _SLENDEREST <= mark.aspect <= _STOUTEST:
             return mark

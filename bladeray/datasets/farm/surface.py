@@ -7,7 +7,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from bladeray.datasets.farm.marks import MARK_LABELS, Mark, mark_of
+from bladeray.datasets.farm.marks import MARK_LABELS, PaintedMark, mark_of
 from bladeray.datasets.farm.shape import BladeSide
 from bladeray.datasets.farm.truth import DrawnDefect
 from bladeray.datasets.texture import Field, blend, noise, sample
@@ -101,7 +101,7 @@ def _with_mark(
     return colour * (1 - over[:, 3:]) + 255 * over[:, :3]
 
 
-def _metres_per_px(defect: DrawnDefect, mark: Mark) -> Vectors:
+def _metres_per_px(defect: DrawnDefect, mark: PaintedMark) -> Vectors:
     """The matrix from a step in the mark's picture to one along the blade and across it."""
     cos, sin = np.cos(np.radians(defect.turn_deg)), np.sin(np.radians(defect.turn_deg))
     return np.array([[cos, -sin], [sin, cos]]) * (defect.length_m, defect.width_m) / mark.size_px

@@ -15,8 +15,6 @@ from bladeray.models.card import ModelCard
 from bladeray.models.cascade.folder import DIRT
 from bladeray.models.scn.spot_classifier import SpotClassifier
 
-THRESHOLD = 0.5
-"""For a label that the card gives none."""
 _SIGNATURE_LENGTH = 256
 _SPECK_MARGIN_PX, _LEAST_BOX_PX = 5, 15
 """In the pixels that the network saw. A speck's box is there to be seen, not to measure it."""
@@ -36,7 +34,7 @@ def findings_of(
     def add(
         label: str, confidence: float, outline_px: Floats | None, box_px: Floats, code: Floats
     ) -> None:
-        if confidence >= card.thresholds.get(label, THRESHOLD):
+        if confidence >= card.threshold(label):
             x0, y0, x1, y1 = box_px.clip(0, size_px * 2).tolist()
             outline = None
             if outline_px is not None:

@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 from bladeray.inspection.cascade.outlines import length_px
 from bladeray.inspection.cascade.proposals import SMALL_BY_NATURE, Candidate
 from bladeray.inspection.cascade.regions import Floats, Region
-from bladeray.models.cascade.folder import Architecture
+from bladeray.models.cascade.folder import CascadeArchitecture
 
 _CLOSE_UP_WEIGHT, _FRAME_WEIGHT, _SIZE_WEIGHT = 0.5, 0.6, 1.0
 _FAINTEST_IN_FRAME = -4.0
@@ -34,7 +34,7 @@ def judge(
     candidate: Candidate,
     classified: Floats,
     code: Floats,
-    architecture: Architecture,
+    architecture: CascadeArchitecture,
     size_px: tuple[int, int],
 ) -> Judged:
     """Log-odds add up. A speck needs more of them than a large mark, since most specks are dirt."""

@@ -9,7 +9,7 @@ import numpy as np
 from bladeray.inspection.boxes import areas, intersections
 from bladeray.inspection.cascade.overview import Leak, Overview
 from bladeray.inspection.cascade.regions import Floats, HeatMap, Region, regions_in
-from bladeray.models.cascade.folder import Architecture
+from bladeray.models.cascade.folder import CascadeArchitecture
 
 OIL, SMALL_BY_NATURE = "oil_leakage", "pin_hole"
 MOST_CANDIDATES = 12
@@ -46,14 +46,16 @@ class Proposals:
         return [*(each.region for each in self.candidates), *filter(None, [self.dirt])]
 
 
-def label_groups(architecture: Architecture) -> list[list[int]]:
+def label_groups(architecture: CascadeArchitecture) -> list[list[int]]:
     """The labels that form regions together. The first group is the frame network's too."""
     ids = range(1, len(architecture.labels))
     apart = [x for x in ids if architecture.labels[x] == SMALL_BY_NATURE]
     return [[x for x in ids if x not in apart], apart]
 
 
-def propose(overview: Overview, levels: Sequence[HeatMap], architecture: Architecture) -> Proposals:
+def propose(
+    overview: Overview, levels: Sequence[HeatMap], architecture: CascadeArchitecture
+) -> Proposals:
     if not levels:
         return Proposals()
     frame, blade, size_px = overview.damage, overview.near_blade, overview.turbine.size_px

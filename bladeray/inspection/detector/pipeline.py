@@ -20,7 +20,7 @@ from bladeray.inspection.runtime.backend import imaging_for, resolve_device, sca
 from bladeray.inspection.runtime.square_network import compile_saved
 from bladeray.inspection.tiling import Tiles, check_tile_px, place_tiles, tile_side_px
 from bladeray.inspection.turbine_map import TurbineMap
-from bladeray.models.card import DEFAULT_THRESHOLD, View
+from bladeray.models.card import View
 from bladeray.models.folder import SavedModel
 from bladeray.photo.decode import Photo
 
@@ -58,9 +58,7 @@ class DetectorInspector(Inspector[DetectorFrame]):
         self.card = card = saved.card
         self._tile_px = 0 if card.traits.boxes_whole_blades else tile_px
         self._tile_view = card.view.model_copy(update={"resize": "letterbox"})
-        self._thresholds = np.array(
-            [card.thresholds.get(name, DEFAULT_THRESHOLD) for name in card.classes], np.float32
-        )
+        self._thresholds = np.array([card.threshold(name) for name in card.classes], np.float32)
         close_up = np.isin(card.classes, card.view.close_up_classes or card.classes)
         self._faintest = np.where(close_up, _FAINT_SHARE * self._thresholds, np.inf).clip(min=1e-6)
         self._imaging = imaging_for(chosen)

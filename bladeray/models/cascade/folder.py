@@ -17,7 +17,7 @@ from bladeray.models.folder import SavedModel
 if TYPE_CHECKING:
     from torch import nn
 
-    from bladeray.models.cascade.networks import CropEmbedder, FrameNetwork, Proposer
+    from bladeray.models.cascade.networks import FrameNetwork, Proposer, RegionEmbedder
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -29,7 +29,7 @@ TILE_VIEW = View(input_px=TILE_PX, resize="letterbox")
 _STAGES = ("frame", "proposer", "classifier", "examples")
 
 
-class Architecture(BaseModel, frozen=True):
+class CascadeArchitecture(BaseModel, frozen=True):
     labels: tuple[str, ...]
     """What the proposer and the classifier tell apart, with "none" first."""
     frame_labels: int
@@ -40,7 +40,7 @@ class Architecture(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class CascadeModel:
-    architecture: Architecture
+    architecture: CascadeArchitecture
     backbone: BackboneReference
     frame: Arrays
     proposer: Arrays
@@ -70,7 +70,7 @@ class CascadeModel:
     def unpacked(cls, saved: SavedModel) -> Self:
         stages: dict[str, Arrays] = {stage: {} for stage in _STAGES}
         try:
-            architecture = Architecture.model_validate(saved.card.architecture)
+            architecture = CascadeArchitecture.model_validate(saved.card.architecture)
             backbone = BackboneReference.model_validate(saved.card.backbone)
             for key, each in load(saved.weights).items():
                 stage, _, name = key.partition(".")
@@ -101,11 +101,11 @@ class CascadeModel:
         _load(proposer, self.proposer)
         return proposer.eval()
 
-    def embedder(self) -> "CropEmbedder":
+    def embedder(self) -> "RegionEmbedder":
         from bladeray.models.backbone import load_backbone
-        from bladeray.models.cascade.networks import CropEmbedder
+        from bladeray.models.cascade.networks import RegionEmbedder
 
-        return CropEmbedder(load_backbone(self.backbone, img_size=CROP_PX)).eval()
+        return RegionEmbedder(load_backbone(self.backbone, img_size=CROP_PX)).eval()
 
 
 def arrays_of(network: "nn.Module") -> Arrays:

@@ -113,7 +113,7 @@ class Proposer(nn.Module):
         return nn.Sequential(self, nn.Softmax(dim=1))
 
 
-class CropEmbedder(nn.Module):
+class RegionEmbedder(nn.Module):
     def __init__(self, vit: Any) -> None:
         super().__init__()
         self.vit = vit

@@ -15,12 +15,11 @@ from bladeray.datasets.drawing.scene import Scene, view_matrix
 from bladeray.datasets.drawing.shapes import log_uniform
 from bladeray.datasets.labels import LabelledPhoto
 from bladeray.errors import BladerayError, UsageError
-from bladeray.inspection.cascade.findings import THRESHOLD
 from bladeray.inspection.cascade.pipeline import CascadeInspector
 from bladeray.inspection.cascade.proposals import label_groups
 from bladeray.inspection.result import UNUSUAL
 from bladeray.models.cascade.classifier import RegionClassifier
-from bladeray.models.cascade.folder import Architecture, Arrays, CascadeModel, arrays_of
+from bladeray.models.cascade.folder import Arrays, CascadeArchitecture, CascadeModel, arrays_of
 from bladeray.models.cascade.networks import Proposer
 from bladeray.models.folder import SavedModel
 from bladeray.models.scn.network import NO_DEFECT
@@ -28,7 +27,7 @@ from bladeray.training.cascade.classifier import fit_classifier, rehearsal_of
 from bladeray.training.cascade.labelled_scenes import labelled_scenes
 from bladeray.training.cascade.mining import Quota, mine
 from bladeray.training.cascade.optimizing import Report
-from bladeray.training.cascade.proposer import Source, fit_proposer
+from bladeray.training.cascade.proposer import SceneSource, fit_proposer
 
 MOST_LABELS = 5000
 """Each is held in memory as a scene of 0.7 MB."""
@@ -72,7 +71,11 @@ def fine_tune(
     report("Training the proposer")
     proposer = model.proposer_network()
     zooms = (0.65, 2.0)
-    sources = [Source(marked, 0.4, zooms, 0.9), Source(scenes, 0.25, zooms, 0), Source(drawn, 0.35)]
+    sources = [
+        SceneSource(marked, 0.4, zooms, 0.9),
+        SceneSource(scenes, 0.25, zooms, 0),
+        SceneSource(drawn, 0.35),
+    ]
     fit_proposer(proposer, sources, settings.steps, 1.5e-3, rng, report)
 
     report("Training the classifier")
@@ -93,7 +96,8 @@ def fine_tune(
     return model.packed(
         tile_px,
         name=settings.name,
-        thresholds=dict.fromkeys(labels[1:], THRESHOLD) | start.card.thresholds,
+        thresholds=start.card.thresholds
+        | {name: start.card.threshold(name) for name in labels[1:]},
         training=training,
         credit=tuple(dict.fromkeys([*settings.credit, *start.card.credit])),
     )
@@ -120,7 +124,7 @@ def _check(start: SavedModel, counts: Counter[str]) -> None:
 def _with_labels(model: CascadeModel, taught: Sequence[str]) -> CascadeModel:
     """The same model with a silent output for each label that is new to it."""
     old = model.architecture
-    architecture = Architecture(
+    architecture = CascadeArchitecture(
         labels=tuple(dict.fromkeys([*old.labels, *taught])),
         frame_labels=old.frame_labels,
         taught=tuple(dict.fromkeys([*old.taught, *taught])),

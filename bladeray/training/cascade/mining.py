@@ -25,7 +25,7 @@ from bladeray.inspection.cascade.regions import (
 from bladeray.inspection.imaging import Imaging
 from bladeray.inspection.network_io import resized
 from bladeray.models.cascade.folder import CROP_PX
-from bladeray.models.cascade.networks import CropEmbedder, Proposer
+from bladeray.models.cascade.networks import Proposer, RegionEmbedder
 from bladeray.models.precision import quickest_on_cpu
 from bladeray.training.cascade.losses import as_images
 
@@ -47,7 +47,7 @@ class Quota:
 def mine(
     scenes: Iterable[Scene],
     proposer: Proposer,
-    embedder: CropEmbedder,
+    embedder: RegionEmbedder,
     groups: Sequence[Sequence[int]],
     quota: Quota,
     rng: Generator,
@@ -134,7 +134,7 @@ def truth_of(scene: Scene, region: Region) -> int | None:
 
 @torch.no_grad()
 def embed(
-    embedder: CropEmbedder, pixels: Sequence[np.ndarray], regions: Sequence[Region]
+    embedder: RegionEmbedder, pixels: Sequence[np.ndarray], regions: Sequence[Region]
 ) -> list[Floats]:
     """Each region in its own picture."""
     windows = [window_px(x, each.shape[1::-1]) for each, x in zip(pixels, regions, strict=True)]

@@ -21,7 +21,7 @@ _BATCHES = ((20, 128), (20, 128), (7, 224))
 
 
 @dataclass(frozen=True)
-class Source:
+class SceneSource:
     scenes: Sequence[Scene]
     weight: float
     zooms: tuple[float, float] = (0.6, 1.25)
@@ -31,7 +31,7 @@ class Source:
 
 def fit_proposer(
     proposer: Proposer,
-    sources: Sequence[Source],
+    sources: Sequence[SceneSource],
     steps: int,
     rate: float,
     rng: Generator,
@@ -55,7 +55,7 @@ def fit_proposer(
     optimize(proposer, next_loss, steps, rate, 0.03, report)
 
 
-def _view(rng: Generator, source: Source, side_px: int) -> Scene:
+def _view(rng: Generator, source: SceneSource, side_px: int) -> Scene:
     scene = source.scenes[int(rng.integers(len(source.scenes)))]
     labels, parts = scene.labels[::3, ::3], scene.parts[::3, ::3]
     damage = np.flatnonzero(np.bincount(labels.ravel(), minlength=UNKNOWN)[1:LOOK_ALIKE]) + 1

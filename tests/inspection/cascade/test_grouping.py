@@ -6,7 +6,7 @@ from bladeray.inspection.cascade.grouping import grouped
 from bladeray.inspection.cascade.judging import Judged, judge
 from bladeray.inspection.cascade.proposals import Candidate
 from bladeray.inspection.cascade.regions import Region
-from bladeray.models.cascade.folder import Architecture
+from bladeray.models.cascade.folder import CascadeArchitecture
 
 
 def odds(**shares):
@@ -67,7 +67,7 @@ def confidence(side_px, on_tower=0.0, taught=()):
     candidate = Candidate(
         region(0, 0, side_px, side_px), odds(none=0.9, paint_off=0.1), seen, on_tower
     )
-    architecture = Architecture(labels=LABELS, frame_labels=len(LABELS), taught=taught)
+    architecture = CascadeArchitecture(labels=LABELS, frame_labels=len(LABELS), taught=taught)
     return judge(candidate, seen, np.ones(4), architecture, (5000, 3000)).confidence
 
 

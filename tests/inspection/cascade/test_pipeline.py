@@ -69,6 +69,7 @@ def test_a_photo_has_one_answer_alone_and_in_a_batch(cascade):
 def test_findings_stay_within_a_photo_of_any_shape(cascade, size_px):
     inspection = cascade.inspect(encoded(Image.fromarray(damaged(1)).resize(size_px), "JPEG"))
     assert (inspection.width_px, inspection.height_px) == size_px
+    assert inspection.findings or size_px != (700, 200)
     for each in inspection.findings:
         assert 0 <= each.x0_px <= each.x1_px <= size_px[0]
         assert 0 <= each.y0_px <= each.y1_px <= size_px[1]

@@ -83,6 +83,7 @@ def test_a_photo_of_nothing_is_not_inspected(starter):
 
 def test_the_screen_changes_no_finding(starter, farm):
     frames, exact = prepared(starter, farm), with_threshold(starter, 0)
+    assert starter.screen is not None
     exact.screen = None
     findings = [each for photo in exact.inspect_batch(frames) for each in photo.findings]
     # A threshold on a blade's very confidence is the hardest case.
