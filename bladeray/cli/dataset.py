@@ -29,7 +29,7 @@ def check(
     from platformdirs import user_cache_path
 
     from bladeray.datasets.check import check_dataset
-    from bladeray.datasets.contact_sheet import contact_sheet
+    from bladeray.datasets.contact_sheet import contact_sheet, is_sheet, save_sheet
     from bladeray.errors import UsageError
 
     if sheet is None:
@@ -37,10 +37,12 @@ def check(
         sheet = user_cache_path("bladeray") / "sheets" / f"{name}.jpg"
     elif sheet.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise UsageError(f"The sheet's name must end in .jpg or .png, not {sheet.name}")
+    elif sheet.exists() and not is_sheet(sheet):
+        raise UsageError(f"{sheet} is not an earlier contact sheet: remove it or give another name")
     found = check_dataset(data, device, show_progress)
     try:
         sheet.parent.mkdir(parents=True, exist_ok=True)
-        contact_sheet(found).save(sheet, quality=90)
+        save_sheet(contact_sheet(found), sheet)
     except OSError as error:
         raise UsageError(f"Cannot write {sheet}: {error.strerror}") from None
     summary = found.summary | {"sheet": str(sheet)}

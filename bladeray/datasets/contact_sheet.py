@@ -4,10 +4,13 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, cycle, islice, zip_longest
+from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL.PngImagePlugin import PngInfo
 
 from bladeray.datasets.check import Check
+from bladeray.datasets.formats.parsing import start_of
 from bladeray.datasets.labels import LabelledPhoto
 
 _COLUMNS, _CELL_PX, _LINE_PX = 6, 300, 22
@@ -17,6 +20,7 @@ _SMALLEST_VISIBLE_PX = 12
 
 _Row = tuple[str, str, Sequence[LabelledPhoto]]
 """A title, its colour, and the photos under it."""
+_MARK = "A contact sheet of bladeray dataset check"
 
 
 def contact_sheet(check: Check) -> Image.Image:
@@ -76,3 +80,13 @@ def _cell(photo: LabelledPhoto, colours: dict[str, str]) -> Image.Image:
                 centre = ((box[:2] + box[2:]) / 2).tolist()
                 draw.circle(centre, _SMALLEST_VISIBLE_PX, outline=colour)
     return cell
+
+
+def save_sheet(sheet: Image.Image, path: Path) -> None:
+    """With a comment, by which a later check knows that it may replace the file."""
+    (text := PngInfo()).add_text("Comment", _MARK)
+    sheet.save(path, quality=90, comment=_MARK, pnginfo=text)
+
+
+def is_sheet(path: Path) -> bool:
+    return _MARK.encode() in start_of(path)

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from bladeray.cli.main import main
+from bladeray.datasets.contact_sheet import save_sheet
 from bladeray.datasets.formats.writing import write_dataset
 from bladeray.datasets.labelled import read_any
 from bladeray.datasets.leaks.fingerprints import silently
@@ -55,6 +56,14 @@ def test_check_counts_and_finds_leaks_on_both_sides(data, check, run, tmp_path):
     assert [leak["reason"] for leak in found["leaks"]] == ["copy", "identical"] * 2
     assert Image.open(found["sheet"]).height > 900
     assert "Leaked files: 4" in run("check", data, "--sheet", tmp_path / "sheet.jpg")
+
+
+@pytest.mark.parametrize("name", ["sheet.jpg", "sheet.png"])
+def test_a_sheet_replaces_only_an_earlier_sheet(run, tmp_path, name):
+    save(scene(0), sheet := tmp_path / name)
+    assert "not an earlier contact sheet" in run("check", tmp_path, "--sheet", sheet, status=2)
+    save_sheet(scene(0), sheet)
+    assert "does not exist" in run("check", tmp_path / "absent", "--sheet", sheet, status=1)
 
 
 def test_check_lists_every_fault_instead_of_stopping(data, check):
