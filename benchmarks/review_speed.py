@@ -1,6 +1,6 @@
 """How quickly a large survey is reviewed. Its records are made up, and no model runs.
 
-python -m benchmarks.review_speed [--findings N]
+python -m benchmarks.review_speed [--findings N] [--stored N]
 """
 
 import argparse
@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 import simplejpeg
@@ -26,7 +27,7 @@ from bladeray.records.settings import ModelSummary, SurveySettings, SurveySummar
 from bladeray.records.shards import FileResult, FileStatus, pack_body, write_shard
 from bladeray.report.evidence import collect
 from bladeray.report.rules import default_rules
-from bladeray.report.verdicts import Review
+from bladeray.report.verdicts import Action, Review, Verdict
 from bladeray.review.api import build_api
 from bladeray.review.refresher import Refresher
 from bladeray.review.session import ReviewSession
@@ -88,7 +89,18 @@ def timed(what: str, repeats: int = 1) -> Iterator[None]:
     print(f"{what}: {1000 * (time.process_time() - started_s) / repeats:,.0f} ms of processor time")
 
 
-def measure(dest: str) -> None:
+def store_verdicts(session: ReviewSession, count: int) -> None:
+    """One file each, on photos of their own, so that the survey's findings stay open."""
+    (verdict,) = session.judged(session.queue.items[:1], "rejected")
+    for number in range(count):
+        action = Action(verdicts=(Verdict(**dict(verdict) | {"digest": str(number)}),))
+        file = Path(session.store.location, f"review/20250101T{number:012}Z-00000000.json")
+        file.write_text(action.model_dump_json())
+    with timed(f"Reading {count:,} stored verdicts"):
+        session.log.sync()
+
+
+def measure(dest: str, stored: int) -> None:
     with timed("Opening"):
         session = ReviewSession(dest, "benchmark")
     print(f"{len(session.queue.items):,} findings")
@@ -97,10 +109,15 @@ def measure(dest: str) -> None:
     session.judge([session.queue.items[0].spot.id], "rejected")
     with timed("The report, after a verdict"):
         session.keep_up()
-    for item in session.queue.items[-VERDICTS + KEY_PRESSES + 1 :]:
+    for item in session.queue.items[-VERDICTS + 2 * KEY_PRESSES + 1 :]:
         session.judge([item.spot.id], "confirmed")
+    store_verdicts(session, stored)
     api = build_api(session, Refresher(session), "secret")
     page = TestClient(api, "http://localhost", headers={"Authorization": "Bearer secret"})
+    with page, timed("Saving a verdict", KEY_PRESSES):
+        for item in session.queue.items[1 : KEY_PRESSES + 1]:
+            said = {"spots": {item.spot.id: None}, "decision": "confirmed"}
+            page.post("/api/verdicts", json=said).raise_for_status()
     with page, timed("From a verdict to the next finding's pictures", KEY_PRESSES):
         for _ in range(KEY_PRESSES):
             page.get("/api/progress").raise_for_status()
@@ -116,9 +133,11 @@ def measure(dest: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--findings", type=int, default=100_000)
+    parser.add_argument("--stored", type=int, default=20_000, help="verdicts before the timed ones")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as dest:
-        made_up_survey(dest, parser.parse_args().findings)
-        measure(dest)
+        made_up_survey(dest, options.findings)
+        measure(dest, options.stored)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ export function showDetails(spot, count) {
   say("label", nameOf(spot));
   say("verdict", verdict ? `${words(state)} by ${verdict.reviewer}` : state === "dismissed" ? "Dismissed by the model" : "");
   $("verdict").className = `chip ${state}`;
-  const claim = isUnusual ? `${spot.model} sees something that it cannot name` : `${spot.model} says ${words(found_as).toLowerCase()}, ${percent(spot.confidence)} sure`;
+  const claim = isUnusual ? `${spot.model} sees something that it cannot name` : `${spot.model} says ${words(found_as).toLowerCase()}, confidence ${percent(spot.confidence)}`;
   say("origin", joined(is_drawn ? "Drawn in review" : claim, merged_with.length && `merged with ${counted(merged_with.length, "other")}`));
   say("where", joined(
     spot.turbine ?? "No turbine",

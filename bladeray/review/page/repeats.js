@@ -6,7 +6,7 @@ import { call } from "./server.js";
 import { query, tab } from "./tab.js";
 import { glance, verdictKeys } from "./verdicts.js";
 
-const TILE_ASPECT = 4 / 3;
+const TILE_ASPECT = 4 / 3, CAPTION_PX = 30;
 let grid = { number: 0, grids: 0, spots: [] };
 let pictures = [];
 const leftOut = new Set(); // By id. One that was left out of a verdict stays out of the next.
@@ -82,7 +82,8 @@ function showChosen() {
 function draw() {
   if ($("repeats").hidden) return;
   const { clientWidth, clientHeight, style, children } = $("grid");
-  const widths = grid.spots.map((_, at) => Math.min(clientWidth / (at + 1), (TILE_ASPECT * clientHeight) / Math.ceil(children.length / (at + 1))));
+  const width = (columns) => Math.min(clientWidth / columns, TILE_ASPECT * (clientHeight / Math.ceil(children.length / columns) - CAPTION_PX));
+  const widths = grid.spots.map((_, at) => width(at + 1));
   style.setProperty("--columns", widths.indexOf(Math.max(...widths)) + 1);
   pictures.forEach((each, at) => drawThumbnail(children[at], each, tab.view.marks));
 }

@@ -13,6 +13,7 @@ const room = () => [canvas.clientWidth, canvas.clientHeight];
 let scene = null;
 let scale = 1; // The page's pixels to each of the photo's.
 let centre = [0, 0];
+let pointer = null; // Where it is over the picture, which keys zoom towards.
 let overviewAt = null;
 
 const fitting = (box) => Math.min(...room().map((side, axis) => side / sized(box)[2 + axis]));
@@ -72,7 +73,7 @@ export function redraw() {
   say("caption", joined(scene.caption(), scene.remark));
 }
 
-function zoom(by, about = centre) {
+function zoom(by, about = pointer ? inPhoto(pointer) : centre) {
   const next = Math.max(Math.min(scale * by, MOST_SCALE), fitting(scene.frame_px));
   centre = centre.map((at, axis) => about[axis] + ((at - about[axis]) * scale) / next);
   scale = next;
@@ -110,6 +111,7 @@ canvas.addEventListener("pointerdown", (event) => {
 });
 
 canvas.addEventListener("pointermove", (event) => {
+  pointer = { offsetX: event.offsetX, offsetY: event.offsetY };
   if (!drag) return (canvas.style.cursor = scene.hover?.(inPhoto(event), scale) ?? "grab");
   drag.hasMoved ||= Math.hypot(event.offsetX - drag.from[0], event.offsetY - drag.from[1]) > CLICK_PX;
   if (!drag.hasMoved) return;
@@ -124,6 +126,7 @@ canvas.addEventListener("pointerup", (event) => {
   else if (ended && event.button === 0) scene.click?.(inPhoto(event), scale, event.shiftKey);
 });
 
+canvas.addEventListener("pointerleave", () => (pointer = null));
 canvas.addEventListener("contextmenu", (event) => event.preventDefault());
 canvas.addEventListener("wheel", (event) => {
   event.preventDefault(); // Or a pinch would zoom the page.
