@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import Field, fields
 from datetime import date, datetime
 from functools import cache
@@ -32,7 +32,7 @@ _ARROW_TYPES = {
     date: pa.date32(),
     datetime: pa.timestamp("us"),
 }
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 _AFTER_SEMICOLON = re.compile(r';(?=[ "]*[=+\-@\t\r\n])')
 
 

@@ -179,7 +179,7 @@ def test_two_years_by_the_cameras_clock_are_not_one_complete_flight(small_farm):
         (["T1/a.jpg", "T01/a.jpg"], {}, "kept apart: T01 and T1", 2),
         (["T1/a.jpg", "T1 (1).zip/a.jpg"], {}, "kept apart: T1 and T1 (1)", 2),
         (["Sued 1/a.jpg"], {"turbines": "turbine\nSüd 1"}, "kept apart: Sued 1 and Süd 1", 2),
-        (["T9/a.jpg"], {"turbines": "turbine\nT1"}, "turbines.csv: T9", 2),
+        (["T9/a.jpg"], {"turbines": "turbine\nT1"}, "not in the registry: T9", 2),
         (["a.jpg", "b.jpg"], {"manifest": "path,turbine\na.jpg,T1\nb.jpg,t1"}, "kept apart", 2),
         (["T1/A/a.jpg", "T1/B/a.jpg", "T1/C/a.jpg", "T1/B1/a.jpg"], {}, "T1 (1, A, B, C)", 1),
         ({"T1/a.jpg": NORDVIK, "T1/b.jpg": SOLBERG}, {}, "may be of several turbines: T1", 1),
@@ -189,6 +189,13 @@ def test_two_years_by_the_cameras_clock_are_not_one_complete_flight(small_farm):
 def test_no_name_is_merged_or_split_in_silence(small_farm, paths, options, warning, count):
     assert warning in deliver(small_farm, paths, **options)
     assert len(turbines(small_farm)) == count
+
+
+def test_the_index_has_a_map_of_each_site(small_farm):
+    deliver(small_farm, {"a.jpg": NORDVIK, "b.jpg": SOLBERG}, turbines=BY_SITE)
+    index = (small_farm.out / "index.html").read_text("utf-8")
+    assert sorted(re.findall(r"Map of (\w+)</h2>", index)) == ["Nordvik", "Solberg"]
+    assert "3 turbines at 2 sites" in index
 
 
 def test_a_turbine_photographed_at_another_is_flagged(small_farm):

@@ -1,5 +1,6 @@
 """The farm from above, north up and to scale. It needs no map tiles, and so no internet."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -31,10 +32,16 @@ class FarmMap:
     height: int = _HEIGHT
 
 
-def farm_map(ranked: Sequence[TurbineSummary]) -> FarmMap | None:
-    located = [(each, each.position) for each in ranked if each.position]
-    if not located:
-        return None
+def farm_maps(ranked: Sequence[TurbineSummary]) -> dict[str | None, FarmMap]:
+    """One for each site, the worst first. On a map of several, each would be a dot."""
+    sites = defaultdict(list)
+    for each in ranked:
+        if each.position:
+            sites[each.site if each.key != each.turbine else None].append((each, each.position))
+    return {site: _map_of(located) for site, located in sites.items()}
+
+
+def _map_of(located: Sequence[tuple[TurbineSummary, tuple[float, float]]]) -> FarmMap:
     points_m = np.array([offset_m(*at, located[0][1]) for _, at in located]) * (1, -1)
     room = np.array([_WIDTH, _HEIGHT]) - 2 * _MARGIN
     scale = float((room / np.ptp(points_m, axis=0).clip(min=200)).min())

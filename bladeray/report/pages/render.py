@@ -17,7 +17,7 @@ from bladeray.report.heat import heat_png
 from bladeray.report.outlines import standing_off
 from bladeray.report.pages import wording
 from bladeray.report.pages.diagram import diagram
-from bladeray.report.pages.farm_map import farm_map
+from bladeray.report.pages.farm_map import farm_maps
 from bladeray.report.record import KEPT_RESULT
 from bladeray.report.rows import DefectRow, PhotoRow
 from bladeray.report.rules import URGENT_SEVERITY
@@ -70,7 +70,8 @@ def farm_page(
         turbines=[each for each in ranked if each.turbine is not None],
         by_severity=[sum(each.by_severity[at] for each in ranked) for at in range(5)],
         urgent=_most_urgent(ranked),
-        map=farm_map(ranked),
+        maps=farm_maps(ranked),
+        sites=sorted({each.site for each in ranked if each.site}),
         times=times,
         context=context,
     )

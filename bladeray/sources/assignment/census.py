@@ -69,14 +69,13 @@ class Census:
         return at if is_right else replace(at, among_sites=self._among_sites)
 
     def warnings(self, blades_per_rotor: int) -> Iterator[str]:
-        origin = self._registry.origin
         lists = {
             "Photos were taken somewhere other than their turbine": self._taken_elsewhere(),
             "One name has photos from far apart, which may be of several turbines": self._spread(),
             "Two names have photos from one place, which may be of one turbine": self._together(),
             "These spellings are taken for one name": self._respelt(),
             "These names are nearly the same, and are kept apart": self._near_misses(),
-            f"These turbines are not in {origin}": self._unregistered(),
+            "These turbines are not in the registry": self._unregistered(),
             f"These turbines have over {blades_per_rotor} blades by name": (
                 f"{self._key(name)} ({', '.join(sorted(tally.blades)[:8])})"
                 for name, tally in self._tallies.items()
@@ -87,11 +86,11 @@ class Census:
             if found := sorted({*examples}):
                 yield f"{doubt}: {some_of(found)}"
         if self._at_no_turbine:
-            yield f"{self._at_no_turbine:,} of the photos were taken at no turbine of {origin}"
+            yield f"{self._at_no_turbine:,} of the photos were taken at no turbine of the registry"
         if self._registry.turbines and (left_out := self._left_out()):
             sites = sorted({each.site for each in left_out if each.site})
             yield (
-                f"The report leaves out {len(left_out):,} of the turbines in {origin}, "
+                f"The report leaves out {len(left_out):,} of the turbines in the registry, "
                 f"whose sites have no photos{': ' + some_of(sites) if sites else ''}"
             )
 
