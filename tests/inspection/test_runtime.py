@@ -13,6 +13,7 @@ from bladeray.inspection.runtime.square_network import compile_saved
 from bladeray.models.bladeyolo.cross_mamba import CrossSS2D
 from bladeray.models.bladeyolo.style import style_image
 from bladeray.models.embedder import FromPixels
+from bladeray.models.folder import SavedModel
 from bladeray.models.inference_head import InferenceHead
 from bladeray.models.loading import load_detector
 from bladeray.models.stock import StockYolo
@@ -118,11 +119,24 @@ def test_devices(monkeypatch):
     [("bladeyolo", PAPER_SIZE), ("yolo", {"variant": "yolov8n"}), ("yolo", {"variant": "yolo12n"})],
 )
 def test_a_detector_runs_as_it_was_trained(kind, architecture):
+    torch.manual_seed(0)
     saved = untrained(kind, architecture, input_px=64)
     squares = np.random.default_rng(0).integers(0, 256, (3, 64, 64, 3), np.uint8)
-    wanted = FromPixels(load_detector(saved))(torch.from_numpy(squares)).detach()
+    # With its first statistics a network's signal dies out, and any graph gives the head's biases.
+    network = load_detector(saved)
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.train().momentum = 1
+    with torch.no_grad():
+        FromPixels(network)(torch.from_numpy(squares))
+        wanted = FromPixels(network.eval())(torch.from_numpy(squares))
+    assert (wanted[0] - wanted[1]).abs().max() > 1
+
+    saved = SavedModel.from_tensors(saved.card, network.own_tensors())
     (found,) = compile_saved(saved, "cpu", 2, 0.0)(squares)
-    np.testing.assert_allclose(found, wanted, atol=1e-3)
+
+    np.testing.assert_allclose(found[:, :4], wanted[:, :4], atol=0.1)
+    np.testing.assert_allclose(found[:, 4:], wanted[:, 4:], rtol=0.01)
 
 
 class WithCustomOps(nn.Module):

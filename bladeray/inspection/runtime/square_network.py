@@ -17,13 +17,9 @@ def compile_saved(
     lowest_score = lowest_score if device == "cpu" else None
 
     def build() -> "nn.Module":
-        from bladeray.models.c2f_rewrite import rewrite_c2f_blocks
         from bladeray.models.embedder import FromPixels
 
-        network = inference_network(saved, lowest_score)
-        if device == "cpu":
-            rewrite_c2f_blocks(network)
-        return FromPixels(network)
+        return FromPixels(inference_network(saved, lowest_score))
 
     key = f"{saved.network_key} {saved.embedding_space} {lowest_score}"
     return compile_network(build, saved.card.view.input_px, device, threads, key)
