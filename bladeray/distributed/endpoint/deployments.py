@@ -20,7 +20,7 @@ from bladeray.inspection.inspector import Inspector
 from bladeray.inspection.loading import load_model
 from bladeray.models.card import ModelCard
 from bladeray.models.folder import DEFAULT_MODEL, SavedModel, read_model
-from bladeray.report.rules import Rules, default_rules, parse_rules
+from bladeray.report.rules import LARGEST_FILE_MB, Rules, default_rules, parse_rules
 from bladeray.serving.answer import Answer, ReplyFormat
 from bladeray.serving.api import ModelUnavailableError
 from bladeray.storage.location import read_file
@@ -49,7 +49,9 @@ class EndpointSettings(BaseModel, frozen=True, extra="forbid"):
     """A file of severity rules, in place of the default ones."""
 
     def read_rules(self) -> Rules:
-        return parse_rules(read_file(self.rules), self.rules) if self.rules else default_rules()
+        if self.rules is None:
+            return default_rules()
+        return parse_rules(read_file(self.rules, LARGEST_FILE_MB), self.rules)
 
     def read_models(self) -> list[SavedModel]:
         models = [read_model(each) for each in self.models]

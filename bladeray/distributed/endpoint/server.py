@@ -1,7 +1,7 @@
 """`bladeray serve`: the models run in Ray Serve, and the HTTP front runs in this process.
 
-Serve's own proxy takes in a whole body before any limit can apply, and then copies it twice. A
-front of our own refuses a request at its headers, and listens where the command was typed.
+Serve's proxy would nearly double the processor time of passing a photo on, and a shared cluster's
+has its own address. A front of our own listens where the command was typed.
 """
 
 import logging
@@ -113,6 +113,8 @@ def _deployed(
             raise BladerayError(f"A model did not start: {_cause(prefix) or error}") from error
         yield {target.name: handle for target, handle in zip(targets, handles, strict=True)}
     finally:
+        # Serve's metrics thread outlives the connection, and would print a traceback about that.
+        logging.getLogger("ray.serve").setLevel(logging.CRITICAL)
         if not cluster.private:  # A private cluster is about to stop as a whole.
             for target in targets:
                 serve.delete(target.name)
