@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # A command to run tests and the demo under, such as a network sandbox.
 RUN ?=
+# How many tests run side by side.
+JOBS ?= 2
 
 .PHONY: install demo test test-cluster lint
 
@@ -17,7 +19,7 @@ demo: install
 	$(RUN) $(BIN)/bladeray demo
 
 test: install
-	$(RUN) $(BIN)/pytest -m 'not cluster'
+	$(RUN) $(BIN)/pytest -m 'not cluster' -n $(JOBS) --dist loadgroup --no-loadscope-reorder
 
 test-cluster: install
 	$(RUN) $(BIN)/pytest -m cluster

@@ -6,6 +6,11 @@ from hypothesis import settings
 
 import bladeray  # noqa: F401  # switches the libraries' telemetry off before any is imported
 
+# Tests run side by side on tiny tensors, where threads that spin for each other only cost time.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Ray lowers its workers' priority, and beside other tests they would then hardly run.
+os.environ.setdefault("RAY_worker_niceness", "0")
+
 pytest_plugins = [
     "tests.fixtures.browser",
     "tests.fixtures.labelled",

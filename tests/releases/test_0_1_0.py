@@ -8,11 +8,13 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
+import torch
 
 import bladeray
 from bladeray.cli.main import main
 from bladeray.datasets.labelled import read_dataset
 from bladeray.experiments.sweep.results import read_results
+from bladeray.experiments.sweep.run import do_run
 from bladeray.models.folder import read_model
 from bladeray.records.reviewed import reviewed_spots
 from bladeray.review.session import ReviewSession
@@ -171,7 +173,12 @@ def test_an_export_is_recognised_and_replaced(stored):
     assert (out / "notes.txt").read_text() == "mine"
 
 
-def test_a_half_finished_sweep_does_only_the_rest(stored, shared_ray, capsys):
+def test_a_half_finished_sweep_does_only_the_rest(stored, monkeypatch, capsys):
+    def run_here(runs, *_, **__):
+        for each in runs:
+            do_run(each, torch.device("cpu"))
+
+    monkeypatch.setattr("bladeray.distributed.sweep._run_all", run_here)
     out = stored / "sweep"
     (first,) = read_results(open_store(out))
     run(
