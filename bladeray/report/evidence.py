@@ -16,6 +16,8 @@ from bladeray.report.matching.landmarks import Landmarks
 FORMAT_VERSION = 2
 
 _CROP_PX, _OVERVIEW_PX, _NO_BLADE_OVERVIEW_PX = 400, 480, 240
+_THUMBNAIL_PX = 96
+"""A smaller photo has no marks worth seeking."""
 _PATCH_BOXES = 2.5
 _LEAST_CONTEXT_SHARE = 1 / 16
 
@@ -47,7 +49,8 @@ def collect(photo: Photo, inspection: Inspection) -> bytes:
     if inspection.status == "inspected":
         blades = inspection.blades_px or ((0, 0, photo.width_px, photo.height_px),)
         quality = assess(photo, max(blades, key=lambda box: (box[2] - box[0]) * (box[3] - box[1])))
-        landmarks = Landmarks.of(pixels, inspection).packed
+        is_thumbnail = max(photo.width_px, photo.height_px) < _THUMBNAIL_PX
+        landmarks = b"" if is_thumbnail else Landmarks.of(pixels, inspection).packed
     # A sound blade has its picture too, which shows next year what a defect's place was like.
     overview = _jpeg(pixels, _OVERVIEW_PX if quality else _NO_BLADE_OVERVIEW_PX)
     scale = pixels.shape[1] / photo.width_px
