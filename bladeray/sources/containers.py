@@ -15,6 +15,7 @@ import inflate64
 from bladeray.errors import UnreadablePhotoError
 from bladeray.sources.file import SourceFile, ZipEntry
 from bladeray.sources.kinds import refusal_of, suffix_of
+from bladeray.sources.tar_headers import header_blocks
 from bladeray.sources.zip_names import names_of
 from bladeray.storage.store import Store
 
@@ -42,12 +43,11 @@ def members_of(
     Raises UsageError where a zip's names need a `zip_encoding`, or another one.
     """
     kind = suffix_of(container.key)
-    content: Any = io.BufferedReader(_RangeReader(store, container), buffer_size=4096)
     members: list[SourceFile] = []
     listed = (
-        _zip_members(content, container, zip_encoding)
+        _zip_members(store, container, zip_encoding)
         if kind == "zip"
-        else _tar_members(content, container)
+        else _tar_members(store, container)
     )
     try:
         # One by one, so that the members before a break in a tar are kept.
@@ -74,10 +74,8 @@ def read_member(store: Store, file: SourceFile, start: int, length: int) -> byte
     return content
 
 
-def _zip_members(
-    content: io.BufferedReader, container: SourceFile, encoding: str | None
-) -> Iterator[SourceFile]:
-    with zipfile.ZipFile(content) as archive:
+def _zip_members(store: Store, container: SourceFile, encoding: str | None) -> Iterator[SourceFile]:
+    with zipfile.ZipFile(_opened(store, container, {})) as archive:
         _unwrap_offsets(archive.infolist(), archive.start_dir)
         entries = sorted(archive.infolist(), key=lambda entry: entry.header_offset)
     # Each member ends where the next begins, which also defeats bombs made of overlapping ones.
@@ -166,7 +164,8 @@ def _inflate64(packed: memoryview, size_bytes: int) -> bytes:
     return content.getvalue()
 
 
-def _tar_members(content: io.BufferedReader, container: SourceFile) -> Iterator[SourceFile]:
+def _tar_members(store: Store, container: SourceFile) -> Iterator[SourceFile]:
+    content = _opened(store, container, header_blocks(store, container))
     if content.peek(2).startswith(b"\x1f\x8b"):
         yield container.unreadable("a compressed tar cannot be read in place: unpack it")
         return
@@ -190,9 +189,15 @@ def _member_path(container: SourceFile, name: str) -> str:
     return "/".join([container.path, *(part for part in name.split("/") if part not in ("", "."))])
 
 
+def _opened(store: Store, file: SourceFile, blocks: dict[int, bytes]) -> io.BufferedReader:
+    reader: Any = _RangeReader(store, file, blocks)
+    return io.BufferedReader(reader, buffer_size=4096)
+
+
 class _RangeReader(io.RawIOBase):
-    def __init__(self, store: Store, file: SourceFile) -> None:
-        self._store, self._file, self._position = store, file, 0
+    def __init__(self, store: Store, file: SourceFile, blocks: dict[int, bytes]) -> None:
+        """`blocks` are those of a tar that have been fetched already, by their offset."""
+        self._store, self._file, self._blocks, self._position = store, file, blocks, 0
 
     def readable(self) -> bool:
         return True
@@ -219,6 +224,8 @@ class _RangeReader(io.RawIOBase):
         length = max(min(wanted_bytes, self._file.size_bytes - self._position), 0)
         if length > MAX_INDEX_BYTES:
             raise ValueError(f"its directory is above the limit of {MAX_INDEX_BYTES // 2**20} MB")
-        content = self._store.read(self._file.key, self._position, length)
+        inside = self._position % tarfile.BLOCKSIZE
+        fetched = self._blocks.get(self._position - inside, b"")[inside : inside + length]
+        content = fetched or self._store.read(self._file.key, self._position, length)
         self._position += len(content)
         return content
