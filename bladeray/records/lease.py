@@ -1,7 +1,8 @@
 """One job at a time in a DEST, in a folder or a bucket alike.
 
-The holder is whoever created the highest-numbered file, and it rewrites that file as a heartbeat.
-Taking over is creating the next number, which only one job can do. No clocks are compared.
+The holder is whoever created the highest-numbered file. Another job pings it with an empty file,
+and a holder that is alive answers by rewriting its file. A steady heartbeat would fill a versioned
+bucket. Taking over is creating the next number, which only one job can do. No clocks are compared.
 """
 
 import json
@@ -19,13 +20,14 @@ from bladeray.errors import BladerayError
 from bladeray.storage.store import Store, StoreError
 
 RECORDS_FOLDER = "_records"
-HEARTBEAT_S = 2.0
+POLL_S = 2.0
 SILENCE_S = 20.0
-"""A holder whose heartbeat is not seen for this long is taken to be dead."""
+"""A holder that leaves a ping unanswered for this long is taken to be dead."""
 PARTING_S = 5.0
 """What a failing job spends on a last write. The store may be the very thing that has failed."""
 
 _FOLDER = f"{RECORDS_FOLDER}/lease"
+_PING = f"{_FOLDER}/ping-"
 
 
 class Lease:
@@ -34,7 +36,7 @@ class Lease:
         self._holder = {"host": _host(), "pid": os.getpid(), "job": uuid.uuid4().hex}
         self._number = 0
         self._stop = threading.Event()
-        self._heartbeat = threading.Thread(target=self._beat, daemon=True)
+        self._responder = threading.Thread(target=self._respond, daemon=True)
 
     def __enter__(self) -> "Lease":
         while True:
@@ -47,12 +49,12 @@ class Lease:
         self.verify()
         for number in earlier:
             self._store.delete(_key(number))
-        self._heartbeat.start()
+        self._responder.start()
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._stop.set()
-        self._heartbeat.join(PARTING_S if error else None)
+        self._responder.join(PARTING_S if error else None)
 
     def verify(self) -> None:
         """Call before writing: a job that was cut off or paused may have been replaced."""
@@ -65,16 +67,22 @@ class Lease:
 
     def _wait_until_free(self, number: int) -> None:
         first_seen = holder = self._read(number)
-        deadline = time.monotonic() + SILENCE_S
-        while not holder.get("released") and not _has_died(holder) and time.monotonic() < deadline:
-            if holder != first_seen:
-                raise BladerayError(
-                    f"Another job is writing to {self._store.location} (process "
-                    f"{holder.get('pid')} on {holder.get('host', '').partition(' ')[0]}): "
-                    "wait for it, or stop it"
-                )
-            time.sleep(HEARTBEAT_S / 4)
-            holder = self._read(number)
+        if _is_gone(holder):
+            return
+        ping, deadline = _PING + uuid.uuid4().hex, time.monotonic() + SILENCE_S
+        self._store.write(ping, b"")
+        try:
+            while not _is_gone(holder) and time.monotonic() < deadline:
+                if holder != first_seen:
+                    raise BladerayError(
+                        f"Another job is writing to {self._store.location} (process "
+                        f"{holder.get('pid')} on {holder.get('host', '').partition(' ')[0]}): "
+                        "wait for it, or stop it"
+                    )
+                time.sleep(POLL_S / 4)
+                holder = self._read(number)
+        finally:
+            self._store.delete(ping)
 
     def _read(self, number: int) -> dict[str, Any]:
         try:
@@ -84,10 +92,13 @@ class Lease:
         except ValueError:  # Created, and not filled yet.
             return {}
 
-    def _beat(self) -> None:
-        while not self._stop.wait(HEARTBEAT_S):
+    def _respond(self) -> None:
+        while not self._stop.wait(POLL_S):
             with suppress(StoreError):
-                self._store.write(_key(self._number), self._content())
+                for file in [*self._store.list(_FOLDER)]:
+                    if file.key.startswith(_PING):
+                        self._store.write(_key(self._number), self._content())
+                        self._store.delete(file.key)
         try:
             self._store.write(_key(self._number), self._content(released=True))
         except StoreError:
@@ -110,7 +121,9 @@ def _host() -> str:
         return socket.gethostname()
 
 
-def _has_died(holder: dict[str, Any]) -> bool:
+def _is_gone(holder: dict[str, Any]) -> bool:
+    if holder.get("released"):
+        return True
     if holder.get("host") != _host():
         return False
     try:

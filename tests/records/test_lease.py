@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -12,7 +13,7 @@ from bladeray.storage.location import open_store
 
 @pytest.fixture(params=["folder", "s3"])
 def store(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(lease, "HEARTBEAT_S", 0.05)
+    monkeypatch.setattr(lease, "POLL_S", 0.05)
     monkeypatch.setattr(lease, "SILENCE_S", 3600)
     return open_store(
         tmp_path if request.param == "folder" else request.getfixturevalue("s3_bucket")
@@ -37,8 +38,17 @@ def test_a_dead_job_on_this_machine_is_not_waited_for(store):
 
 def test_a_silent_job_is_replaced_and_finds_out_before_it_writes(store, monkeypatch):
     monkeypatch.setattr(lease, "SILENCE_S", 0.1)
-    monkeypatch.setattr(Lease, "_beat", lambda _: None)
+    monkeypatch.setattr(Lease, "_respond", lambda _: None)
     with Lease(store) as paused, Lease(store) as successor:
         successor.verify()
         with pytest.raises(BladerayError, match="taken over"):
             paused.verify()
+
+
+def test_a_holder_writes_nothing_while_nobody_asks(store, monkeypatch):
+    polls, listing = threading.Semaphore(0), store.list
+    with Lease(store):
+        before = store.read(lease._key(1))
+        monkeypatch.setattr(store, "list", lambda folder: polls.release() or listing(folder))
+        assert all(polls.acquire(timeout=60) for _ in range(3))
+        assert store.read(lease._key(1)) == before
