@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -19,7 +20,9 @@ from typing import Any
 from unittest.mock import patch
 
 import boto3
+from werkzeug.serving import make_ssl_devcert
 
+CERTIFICATE = "certs/public.crt"
 _USER, _PASSWORD = "bladeray", "bladeray-secret"
 _SLOW_DOWN = b"<Error><Code>SlowDown</Code><Message>Reduce your request rate</Message></Error>"
 
@@ -36,9 +39,13 @@ def client_environment(endpoint: str) -> dict[str, str]:
     }
 
 
-def make_bucket(endpoint: str, name: str) -> str:
+def admin_client(endpoint: str) -> Any:
     session = boto3.Session(_USER, _PASSWORD, region_name="us-east-1")
-    session.client("s3", endpoint_url=endpoint).create_bucket(Bucket=name)
+    return session.client("s3", endpoint_url=endpoint)
+
+
+def make_bucket(endpoint: str, name: str) -> str:
+    admin_client(endpoint).create_bucket(Bucket=name)
     return f"s3://{name}"
 
 
@@ -48,15 +55,24 @@ def free_port() -> int:
 
 
 @contextmanager
-def s3_server(folder: Path) -> Iterator[str]:
-    """Run MinIO where it is on PATH, else moto's server, and yield its endpoint."""
-    port = free_port()
+def s3_server(folder: Path, https: bool = False) -> Iterator[str]:
+    """Run MinIO where it is on PATH, else moto's server, and yield its endpoint.
+
+    With `https`, clients must trust `folder / CERTIFICATE`, which signs itself.
+    """
+    port, certificate, key = free_port(), folder / CERTIFICATE, folder / "certs/private.key"
+    if https:
+        certificate.parent.mkdir()
+        made = make_ssl_devcert(str(folder / "localhost"), host="localhost")
+        for file, place in zip(made, (certificate, key), strict=True):
+            Path(file).rename(place)
     if shutil.which("minio"):
         command = ["minio", "server", str(folder / "data"), "--address", f"127.0.0.1:{port}"]
-        command += ["--certs-dir", str(folder / "certs")]
+        command += ["--certs-dir", str(certificate.parent)]
         health = "/minio/health/cluster"
     else:
         command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+        command += ["--ssl-cert", str(certificate), "--ssl-key", str(key)] * https
         health = "/"
     settings = {
         "MINIO_ROOT_USER": _USER,
@@ -68,18 +84,21 @@ def s3_server(folder: Path) -> Iterator[str]:
     with log.open("wb") as output:
         server = subprocess.Popen(command, env=os.environ | settings, stdout=output, stderr=output)
     try:
-        while not _is_healthy(port, health):
+        while not _is_healthy(port, health, certificate if https else None):
             if server.poll() is not None:
                 raise RuntimeError(f"The S3 server stopped: {log.read_text()}")
             time.sleep(0.05)
-        yield f"http://127.0.0.1:{port}"
+        yield f"https://localhost:{port}" if https else f"http://127.0.0.1:{port}"
     finally:
         server.kill()
         server.wait()
 
 
-def _is_healthy(port: int, path: str) -> bool:
+def _is_healthy(port: int, path: str, certificate: Path | None) -> bool:
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=5)
+    if certificate:
+        trust = ssl.create_default_context(cafile=certificate)
+        connection = http.client.HTTPSConnection("localhost", port, timeout=5, context=trust)
     try:
         connection.request("GET", path)
         return connection.getresponse().status == 200

@@ -1,11 +1,16 @@
 """A prefix in S3, or in any store that speaks its protocol, through the usual AWS settings."""
 
+import base64
 import errno
+import hashlib
+import logging
+import mimetypes
 import os
+import posixpath
+import threading
+import time
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any, TypeVar
-from urllib.parse import urlparse
 
 import tenacity
 
@@ -13,11 +18,9 @@ from bladeray.errors import BladerayError
 from bladeray.storage.store import Store, StoredFile, StoreError
 
 try:
-    import boto3
-    import botocore.session
     from botocore import exceptions as boto_errors
-    from botocore.config import Config
-    from botocore.credentials import RefreshableCredentials
+
+    from bladeray.storage.s3_connection import PAYER_VARIABLE, Connection, is_anonymous
 except ImportError:
     raise BladerayError("s3:// addresses need boto3: pip install boto3") from None
 
@@ -25,7 +28,8 @@ PATIENCE_VARIABLE = "BLADERAY_STORE_PATIENCE_S"
 _DEFAULT_PATIENCE_S = 120.0
 _FIRST_CONTACT_PATIENCE_S = 8.0
 """An endpoint that has never answered is more likely mistyped than busy."""
-_CONNECTIONS = 64
+_RACE_S = 2.0
+"""For a rival's write to land, in a store that cannot refuse it."""
 _KEYS_PER_PAGE = 1000
 
 _NETWORK_ERRORS = (
@@ -34,11 +38,21 @@ _NETWORK_ERRORS = (
     boto_errors.IncompleteReadError,
     boto_errors.FlexibleChecksumError,
 )
-_PASSING_CODES = {"RequestTimeout", "ConditionalRequestConflict", "SlowDown", "IncompleteBody"}
+_PASSING_CODES = {
+    "RequestTimeout",
+    "ConditionalRequestConflict",
+    "SlowDown",
+    "IncompleteBody",
+    "BadDigest",
+}
 _PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
-_CREDENTIAL_CODES = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"}
+_CREDENTIAL_CODES = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken"}
+_MEDIA_TYPES = mimetypes.MimeTypes().types_map[True] | {".webp": "image/webp"}
+"""Python's own table, which is the same on every machine."""
 
 T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
 
 
 class S3Store(Store):
@@ -49,7 +63,10 @@ class S3Store(Store):
         self._prefix = f"{prefix}/" if prefix else ""
         self._patience_s = float(os.environ.get(PATIENCE_VARIABLE, _DEFAULT_PATIENCE_S))
         self._has_answered = False
-        self._connection: dict[str, Any] = {}
+        self._refuses_overwrites: bool | None = None
+        self._connection: Connection | None = None
+        self._connecting = threading.Lock()
+        self._connected: Any = None
 
     def list(self, folder: str = "") -> Iterator[StoredFile]:
         prefix = self._prefix + (f"{folder.rstrip('/')}/" if folder else "")
@@ -75,7 +92,7 @@ class S3Store(Store):
         if start or length:
             request["Range"] = f"bytes={start}-{start + length - 1 if length else ''}"
         try:
-            return self._patiently(lambda: self._client.get_object(**request)["Body"].read())
+            return self._patiently(lambda: self._send("get_object", request)["Body"].read())
         except boto_errors.ClientError as error:
             match _code(error):
                 case "InvalidRange":
@@ -83,45 +100,72 @@ class S3Store(Store):
                 case "NoSuchKey":
                     raise FileNotFoundError(errno.ENOENT, "No such object", key) from None
                 case "AccessDenied":
-                    raise PermissionError(errno.EACCES, "Access denied", key) from None
+                    cause = f"Access denied{self._advice(error)}"
+                    raise PermissionError(errno.EACCES, cause, key) from None
                 case "InvalidObjectState":
                     raise PermissionError(errno.EACCES, "Archived: restore it first", key) from None
             raise self._refusal("read", error) from error
 
     def write(self, key: str, content: bytes) -> None:
-        self._call("write to", "put_object", **self._address(key), Body=content)
+        self._call("write to", "put_object", **self._upload(key, content))
 
     def create(self, key: str, content: bytes) -> bool:
-        request = self._address(key) | {"Body": content, "IfNoneMatch": "*"}
-        try:
-            self._patiently(lambda: self._client.put_object(**request))
-        except boto_errors.ClientError as error:
-            if _code(error) != "PreconditionFailed":
-                raise self._refusal("write to", error) from error
-            # An earlier try of ours may have landed, with its reply lost.
-            return self.read(key) == content
-        return True
+        """Some stores ignore If-None-Match. There the last of several racing writers wins."""
+        if not self._refuses_overwrites and self.find(key):
+            return False
+        if self._put_if_absent(key, content):
+            if self._refuses_overwrites is None:
+                self._refuses_overwrites = not self._put_if_absent(key, content)
+                if not self._refuses_overwrites:
+                    _log.warning(
+                        "The store of %s ignores If-None-Match, so two jobs that start there at "
+                        "the same moment may not notice each other",
+                        self.location,
+                    )
+            if self._refuses_overwrites:
+                return True
+            time.sleep(_RACE_S)
+        # Even after a refusal: an earlier try of ours may have landed, with its reply lost.
+        return self.read(key) == content
 
     def delete(self, key: str) -> None:
         self._call("delete from", "delete_object", **self._address(key))
 
     def __getstate__(self) -> dict[str, Any]:
-        # The endpoint and any fixed keys travel with the store: a worker's own settings may
-        # point elsewhere. Credentials that expire (roles, SSO) are each machine's own affair.
-        return {name: value for name, value in vars(self).items() if name != "_client"}
+        return vars(self) | {"_connecting": None, "_connected": None}
 
-    @cached_property
-    def _client(self) -> Any:
-        timeout_s = min(max(self._patience_s / 6, 10), 30)
-        config = Config(
-            connect_timeout=5,
-            read_timeout=timeout_s,
-            max_pool_connections=_CONNECTIONS,
-            retries={"total_max_attempts": 1},  # Its retries do not cover a body that breaks off.
-        )
-        core = botocore.session.get_session()
-        self._connection = self._connection or _portable_settings(core)
-        return boto3.Session(botocore_session=core).client("s3", config=config, **self._connection)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _connecting=threading.Lock())
+
+    def _send(self, operation: str, request: dict[str, Any]) -> Any:
+        with self._connecting:  # Or every fetching thread would ask for the machine's role.
+            self._connection = self._connection or Connection.from_settings()
+            timeout_s = min(max(self._patience_s / 6, 10), 30)
+            self._connected = self._connected or self._connection.client(timeout_s)
+        payer = {"RequestPayer": "requester"} if self._connection.requester_pays else {}
+        return getattr(self._connected, operation)(**request, **payer)
+
+    def _put_if_absent(self, key: str, content: bytes) -> bool:
+        request = self._upload(key, content) | {"IfNoneMatch": "*"}
+        try:
+            self._patiently(lambda: self._send("put_object", request))
+        except boto_errors.ClientError as error:
+            if _code(error) == "PreconditionFailed":
+                return False
+            if _code(error) != "NotImplemented":
+                raise self._refusal("write to", error) from error
+            self.write(key, content)
+        return True
+
+    def _upload(self, key: str, content: bytes) -> dict[str, Any]:
+        media_type = _MEDIA_TYPES.get(posixpath.splitext(key)[1], "application/octet-stream")
+        digest = hashlib.md5(content, usedforsecurity=False).digest()
+        return self._address(key) | {
+            "Body": content,
+            "ContentType": media_type + "; charset=utf-8" * media_type.startswith("text/"),
+            # The one checksum that every store knows. A bucket with Object Lock demands one.
+            "ContentMD5": base64.b64encode(digest).decode(),
+        }
 
     def _address(self, key: str) -> dict[str, Any]:
         return {"Bucket": self._bucket, "Key": self._prefix + key}
@@ -134,7 +178,7 @@ class S3Store(Store):
 
     def _call(self, verb: str, operation: str, **request: Any) -> Any:
         try:
-            return self._patiently(lambda: getattr(self._client, operation)(**request))
+            return self._patiently(lambda: self._send(operation, request))
         except boto_errors.ClientError as error:
             raise self._refusal(verb, error) from error
 
@@ -148,12 +192,12 @@ class S3Store(Store):
         )
         try:
             reply = retrying(request)
-        except boto_errors.NoCredentialsError:
-            raise StoreError(
-                f"No credentials for {self.location}: set AWS_ACCESS_KEY_ID and "
-                "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
-            ) from None
         except (boto_errors.BotoCoreError, boto_errors.ClientError, ValueError) as error:
+            if _is_untrusted(error):
+                raise StoreError(
+                    f"The certificate of the store of {self.location} is not trusted: set "
+                    f"AWS_CA_BUNDLE, on every node, to the file of its issuer. {error}"
+                ) from error
             if _may_pass(error):
                 raise StoreError(f"The store of {self.location} stays down: {error}") from error
             if isinstance(error, boto_errors.ClientError):
@@ -173,25 +217,19 @@ class S3Store(Store):
         cause = f"{error.response['Error'].get('Message', '').rstrip('.')} ({_code(error)})"
         if _code(error) in _CREDENTIAL_CODES:
             cause = f"the credentials were rejected. {cause}"
-        return StoreError(f"Cannot {verb} {self.location}: {cause}")
+        return StoreError(f"Cannot {verb} {self.location}: {cause}{self._advice(error)}")
 
-
-def _portable_settings(session: Any) -> dict[str, Any]:
-    resolved = session.create_client("s3", config=Config(signature_version=botocore.UNSIGNED)).meta
-    settings = {"region_name": resolved.region_name}
-    host = urlparse(resolved.endpoint_url).hostname or ""
-    # At its usual address, boto must stay free to follow a bucket to its region.
-    if host not in ("s3.amazonaws.com", f"s3.{resolved.region_name}.amazonaws.com"):
-        settings["endpoint_url"] = resolved.endpoint_url
-    # An instance role is no use outside AWS, so the metadata address is not asked for one.
-    if not host.endswith((".amazonaws.com", ".amazonaws.com.cn", ".api.aws")):
-        session.get_component("credential_provider").remove("iam-role")
-    credentials = session.get_credentials()
-    if credentials and not isinstance(credentials, RefreshableCredentials):
-        settings["aws_access_key_id"] = credentials.access_key
-        settings["aws_secret_access_key"] = credentials.secret_key
-        settings["aws_session_token"] = credentials.token
-    return settings
+    def _advice(self, error: boto_errors.ClientError) -> str:
+        if _code(error) == "ExpiredToken":
+            return ". Renew the session, and run the same command again to continue"
+        if _code(error) != "AccessDenied":
+            return ""
+        if is_anonymous(self._connected):
+            return (
+                ". No credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
+                "or AWS_PROFILE"
+            )
+        return f". Check the policy; a requester-pays bucket needs {PAYER_VARIABLE}=requester"
 
 
 def _code(error: boto_errors.ClientError) -> str:
@@ -206,8 +244,12 @@ def _lost_its_cause(state: tenacity.RetryCallState) -> bool:
     return is_bare and state.attempt_number < 5
 
 
+def _is_untrusted(error: BaseException) -> bool:
+    return isinstance(error, boto_errors.SSLError) and "CERTIFICATE_VERIFY_FAILED" in str(error)
+
+
 def _may_pass(error: BaseException) -> bool:
     if isinstance(error, boto_errors.ClientError):
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
         return status in _PASSING_STATUSES or _code(error) in _PASSING_CODES
-    return isinstance(error, _NETWORK_ERRORS)
+    return isinstance(error, _NETWORK_ERRORS) and not _is_untrusted(error)

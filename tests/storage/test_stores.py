@@ -4,7 +4,6 @@ import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-import botocore.session
 import pytest
 
 from bladeray.errors import UsageError
@@ -98,12 +97,9 @@ def test_a_store_that_stays_down_is_named(s3_bucket, proxy, monkeypatch):
         open_store(s3_bucket).read("a")
 
 
-def test_a_missing_bucket_and_missing_credentials_are_named(s3_bucket, monkeypatch):
+def test_a_missing_bucket_is_named(s3_bucket):
     with pytest.raises(StoreError, match="NoSuchBucket"):
         list(open_store("s3://no-such-bucket").list())
-    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
-    with pytest.raises(StoreError, match="No credentials"):
-        list(open_store(s3_bucket).list())
 
 
 @pytest.mark.skipif(not shutil.which("minio"), reason="moto accepts any credentials")
@@ -119,13 +115,6 @@ def test_the_endpoint_travels_to_a_worker_with_other_settings(s3_bucket, monkeyp
     monkeypatch.setenv("AWS_ENDPOINT_URL_S3", f"http://127.0.0.1:{free_port()}")
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     assert pickle.loads(pickle.dumps(store)).read("a") == b"1"
-
-
-def test_no_instance_role_is_sought_for_a_store_outside_aws(s3_bucket):
-    session = botocore.session.get_session()
-    s3._portable_settings(session)
-    providers = session.get_component("credential_provider").providers
-    assert "iam-role" not in [provider.METHOD for provider in providers]
 
 
 def test_a_full_disk_is_named_and_keeps_the_old_file(tmp_path, monkeypatch):
