@@ -77,7 +77,7 @@ def made_up_survey(dest: str, findings: int) -> None:
     )
     heading = Heading(summary=summary, card=card, registry=(), embedding_space="made-up")
     with hold_destination(store) as destination:
-        destination.begin("nowhere", model, overwrite=False)
+        destination.begin("nowhere", model, {}, overwrite=False)
         store.write(CATALOGUE_KEY, catalogue := pack_catalogue(heading, rows))
         publish(destination, catalogue, default_rules(), Review())
 

@@ -9,6 +9,11 @@ from bladeray.cli.options import SkipBadLabels
 from bladeray.cli.review import SourceOption, finish_report
 
 _CHANGES = ("added", "reshaped", "relabelled", "deleted", "confirmed")
+_REMARKS = {
+    "conflicts": "Changes left out, as those findings have been reviewed since the export",
+    "missing": "Missing boxes that are kept, as DIR lacks their class or has a faulty label",
+    "strangers": "Photos left out, as they are not this survey's",
+}
 
 
 def import_labels(
@@ -39,14 +44,9 @@ def import_labels(
     changes = [f"{result.counts[each]:,} {each}" for each in _CHANGES if result.counts[each]]
     photos = counted(result.counts["photos"], "photo")
     print(f"Boxes in {photos}: {', '.join(changes) or 'no change'}.")
-    for names, noun, why in (
-        (result.conflicts, "change", "to a finding that has been reviewed since the export"),
-        (result.strangers, "photo", "from outside this survey"),
-    ):
-        if names:
-            typer.echo(
-                f"Left out {counted(len(names), noun)} {why}. One is {names[0]!r}.", err=True
-            )
+    for field, remark in _REMARKS.items():
+        if names := getattr(result, field):
+            typer.echo(f"{remark}: {len(names):,}. See {names[0]!r}.", err=True)
     if result.key:
         print(f"To undo all this, delete {session.store.location}/{result.key}")
         finish_report(session)

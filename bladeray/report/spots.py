@@ -48,7 +48,7 @@ class Spot:
 
     @property
     def note(self) -> str | None:
-        return joined_notes(each.said and each.said.note for each in self.pieces or [self])
+        return joined_notes(each.said.note for each in self.pieces or [self] if each.said)
 
     @property
     def is_drawn(self) -> bool:
@@ -105,7 +105,7 @@ def spots_of(
 
 def standing(spots: Iterable[Spot]) -> list[Spot]:
     """What a report shows of one photo's spots. Those that a reviewer merged become one."""
-    merged = defaultdict(list)
+    merged: dict[str | int, list[Spot]] = defaultdict(list)
     for spot in spots:
         if spot.decision in ("open", "confirmed"):
             merged[(spot.verdict and spot.verdict.merge_id) or len(merged)].append(spot)

@@ -65,7 +65,6 @@ class Undo(BaseModel):
 class Joining(BaseModel):
     browser: str
     """Made up by the page, and the same in all a browser's tabs."""
-    formerly: str | None = None
 
 
 def _name(x_reviewer: Annotated[str | None, Header()] = None) -> str | None:
@@ -98,7 +97,7 @@ def build_api(session: ReviewSession, refresher: Refresher, secret: str) -> Fast
 
 def _queue_routes(session: ReviewSession, refresher: Refresher) -> APIRouter:
     routes = APIRouter()
-    first_browser: dict[None, str] = {}
+    names: dict[str, str] = {}
 
     def share(name: str | None) -> Mask | None:
         others = session.team.others(name or session.reviewer)
@@ -107,12 +106,12 @@ def _queue_routes(session: ReviewSession, refresher: Refresher) -> APIRouter:
     @routes.post("/join")
     def join(joining: Joining, name: Name) -> Payload:
         """The command's reviewer is whoever opens the page first. Anyone else must give a name."""
-        if name is None and first_browser.setdefault(None, joining.browser) == joining.browser:
-            name = session.reviewer
-        if joining.formerly and joining.formerly != name:
-            session.team.leave(joining.formerly)
-        if name:
+        formerly = names.get(joining.browser)
+        if name := name or formerly or (None if names else session.reviewer):
+            names[joining.browser] = name
             session.team.at_work(name)
+        if formerly and formerly not in names.values():
+            session.team.leave(formerly)
         return {"reviewer": name}
 
     @routes.post("/sync")
@@ -175,6 +174,12 @@ def _queue_routes(session: ReviewSession, refresher: Refresher) -> APIRouter:
 def _photo_routes(session: ReviewSession) -> APIRouter:
     routes = APIRouter()
 
+    @routes.get("/unchecked")
+    def unchecked(name: Name) -> list[str | None]:
+        session.team.sync()
+        others = session.team.others(name or session.reviewer)
+        return session.photos.to_check(session.log.review, others)
+
     @routes.get("/flight")
     def flight(turbine: str | None = None) -> Payload:
         if turbine not in session.queue.survey.by_turbine:
@@ -182,7 +187,8 @@ def _photo_routes(session: ReviewSession) -> APIRouter:
         return views.flight_view(session, turbine)
 
     @routes.get("/photos/{digest}")
-    def photo(digest: str) -> Payload:
+    def photo(digest: str, name: Name) -> Payload:
+        session.team.at_work(name or session.reviewer, digest=digest)
         return views.photo_view(session, _photo(session, digest))
 
     @routes.get("/photos/{digest}/file")

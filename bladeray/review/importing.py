@@ -35,6 +35,8 @@ class Imported:
     counts: Counter[str] = field(default_factory=Counter)
     conflicts: list[str] = field(default_factory=list)
     """The photo of each change that was left out, as the review has changed that finding too."""
+    missing: list[str] = field(default_factory=list)
+    """The photo of each box that did not come back, and that may not have been deleted."""
     strangers: list[str] = field(default_factory=list)
     """The names of photos that are not the survey's."""
     key: str | None = None
@@ -46,6 +48,8 @@ class _Comparison:
     baseline: Baseline
     changes: dict[CatalogueRow, list[BoxChange]]
     strangers: list[str]
+    complete_classes: set[str]
+    """Those of which a missing box was deleted. A faulty label may be of any."""
 
     @property
     def size(self) -> int:
@@ -61,25 +65,20 @@ def import_labels(
     dry_run: bool = False,
 ) -> Imported:
     """Boxes that came back as they went stay as they are, unless the photos were `checked`."""
-    path = local_copy(data)
-    # An export holds its labels twice, and either copy may have been edited.
-    copies = [path / CONFIG_FILE, path / COCO_FILE]
-    copies = copies if all(each.is_file() for each in copies) else [path]
-    datasets = [
-        read_dataset(x, skip_bad_labels=skip_bad_labels, photos_needed=False) for x in copies
-    ]
-    comparisons = [_compared(session, each, _export_id(path)) for each in datasets]
-    if len(comparisons) > 1 and all(each.size for each in comparisons):
-        raise UsageError(f"Both {copies[0]} and {copies[1]} were changed: name the one to import")
-    comparison = max(comparisons, key=lambda each: each.size)
-
+    comparison = _read_and_compared(session, data, skip_bad_labels)
     result, verdicts = Imported(strangers=comparison.strangers), []
     for photo, changes in comparison.changes.items():
         result.counts["photos"] += 1
         items = {x.spot.id: x for x in session.items_in(photo)} if changes or checked else {}
         for change in changes:
-            made = _verdicts(session, photo, items, change)
-            if made is None:
+            before, after = change
+            if (
+                before
+                and not after
+                and plain_label(before.label) not in comparison.complete_classes
+            ):
+                result.missing.append(photo.path)
+            elif (made := _verdicts(session, photo, items, change)) is None:
                 result.conflicts.append(photo.path)
             else:
                 result.counts[_kind(change)] += bool(made)
@@ -101,6 +100,22 @@ def import_labels(
     return result
 
 
+def _read_and_compared(
+    session: ReviewSession, data: Location, skip_bad_labels: bool
+) -> _Comparison:
+    path = local_copy(data)
+    # An export holds its labels twice, and either copy may have been edited.
+    copies = [path / CONFIG_FILE, path / COCO_FILE]
+    copies = copies if all(each.is_file() for each in copies) else [path]
+    datasets = [
+        read_dataset(x, skip_bad_labels=skip_bad_labels, photos_needed=False) for x in copies
+    ]
+    comparisons = [_compared(session, each, _export_id(path)) for each in datasets]
+    if len(comparisons) > 1 and all(each.size for each in comparisons):
+        raise UsageError(f"Both {copies[0]} and {copies[1]} were changed: name the one to import")
+    return max(comparisons, key=lambda each: each.size)
+
+
 def _export_id(folder: Path) -> str | None:
     with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
         return str(json.loads((folder / ABOUT_FILE).read_bytes())["export_id"])
@@ -112,7 +127,6 @@ def _compared(session: ReviewSession, dataset: Dataset, export_id: str | None) -
     photos, strangers = _survey_photos(session, dataset)
     classes = session.classes
     returned = {row: _boxes(session, row, photo, classes) for row, photo in photos.items()}
-    # A box is not taken for deleted if the file lacks its class, or if a faulty label may be it.
     known = {plain_label(each) for each in dataset.classes} if not dataset.problems else set()
     baselines = [*read_baselines(session.store, session.log, export_id)]
     comparisons = []
@@ -121,17 +135,10 @@ def _compared(session: ReviewSession, dataset: Dataset, export_id: str | None) -
         for row in photos:
             if row.digest not in exported:
                 exported[row.digest] = _present(session.items_in(row))
-        changes = {
-            row: [
-                change
-                for change in box_changes(exported[row.digest], boxes)
-                if change.after or (change.before and plain_label(change.before.label) in known)
-            ]
-            for row, boxes in returned.items()
-        }
+        changes = {row: box_changes(exported[row.digest], boxes) for row, boxes in returned.items()}
         whole = baseline.model_copy(update={"photos": exported})
         missing = len(exported) - len(baseline.photos)
-        comparisons.append((missing, _Comparison(whole, changes, strangers)))
+        comparisons.append((missing, _Comparison(whole, changes, strangers, known)))
     return min(comparisons, key=lambda each: (each[0], each[1].size))[1]
 
 

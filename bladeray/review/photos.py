@@ -20,6 +20,7 @@ from bladeray.report.spots import Spot, spots_of, standing
 from bladeray.report.verdicts import Review
 from bladeray.review.originals import Originals
 from bladeray.review.queue import ReviewQueue
+from bladeray.review.team import Presence
 
 _RECORDS_KEPT, _FLIGHTS_KEPT = 128, 4
 
@@ -31,9 +32,18 @@ class SurveyPhotos:
         self._queue, self._originals, self._store = queue, originals, queue.survey.store
         self._catalogue = self._store.find(CATALOGUE_KEY)
         self.by_digest = {row.digest: row for row in queue.survey.photos}
+        flown = [key for key, rows in queue.survey.by_turbine.items() if any(e.body for e in rows)]
+        self.turbines = sorted(flown, key=lambda key: (key is None, len(key or ""), key))
         self.record_of = lru_cache(_RECORDS_KEPT)(self._read_record)
         self.flight = lru_cache(_FLIGHTS_KEPT)(self._read_flight)
         self._opened = lru_cache(1)(self._open)
+
+    def to_check(self, review: Review, others: Sequence[Presence]) -> list[str | None]:
+        """The turbines that have unchecked photos, and that no other reviewer is going through."""
+        shown = (self.by_digest.get(each.digest or "") for each in others)
+        taken = {row.placement.key for row in shown if row}
+        left = {e.placement.key for e in self.by_digest.values() if e.digest not in review.checks}
+        return [each for each in self.turbines if each in left and each not in taken]
 
     def spots_in(self, shot: Shot, review: Review) -> list[Spot]:
         digest, inspection = shot.record.digest, shot.inspection

@@ -88,7 +88,7 @@ class ReviewQueue:
 
     def share(self, name: str, others: Sequence[Presence]) -> Mask:
         """A reviewer's own spots. All the views of a defect go to one person."""
-        mine = share_of(name, [each.name for each in others], self._defects)
+        mine = share_of(name, [each.name for each in others if not each.digest], self._defects)
         shown = [self._places[each.spot_id] for each in others if each.spot_id in self._places]
         return mine & ~np.isin(self._defects, self._defects[shown])
 

@@ -24,6 +24,8 @@ class Presence(BaseModel, frozen=True):
     active_at_s: float
     spot_id: str | None = None
     """The finding on their screen, which stays theirs when the shares change."""
+    digest: str | None = None
+    """The photo that they have in the viewer. Its turbine is theirs, and no findings are."""
 
 
 class Team:
@@ -34,9 +36,11 @@ class Team:
         self._here: dict[str, Presence] = {}
         self._stored: dict[str, Presence] = {}
 
-    def at_work(self, name: str, spot_id: str | None = None) -> None:
+    def at_work(self, name: str, spot_id: str | None = None, digest: str | None = None) -> None:
         is_new = name not in self._here
-        self._here[name] = Presence(name=name, active_at_s=time.time(), spot_id=spot_id)
+        self._here[name] = Presence(
+            name=name, active_at_s=time.time(), spot_id=spot_id, digest=digest
+        )
         if is_new:
             self.sync()
 

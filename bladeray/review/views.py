@@ -24,13 +24,12 @@ _MOST_OTHER_VIEWS, _MOST_COMPANIONS = 6, 10
 def survey_view(session: ReviewSession) -> Payload:
     queue = session.queue
     named = {each.label for each in session.log.review.by_spot.values() if each.label}
-    flown = [key for key, rows in queue.survey.by_turbine.items() if any(e.body for e in rows)]
     return {
         "title": queue.survey.heading.summary.title,
         "report": f"{session.store.location}/{INDEX_FILE}",
         "learns": queue.survey.heading.card.seeks_unusual,
         "labels": sorted(queue.labels | named, key=lambda each: (each != UNUSUAL, each)),
-        "turbines": sorted(flown, key=lambda key: (key is None, len(key or ""), key)),
+        "turbines": session.photos.turbines,
         "actions": queue.rules.actions,
     }
 

@@ -140,6 +140,7 @@ def test_other_photos_and_absent_classes_delete_nothing(farm, out):
 
     result = import_labels(farm.session(), returned(out, only_holes))
     assert (result.key, result.strangers) == (None, ["holiday.jpg"])
+    assert result.missing == ["T1/b.jpg"]
 
     def renamed(content):
         for image in content["images"]:

@@ -73,7 +73,7 @@ def test_a_killed_review_teaches_the_next_survey_a_class(page, tmp_path, without
     run("survey", tmp_path / "autumn", "--out", second, "--model", learnt, "--device", "cpu")
     defects = pq.read_table(second / "defects").to_pylist()
     assert {(row["label"], row["confirmed"]) for row in defects} == {("lightning_scar", False)}
-    assert "lightning scar" in (second / "index.html").read_text("utf-8")
+    assert "lightning scar" in (second / "index.html").read_text("utf-8").lower()
 
     visit(page, start_review(first)[1])
     assert page.locator("#end-title").inner_text() == "All reviewed"

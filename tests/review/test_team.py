@@ -71,8 +71,13 @@ def test_a_share_goes_back_when_its_reviewer_leaves_or_stops(farm, monkeypatch):
         return {item.spot.id for item in items}
 
     assert work(ana) and work(ben) and len(work(ana) ^ work(ben)) == 12
-    ana.team.leave()
+    ana.team.at_work("ana", digest=ana.queue.survey.photos[0].digest)
+    ana.team.sync()
     ben.team.sync()
     assert len(work(ben)) == 12
+    assert ben.photos.to_check(ben.log.review, ben.team.others("ben")) == ben.photos.turbines[1:]
+    ana.team.leave()
+    ben.team.sync()
+    assert ben.team.others("ben") == []
     monkeypatch.setattr(team, "AWAY_S", -1)
     assert len(work(ana)) == 12

@@ -25,7 +25,8 @@ export const photos = {
   // A place has a turbine, and may have a photo's digest and a spot's id.
   async enter(place) {
     const last = survey.turbines.includes(tab.photo?.turbine) && tab.photo;
-    const { turbine, digest, id } = place ?? (last || { turbine: tab.selection.turbine || survey.turbines[0] });
+    const first = async () => ({ turbine: tab.selection.turbine || [...(await call("unchecked")), ...survey.turbines][0] });
+    const { turbine, digest, id } = place ?? (last || (await first()));
     flight = await call(`flight?${query({ turbine })}`);
     const chosen = flight.photos.find((each) => each.digest === digest) ?? flight.photos.find((each) => !each.is_checked);
     await open(turbine, (chosen ?? flight.photos[0]).digest, id);
@@ -86,18 +87,17 @@ async function open(turbine, digest, id) {
   if (selected[0]) bringIntoView(selected[0]);
 }
 
-// From a turbine's last photo it goes on to the next turbine's first. Returns whether there was one.
+// From a turbine's last photo it goes on to the next turbine's first.
 async function step(by) {
   let { turbine } = tab.photo;
   let next = flight.photos[position() + by];
   if (!next) {
     turbine = survey.turbines[survey.turbines.indexOf(turbine) + by];
-    if (turbine === undefined) return void say("saved", `That is the survey's ${by > 0 ? "last" : "first"} photo`);
+    if (turbine === undefined) return say("saved", `That is the survey's ${by > 0 ? "last" : "first"} photo`);
     flight = await call(`flight?${query({ turbine })}`);
     next = flight.photos.at(by > 0 ? 0 : -1);
   }
   await open(turbine, next.digest);
-  return true;
 }
 
 function showPhoto() {
@@ -158,8 +158,18 @@ async function checkAndGoOn() {
     await check(true);
     flight.photos[position()].is_checked = true;
   }
-  await Promise.all([step(1).then((hasMoved) => hasMoved || photos.refresh()), updateProgress()]);
+  await Promise.all([position() + 1 < flight.photos.length ? step(1) : nextUnchecked(), updateProgress()]);
   await glance();
+}
+
+// It passes over turbines that are done, or that someone else is going through.
+async function nextUnchecked() {
+  const left = await call("unchecked");
+  const at = (turbine) => survey.turbines.indexOf(turbine);
+  const [turbine] = [...left.filter((each) => at(each) > at(tab.photo.turbine)), ...left];
+  if (turbine !== undefined) return photos.enter({ turbine });
+  say("saved", "No photo is left for you to check");
+  await photos.refresh();
 }
 
 async function merge() {

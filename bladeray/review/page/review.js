@@ -25,7 +25,7 @@ async function join(name) {
   localStorage.browser ??= crypto.randomUUID();
   reviewer.name = name;
   try {
-    reviewer.name = (await call("join", { browser: localStorage.browser, formerly })).reviewer;
+    reviewer.name = (await call("join", { browser: localStorage.browser })).reviewer;
   } catch (error) {
     reviewer.name = formerly;
     throw error;
@@ -34,7 +34,7 @@ async function join(name) {
 }
 
 async function rename(question = "Your name, for the report") {
-  const name = await askText(question, reviewer.name, LONGEST_NAME, 1);
+  const name = await askText(question, reviewer.name ?? localStorage.reviewer, LONGEST_NAME, 1);
   if (name?.trim()) await join(name);
 }
 
@@ -89,7 +89,7 @@ addEventListener("openphoto", ({ detail: spot }) => perform(() => enter("photos"
 addEventListener("hashchange", () => location.reload());
 
 await perform(async () => {
-  await join(localStorage.reviewer);
+  await join(null);
   while (!reviewer.name) await rename("Someone else is reviewing here too. What is your name?");
   await updateSurvey();
   await enter(tab.mode);

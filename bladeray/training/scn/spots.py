@@ -13,14 +13,14 @@ from threadpoolctl import threadpool_limits
 from bladeray.errors import BladerayError
 from bladeray.evaluation.label_scores import label_scores
 from bladeray.inspection.reviewed import may_become
-from bladeray.models.card import ClassifierCard, DecisionThresholds
+from bladeray.models.card import ClassifierCard, DecisionThresholds, ModelCard
 from bladeray.models.folder import SavedModel
 from bladeray.models.scn.network import NO_DEFECT
 from bladeray.models.scn.spot_classifier import LEFT_OPEN, Examples, SpotClassifier, kind_of
 from bladeray.training.scn.fit import FittedScn, fit_scn
 
 FEWEST_SPOTS = 4
-FEWEST_TO_CHECK_FOR = 5
+_FEWEST_TO_CHECK_FOR = 5
 # Fixed, so that nothing that decides the accuracy is chosen on the turbines set aside.
 _NODES, _RIDGE = 150, 0.3
 _SAME_SPOT_SIMILARITY = 0.995
@@ -95,13 +95,13 @@ def train_on_spots(
         "seed": seed,
     }
     scored = [spots[at] for at in kept if at < len(spots)]
-    scores = {"set_aside_by": unit, "groups": len(set(groups))} | _scores(
-        classifier, fitted, scored
-    )
-    still_known = set(surveyor.card.named_classes).difference(
-        surveyor.card.classes, scores["classes"]
-    )
-    scores["learnt_classes"] = sorted(still_known.union(scores["learnt_classes"]))
+    outcomes = _outcomes(classifier, fitted, scored)
+    scores = {
+        "set_aside_by": unit,
+        "groups": len(set(groups)),
+        "learnt_classes": _learnt_classes(surveyor.card, scored, outcomes),
+        **_scores(scored, outcomes),
+    }
     saved = classifier.added_to(surveyor)
     notes = {
         "name": name,
@@ -150,12 +150,12 @@ def _nearest(embeddings: NDArray[np.float32], others: NDArray[np.float32]) -> ND
     return np.concatenate([(part @ others.T).max(axis=1) for part in parts])
 
 
-def _scores(
+def _outcomes(
     classifier: SpotClassifier, fitted: FittedScn, spots: Sequence[JudgedSpot]
-) -> dict[str, Any]:
+) -> list[str]:
     """What a survey would make of each spot, had its turbine taught nothing.
 
-    The `spots` are the first of its examples. One that was left open counts as true.
+    The `spots` are the first of its examples.
     """
     examples = classifier.examples
     taught_at = np.cumsum(examples.class_ids != LEFT_OPEN) - 1
@@ -173,15 +173,16 @@ def _scores(
         label = unbiased.decide_from(probabilities, spot.embedding, spot.found_as)
         is_changed = label and may_become(spot.found_as, spot.confidence, label, classifier)
         outcomes[at] = label if label and is_changed else spot.found_as
+    return outcomes
 
+
+def _scores(spots: Sequence[JudgedSpot], outcomes: Sequence[str]) -> dict[str, Any]:
+    """A spot that was left open counts as true."""
     truth = [spot.label or spot.found_as for spot in spots]
-    pairs = [*zip(spots, outcomes, strict=True)]
-    named = [
-        x.label == label for x, label in pairs if x.label and label not in (x.found_as, NO_DEFECT)
-    ]
-    dismissed = [spot.label == label for spot, label in pairs if label == NO_DEFECT]
-    scores = label_scores(truth, outcomes)
-    return scores | {
+    changed = [(x.label, y) for x, y in zip(spots, outcomes, strict=True) if y != x.found_as]
+    named = [right == label for right, label in changed if right and label != NO_DEFECT]
+    dismissed = [right == label for right, label in changed if label == NO_DEFECT]
+    return label_scores(truth, outcomes) | {
         "accuracy_as_found": label_scores(truth, [spot.found_as for spot in spots])["accuracy"],
         "named": len(named),
         "named_wrongly": named.count(False),
@@ -189,11 +190,16 @@ def _scores(
         "standing": len(truth) - truth.count(NO_DEFECT),
         "dismissed": len(dismissed),
         "dismissed_wrongly": dismissed.count(False),
-        "learnt_classes": [
-            label
-            for label, each in scores["classes"].items()
-            if label in classifier.card.outputs
-            and label not in (NO_DEFECT, *classifier.model_classes)
-            if each["examples"] >= FEWEST_TO_CHECK_FOR and each["recall"] >= 0.5
-        ],
     }
+
+
+def _learnt_classes(
+    surveyor: ModelCard, spots: Sequence[JudgedSpot], outcomes: Sequence[str]
+) -> list[str]:
+    """The new classes of which it finds half. One with few examples now stays as it was."""
+    confirmed = Counter(spot.label for spot in spots if spot.label)
+    found = Counter(y for x, y in zip(spots, outcomes, strict=True) if x.label == y)
+    measured = {label for label, count in confirmed.items() if count >= _FEWEST_TO_CHECK_FOR}
+    learnt = {label for label in measured if 2 * found[label] >= confirmed[label]}
+    learnt |= set(surveyor.named_classes) - measured
+    return sorted(learnt - {NO_DEFECT, *surveyor.classes})
