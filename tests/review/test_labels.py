@@ -146,6 +146,7 @@ def export_one_photo_and_stop(farm, out):
 def as_version_1(out, finished=True):
     shutil.rmtree(out / ".bladeray")
     about = json.loads((out / "export.json").read_text()) if finished else {"survey": "/report"}
+    about.pop("export_id", None)
     put(out / "export.json", json.dumps(about | {"format_version": 1}))
 
 

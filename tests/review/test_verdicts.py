@@ -265,14 +265,15 @@ def test_a_bucket_keeps_verdicts(farm, s3_bucket):
 def test_rare_spots_come_before_those_that_repeat_across_the_fleet(farm):
     for number in range(4):
         farm.put(f"T{number}/receptor.jpg", Mark(looks_like="receptor", confidence=0.95))
-    for name in "abc":
-        farm.put(f"T3/crack {name}.jpg", Mark(box=ELSEWHERE, looks_like="crack", confidence=0.55))
+    crack = Mark(box=ELSEWHERE, looks_like="crack", confidence=0.55)
+    for name in "ABC":
+        farm.put(f"T3/Blade {name}/crack.jpg", crack)
     farm.put("T0/dirt.jpg", Mark("dirt", confidence=0.99))
     farm.put("T0/oil.jpg", Mark("oil_leakage", looks_like="receptor"))
     farm.survey()
     session = farm.session()
     items = session.queue.following(session.log.review, QueueFilter(), None, 99)
-    kinds = [item.photo.path[3:6] for item in items]
+    kinds = [item.photo.path.rpartition("/")[2][:3] for item in items]
     assert kinds == ["cra"] * 3 + ["rec"] * 4 + ["oil", "dir"]
 
     session.judge([items[4].spot.id], "rejected")
