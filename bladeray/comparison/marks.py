@@ -8,7 +8,7 @@ from bladeray.comparison.search import Look
 from bladeray.report.matching.registration import Points, as_xy
 
 _MOST_CELLS = 48
-_MARGIN_CELLS, _SHIFT_CELLS = 2, 3
+_MARGIN_CELLS = 2
 _LEAST_CORRELATION = 0.7
 _LEAST_CONTRAST_LEFT = 0.45
 
@@ -26,10 +26,12 @@ def marks_remain(look: Look) -> bool:
     )
     outline_px, scale = look.view.region.points_px, first.shape[1] / ours.size_px[0]
     low_px, sides_px = as_xy(outline_px).min(axis=0), np.ptp(as_xy(outline_px), axis=0)
-    cell_px, border = max(1 / scale, sides_px.max() / _MOST_CELLS), _MARGIN_CELLS + _SHIFT_CELLS
+    cell_px = max(1 / scale, sides_px.max() / _MOST_CELLS)
+    shift = 1 + int(look.place.slip_px / abs(look.place.warp.turn) / cell_px)
+    border = _MARGIN_CELLS + shift
     columns, rows = (np.arange(side / cell_px + 2 * border + 1) - border for side in sides_px)
     grid_px = complex(*low_px) + cell_px * (columns + 1j * rows[:, None])
-    inner = (slice(_SHIFT_CELLS, -_SHIFT_CELLS),) * 2
+    inner = (slice(shift, -shift),) * 2
     before = _sampled(first, grid_px[inner] * scale)
     after = _sampled(second, look.place.warp(grid_px) * second.shape[1] / theirs.size_px[0])
 
@@ -38,7 +40,8 @@ def marks_remain(look: Look) -> bool:
     cv2.fillPoly(mask, [corners], (1,))
     cv2.polylines(mask, [corners], True, (1,), 2 * _MARGIN_CELLS)
     scores = cv2.matchTemplate(after, before, cv2.TM_CCOEFF_NORMED, mask=mask)
-    scores[~np.isfinite(scores)] = 0
+    # Flat paint correlates by rounding alone, and can score anything.
+    scores[~(np.abs(scores) <= 1.001)] = 0
     y, x = divmod(int(scores.argmax()), scores.shape[1])
     # A patched crack can leave a faint trace of the same shape.
     there = after[y:, x:][: len(before), : len(before.T)]

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from bladeray.comparison import positions
-from bladeray.comparison.search import Look, Registrations, Search
+from bladeray.comparison.search import NEAR_MISS, Look, Registrations, Search
 from bladeray.comparison.visit import Defect, Naming, Visit
 from bladeray.report.appearance import RECOGNISABLE
 
@@ -161,7 +161,7 @@ def _links_of(defect: Defect, look: Look, forwards: bool) -> Iterator[Link]:
         old, new = (defect, other) if forwards else (other, defect)
         # Of two views of a defect, the one that shows more of it is the better to measure by.
         strength = overlap.iou + 0.5 * same_class + 0.25 * (ratio is not None)
-        yield Link(old, new, "photos", strength, ratio, same_class)
+        yield Link(old, new, "photos", strength, ratio, same_class and overlap != NEAR_MISS)
 
 
 def _crop(defect: Defect) -> tuple[object, ...]:

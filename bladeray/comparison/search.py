@@ -15,6 +15,9 @@ from bladeray.report.matching.registration import IDENTICAL, Registration, regis
 
 Registrations = dict[tuple[SurveyedPhoto, SurveyedPhoto], Registration | None]
 
+NEAR_MISS = Overlap(iou=0.05, of_place=0, of_other=0)
+"""Just enough to pair two defects of one class, if neither has a better partner."""
+
 _MOST_TRIED = 3
 _LEAST_VOTES_OF_BEST = 0.15
 _PLAIN_IOU = 0.4
@@ -64,6 +67,8 @@ class Search:
             for view in wanted:
                 place = Place.of(view.region, registration, other.size_px)
                 found = [(other.views[at], overlap) for at, overlap in place.overlaps(regions)]
+                if not any(each.label == view.label for each, _ in found):
+                    found += [(other.views[at], NEAR_MISS) for at in place.near_misses(regions)]
                 looks[view].append(Look(view, other, place, found))
             if not (wanted := [view for view in wanted if not _plainly_found(looks[view][-1])]):
                 break

@@ -18,6 +18,7 @@ from bladeray.report.matching.places import Region
 from bladeray.report.record import PhotoRecord
 from bladeray.report.rows import DefectRow, FindingRow, PhotoRow
 
+_FILLING_SHARE = 0.6
 _STANDARD_SIDES = {"LE", "TE", "PS", "SS"}
 
 
@@ -88,7 +89,9 @@ class Defect:
 
     @cached_property
     def appearance(self) -> Appearance | None:
-        return Appearance(self.row.patch) if self.row.patch else None
+        """What fills much of its photo has no look of its own, only that of the blade's shape."""
+        fills = any(e.region.length_px > _FILLING_SHARE * max(e.photo.size_px) for e in self.views)
+        return Appearance(self.row.patch) if self.row.patch and not fills else None
 
     @cached_property
     def labels(self) -> set[str]:

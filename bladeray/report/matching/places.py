@@ -103,6 +103,18 @@ class Place:
         padded = self.region.padded(self.error_px + 1)
         return _shared(padded, as_xy(self.region.frame_px)) / cv2.contourArea(padded)
 
+    @property
+    def slip_px(self) -> float:
+        """How far it may be out at worst. Streaks run along a blade, and fix little in that way."""
+        return 0 if self.registration.identical else _MOST_ERROR_SHARE * max(self.region.size_px)
+
+    def near_misses(self, others: Sequence[Region]) -> Iterator[int]:
+        """The indices of the regions of about its size that it may have slipped from."""
+        for at, other in enumerate(others if self.sure else ()):
+            alike = 0.5 < other.length_px / self.region.length_px < 2
+            if alike and abs(other.centre_px - self.region.centre_px) < self.slip_px:
+                yield at
+
     def overlaps(self, others: Sequence[Region]) -> Iterator[tuple[int, Overlap]]:
         """The regions that lie mostly on it or under it, each with its index."""
         margin_px = self.error_px + _LEAST_MARGIN_SHARE * max(self.region.size_px)
