@@ -150,7 +150,14 @@ def test_a_comparison_is_written_again_in_its_folder(stored):
     earlier = pq.read_table(out / "changes.parquet")
     (out / "changes.csv").unlink()
     run("compare", stored / "survey-2025", stored / "survey-2026", "--out", out)
-    assert_same_rows(out / "changes.parquet", earlier)
+    rows = pq.read_table(out / "changes.parquet", columns=earlier.column_names).to_pylist()
+    now = {(row["old_defect_id"], row["new_defect_id"]): row for row in rows}
+    assert len(rows) == len(earlier)
+    for row in earlier.to_pylist():
+        # The release called a defect stable even where it had not compared its sizes.
+        change = "found_again" if row["change"] == "stable" and row["note"] else row["change"]
+        expected = row | {"change": change, "note": None}
+        assert now[row["old_defect_id"], row["new_defect_id"]] | {"note": None} == expected
     assert (out / "changes.csv").exists()
 
 
