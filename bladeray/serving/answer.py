@@ -1,11 +1,12 @@
 """What a replica sends to the HTTP front: findings that are graded as a survey grades them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from bladeray.inspection.result import Inspection
 from bladeray.models.card import ModelCard
 from bladeray.photo.decode import Photo
+from bladeray.report.defects.dismissed import with_urgent_dismissals
 from bladeray.report.defects.rows import find_defects
 from bladeray.report.evidence import collect
 from bladeray.report.geometry import shots_of
@@ -41,13 +42,18 @@ Answer = GradedInspection | bytes
 def answer_for(
     photo: Photo, inspection: Inspection, card: ModelCard, rules: Rules, format: ReplyFormat
 ) -> Answer:
-    if format == "jpeg":
-        return drawn_jpeg(photo, inspection)
+    graded = _graded(photo, inspection, card, rules)
+    return drawn_jpeg(photo, graded.inspection) if format == "jpeg" else graded
+
+
+def _graded(
+    photo: Photo, inspection: Inspection, card: ModelCard, rules: Rules
+) -> GradedInspection:
     # Only a box that has a scale needs its pixels, which show the slant to measure it along.
-    boxed = inspection.camera.range_m and not all(x.outline_px for x in inspection.findings)
+    boxed = inspection.camera.range_m and not all(x.outline_px for x in inspection.all_findings)
     evidence = collect(photo, inspection) if boxed else None
     record = PhotoRecord("", inspection.status, inspection=inspection, evidence=evidence)
-    shots = shots_of([record], None, Review())
+    shots = with_urgent_dismissals(shots_of([record], None, Review()), None, rules)
     defects, unusual = find_defects(shots, card.traits.boxes_whole_blades, None, rules)
     rows = {view.spot.number: each.row for each in defects + unusual for view in each.sightings}
     assessments = tuple(
@@ -59,6 +65,10 @@ def answer_for(
             row.severity_reason or None,
             row.action or None,
         )
-        for row in (rows[number] for number in range(len(inspection.findings)))
+        for number in range(len(inspection.all_findings))
+        if (row := rows.get(number))
     )
-    return GradedInspection(inspection, assessments)
+    findings = tuple(x for number, x in enumerate(inspection.all_findings) if number in rows)
+    dismissed = tuple(each for each in inspection.dismissed if each.finding not in findings)
+    reported = replace(inspection, findings=findings, signatures=(), dismissed=dismissed)
+    return GradedInspection(reported, assessments)

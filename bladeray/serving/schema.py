@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from bladeray.inspection.result import Box, Outline
+from bladeray.inspection.result import Box, Finding, Outline
 from bladeray.models.card import ModelCard
 from bladeray.photo.camera import Camera
 from bladeray.serving.answer import GradedInspection
@@ -38,6 +38,9 @@ class FindingReply(BaseModel):
 
 class InspectionReply(BaseModel):
     findings: list[FindingReply]
+    dismissed: list[Finding] = Field(
+        description="What the model saw and set aside, as reviewers rejected others like it."
+    )
     status: Literal["inspected", "no_blade"] = Field(
         description="With `no_blade`, having no findings says nothing about any blade."
     )
@@ -56,6 +59,7 @@ class InspectionReply(BaseModel):
             FindingReply(path=path, **finding, **asdict(assessment))
             for finding, assessment in zip(fields["findings"], graded.assessments, strict=True)
         ]
+        fields["dismissed"] = [each.finding for each in graded.inspection.dismissed]
         return cls(model=card.name, classes=card.named_classes, **fields)
 
 
