@@ -139,7 +139,10 @@ def _registered(
         there = [
             _Pair(first, seconds[at], _REGISTERED + overlap.iou, None)
             for at, overlap in place.overlaps(regions)
-            if seconds[at].finding.label == first.finding.label and overlap.iou >= _SAME_PLACE_IOU
+            if seconds[at].finding.label == first.finding.label
+            and overlap.iou >= _SAME_PLACE_IOU
+            # Fittings and stains repeat along a blade, and poses can tell them apart.
+            and (_deviations(first, seconds[at]) or 0) <= 2 * _MOST_DEVIATIONS
         ]
         pairs += there
         # With a pose, the pieces of a long defect are joined even where they do not overlap.
