@@ -13,8 +13,8 @@ def traffic(monkeypatch):
     """The size of each read, and the key of each write."""
     read, write, sizes, keys = LocalStore.read, LocalStore.write, [], []
 
-    def counted_read(*arguments):
-        sizes.append(len(content := read(*arguments)))
+    def counted_read(*arguments, **options):
+        sizes.append(len(content := read(*arguments, **options)))
         return content
 
     monkeypatch.setattr(LocalStore, "read", counted_read)
