@@ -15,7 +15,7 @@ def run(*arguments):
 def test_train_then_evaluate(shared_ray, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     list_groups(draw_boxes(tmp_path / "set", ["rust"], train=48, val=4, sides=(32, 56)))
-    quick = ["--input-px", 64, "--epochs", 20, "--batch", 8, "--device", "cpu"]
+    quick = ["--input-px", 64, "--epochs", 16, "--batch", 4, "--device", "cpu"]
     assert run("train", "localizer", "set", "--out", "model", "--class", "rust", *quick) == 0
     assert "model on 4 val photos" in capsys.readouterr().out
     card = json.loads((tmp_path / "model/model.json").read_text())
@@ -26,6 +26,7 @@ def test_train_then_evaluate(shared_ray, tmp_path, monkeypatch, capsys):
     scores = json.loads(capsys.readouterr().out)
     assert (scores["classes"]["blade"]["boxes"], scores["unknown_classes"]) == (4, ["x"])
     assert scores["map50"] > 0.5
+    assert scores["classes"]["blade"]["recall"] > 0.5  # At the model's own threshold.
 
 
 @pytest.mark.parametrize(
