@@ -27,7 +27,6 @@ PARTING_S = 5.0
 """What a failing job spends on a last write. The store may be the very thing that has failed."""
 
 _FOLDER = f"{RECORDS_FOLDER}/lease"
-_PING = f"{_FOLDER}/ping-"
 
 
 class Lease:
@@ -69,7 +68,7 @@ class Lease:
         first_seen = holder = self._read(number)
         if _is_gone(holder):
             return
-        ping, deadline = _PING + uuid.uuid4().hex, time.monotonic() + SILENCE_S
+        ping, deadline = _ping_prefix(number) + uuid.uuid4().hex, time.monotonic() + SILENCE_S
         self._store.write(ping, b"")
         try:
             while not _is_gone(holder) and time.monotonic() < deadline:
@@ -96,7 +95,7 @@ class Lease:
         while not self._stop.wait(POLL_S):
             with suppress(StoreError):
                 for file in [*self._store.list(_FOLDER)]:
-                    if file.key.startswith(_PING):
+                    if file.key.startswith(_ping_prefix(self._number)):
                         self._store.write(_key(self._number), self._content())
                         self._store.delete(file.key)
         try:
@@ -111,6 +110,11 @@ class Lease:
 
 def _key(number: int) -> str:
     return f"{_FOLDER}/{number}"
+
+
+def _ping_prefix(number: int) -> str:
+    """Numbered, so that a holder which has been replaced takes no ping from its successor."""
+    return f"{_key(number)}-ping-"
 
 
 def _host() -> str:
