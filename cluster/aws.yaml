@@ -1,5 +1,5 @@
 # ray up cluster/aws.yaml     A small head, and spot GPU workers that scale from zero.
-# Set the region, the container image and the ImageId. See docs/clusters.md.
+# Set the region, the container image and the ImageId, and deploy aws-roles.yaml. See docs/clusters.md.
 cluster_name: bladeray
 max_workers: 8
 idle_timeout_minutes: 3
@@ -25,6 +25,7 @@ available_node_types:
     resources: {CPU: 0} # No model runs here.
     node_config:
       InstanceType: m6i.xlarge
+      IamInstanceProfile: {Name: bladeray-head}
       # Any image with Docker and NVIDIA's driver 580 or later. This prints AWS's own for a region:
       # aws ssm get-parameter --query Parameter.Value --name /aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id
       ImageId: &image ami-00000000000000000
@@ -40,8 +41,7 @@ available_node_types:
       InstanceMarketOptions: {MarketType: spot}
       ImageId: *image
       BlockDeviceMappings: *disk
-      # Workers read the photos themselves. This is the profile that Ray makes for the head.
-      IamInstanceProfile: {Name: ray-autoscaler-v1}
+      IamInstanceProfile: {Name: bladeray-worker} # Workers read the photos themselves.
 
 # Empty, or Ray's defaults would install packages. The image has everything.
 setup_commands: []

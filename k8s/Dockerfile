@@ -40,8 +40,10 @@ fetch('timm/${BACKBONE}', 'model.safetensors', local_dir='/opt/backbones/${BACKB
 ENV BLADERAY_BACKBONES=/opt/backbones \
     HF_HUB_OFFLINE=1 \
     RAY_USAGE_STATS_ENABLED=0 \
-    RAY_USAGE_STATS_REPORT_URL=none \
-    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+    RAY_USAGE_STATS_REPORT_URL=none
+# nvJPEG's hardware decoder needs `video`. GKE mounts the driver here, and tells the loader nothing.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,video \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 
 RUN useradd --create-home --uid 1000 ray
 USER 1000

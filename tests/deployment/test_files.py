@@ -10,6 +10,7 @@ import ray
 import typer
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
+from ray.autoscaler.tags import TAG_RAY_CLUSTER_NAME
 from ray.serve.schema import ServeDeploySchema
 
 import bladeray
@@ -96,3 +97,27 @@ def test_a_launcher_file_is_valid_installs_nothing_and_hides_the_dashboard(name)
     assert config["docker"]["image"] == IMAGE
     assert config["head_setup_commands"] == config["worker_setup_commands"] == []
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
+
+
+def test_the_image_finds_gkes_driver_and_the_hardware_decoder():
+    assert "LD_LIBRARY_PATH=/usr/local/nvidia/lib64" in DOCKERFILE
+    assert "video" in re.search(r"NVIDIA_DRIVER_CAPABILITIES=(\S+)", DOCKERFILE)[1].split(",")
+
+
+def test_on_aws_the_head_may_start_workers_with_their_role_and_end_them():
+    config = yaml.safe_load((ROOT / "cluster/aws.yaml").read_text())
+    template = yaml.safe_load((ROOT / "cluster/aws-roles.yaml").read_text())
+    parts = {name: each["Properties"] for name, each in template["Resources"].items()}
+    roles = {x["InstanceProfileName"]: x["Roles"][0]["Ref"] for x in parts.values() if "Roles" in x}
+    head, worker = (
+        roles[config["available_node_types"][name]["node_config"]["IamInstanceProfile"]["Name"]]
+        for name in ("head", "gpu")
+    )
+    statements = parts[head]["Policies"][0]["PolicyDocument"]["Statement"]
+    allowed = {action: each for each in statements for action in each["Action"]}
+
+    assert allowed["iam:PassRole"]["Resource"] == {"Fn::GetAtt": [worker, "Arn"]}
+    assert allowed["ec2:TerminateInstances"]["Condition"]["StringEquals"] == {
+        f"ec2:ResourceTag/{TAG_RAY_CLUSTER_NAME}": config["cluster_name"]
+    }
+    assert "Policies" not in parts[worker]
