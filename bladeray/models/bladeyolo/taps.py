@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from bladeray.models.backbone import IMAGENET_MEAN, IMAGENET_STD
 
@@ -40,3 +40,18 @@ def fix_input_size(vit: Any, input_px: int) -> None:
     """Resample the position embedding once. Doing so in every pass cannot be exported to ONNX."""
     side_px = input_px // TAP_STRIDE_PX * vit.patch_embed.patch_size[0]
     vit.set_input_size(img_size=(side_px, side_px))
+    if getattr(vit, "rope", None) is not None:
+        vit.rope = _FixedRotaryEmbedding(vit.rope.get_embed(shape=vit.patch_embed.grid_size))
+
+
+class _FixedRotaryEmbedding(nn.Module):
+    """timm makes DINOv3's on the CPU in every pass, and no CUDA graph can hold that copy."""
+
+    embedding: Tensor
+
+    def __init__(self, embedding: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("embedding", embedding, persistent=False)
+
+    def get_embed(self, shape: Sequence[int]) -> Tensor:
+        return self.embedding
