@@ -4,12 +4,32 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor
 from torchvision.io import ImageReadMode, decode_jpeg
 
 Step = Callable[[Tensor], list[Tensor]]
+
+_RESERVED_PRIORITY, _STREAMS_PER_PRIORITY = -1, 32
+_reserved: WeakValueDictionary[int, torch.cuda.Stream] = WeakValueDictionary()
+_reserving = threading.Lock()
+
+
+def trial_failure() -> str | None:
+    """`is_available` is also true of a GPU for which this PyTorch has no kernels."""
+    try:
+        ones = torch.ones(8, 8, device="cuda")
+        (ones @ ones).sum().item()
+    except Exception as error:  # PyTorch raises several unrelated types here.
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        return (
+            f"{cause}. PyTorch {torch.__version__} is built for CUDA {torch.version.cuda}: update "
+            "the driver (CUDA 13 needs 580), or install a PyTorch that suits this GPU and driver"
+        )
+    return None
 
 
 class Gpu:
@@ -27,20 +47,29 @@ class Gpu:
         return cls()
 
     @contextmanager
-    def beside_the_networks(self) -> Iterator[None]:
-        """Work on this thread's own stream, so that it overlaps theirs. It is done on leaving."""
+    def beside_the_networks(self, unshared: bool = False) -> Iterator[None]:
+        """Work on this thread's stream, so that it overlaps theirs. It is done on leaving.
+
+        Threads may share a stream, unless a thread's first call asks for an `unshared` one.
+        """
         if not hasattr(self._thread, "stream"):
-            self._thread.stream = torch.cuda.Stream(self.device)
-        with torch.cuda.stream(self._thread.stream):
-            yield
-        self._thread.stream.synchronize()
+            self._thread.stream = self._reserve() if unshared else torch.cuda.Stream(self.device)
+        try:
+            with torch.cuda.stream(self._thread.stream):
+                yield
+        finally:
+            self._thread.stream.synchronize()
 
     def upload(self, tensor: Tensor) -> Tensor:
         """Through pinned memory, without which a copy waits for all earlier work."""
         return tensor.pin_memory().to(self.device, non_blocking=True)
 
     def decode_jpegs(self, files: Sequence[Tensor]) -> list[Tensor]:
-        """With nvJPEG, each to RGB x height x width."""
+        """With nvJPEG, each to RGB x height x width. Call it on an idle, unshared stream.
+
+        It writes into that stream's freed memory without waiting for the stream's work:
+        https://github.com/pytorch/vision/pull/9606
+        """
         return decode_jpeg(list(files), ImageReadMode.RGB, self.device)
 
     def free_bytes(self) -> int:
@@ -59,20 +88,40 @@ class Gpu:
         A replay launches a network's hundreds of kernels at once. The graphs share their memory,
         so give the largest input first, and copy the outputs before the next replay.
         """
-        pool = torch.cuda.graph_pool_handle()
+        # Dropping a graph frees the cuBLAS workspace of every graph captured on the same stream:
+        # https://github.com/pytorch/pytorch/issues/193402
+        pool, stream = torch.cuda.graph_pool_handle(), self._reserve()
 
-        def captured(batch: Tensor) -> Callable[[], list[Tensor]]:
+        def captured(batch: Tensor) -> _Replay:
             torch.cuda.synchronize(self.device)
-            with self.beside_the_networks():
+            with torch.cuda.stream(stream):
                 step(batch)  # Libraries choose their kernels on first meeting a shape.
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
-                outputs = step(batch)
-
-            def replay() -> list[Tensor]:
-                graph.replay()
-                return outputs
-
-            return replay
+            with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
+                return _Replay(graph, step(batch), stream)
 
         return [captured(batch) for batch in inputs]
+
+    def _reserve(self) -> torch.cuda.Stream:
+        """A stream that nothing else gets while it is referred to.
+
+        PyTorch hands out the same few streams in turn, from a pool for each priority.
+        """
+        with _reserving:
+            for _ in range(_STREAMS_PER_PRIORITY):
+                stream = torch.cuda.Stream(self.device, priority=_RESERVED_PRIORITY)
+                if _reserved.setdefault(stream.cuda_stream, stream) is stream:
+                    return stream
+        raise RuntimeError("every CUDA stream is taken by another network")
+
+
+@dataclass(frozen=True)
+class _Replay:
+    graph: torch.cuda.CUDAGraph
+    outputs: list[Tensor]
+    stream: torch.cuda.Stream
+    """Stays reserved for as long as the graph lives."""
+
+    def __call__(self) -> list[Tensor]:
+        self.graph.replay()
+        return self.outputs
