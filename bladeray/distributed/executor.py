@@ -6,7 +6,8 @@ import pickle
 import uuid
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import cv2
@@ -17,6 +18,7 @@ from ray.data.exceptions import ExecutionTimeoutError
 
 from bladeray.distributed.capacity import patience_s, present, reachable, wait_for_resources
 from bladeray.distributed.cluster import Cluster, ray_cluster
+from bladeray.distributed.gpus import exiting_on_cuda_errors, take_share_of_cores, uses_gpus
 from bladeray.distributed.ray_internals import Counters
 from bladeray.errors import BladerayError
 from bladeray.records.ledger import PendingFile
@@ -59,6 +61,10 @@ class Pool:
         self, files: Sequence[PendingFile], order: WorkOrder
     ) -> Generator[Reply, None, None]:
         """Yield a reply for each block, as it is finished."""
+        if self.gpus_each:
+            # With `auto`, a worker whose GPU fails would quietly go on with its one core.
+            load = partial(exiting_on_cuda_errors, order.load_inspector)
+            order = replace(order, device="cuda", load_inspector=load)
         attempts = Counters(f"bladeray/{uuid.uuid4().hex}/")
         blocks: Iterable[Any] = self._dataset(files, order, attempts).iter_batches(
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
@@ -126,6 +132,7 @@ class _InspectBlock:
 
     def __init__(self, order: WorkOrder, attempts: Attempts) -> None:
         cv2.setNumThreads(1)
+        take_share_of_cores()
         self._failure: BladerayError | None = None
         try:
             self._worker = GuardedWorker(order, attempts)
@@ -149,7 +156,7 @@ def open_pool(workload: Workload) -> Iterator[Pool]:
     device, workers, photo_count = workload.device, workload.workers, workload.photo_count
     slow_model = workload.core_s_per_photo > _WORKER_START_S
     with ray_cluster() as cluster, _quiet_ray_data():
-        if device == "cuda" or (device == "auto" and present("GPU")):
+        if uses_gpus(device):
             pool = _gpu_pool(cluster, workers, photo_count)
         else:
             pool = _cpu_pool(cluster, workers, photo_count, slow_model)

@@ -14,8 +14,9 @@ from ray.train.torch import TorchTrainer, get_device
 
 from bladeray.distributed.capacity import present, wait_for_resources
 from bladeray.distributed.cluster import Cluster, ray_cluster
+from bladeray.distributed.gpus import live_nodes, uses_gpus
 from bladeray.errors import BladerayError
-from bladeray.inspection.runtime.backend import usable_cores
+from bladeray.inspection.runtime.backend import limit_cores, usable_cores
 from bladeray.models.folder import HELD_MASK, SavedModel, read_model, starter_names
 from bladeray.storage.location import open_store
 from bladeray.storage.store import Store, StoreError
@@ -60,7 +61,7 @@ def train(settings: TrainSettings, report: Callable[[str], None] = print) -> Sav
 
 def wait_for_device(cluster: Cluster, device: str) -> bool:
     """Return whether GPUs are to be used, once the cluster has room for one worker."""
-    use_gpu = device == "cuda" or (device == "auto" and present("GPU") > 0)
+    use_gpu = uses_gpus(device)
     wait_for_resources(cluster, {"CPU": 1, "GPU": int(use_gpu)})
     return use_gpu
 
@@ -88,7 +89,9 @@ def _on_its_cores(work: Callable[[], None], cpus: int) -> None:
     """Importing ultralytics sets OMP_NUM_THREADS to 1, which workers then inherit."""
     here = ray.get_runtime_context().get_node_id()
     declared = next(node["Resources"]["CPU"] for node in ray.nodes() if node["NodeID"] == here)
-    torch.set_num_threads(max(1, int(cpus * min(1, usable_cores() / declared))))
+    cores = max(1, int(cpus * min(1, usable_cores() / declared)))
+    torch.set_num_threads(cores)
+    limit_cores(cores)
     work()
 
 
@@ -124,7 +127,7 @@ def _with_absolute_paths(settings: TrainSettings) -> TrainSettings:
 
 def cpus_per_worker(workers: int, use_gpu: bool) -> int:
     """As many as still lets every worker find a node."""
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    nodes = [node["Resources"] for node in live_nodes()]
     if use_gpu:
         shares = [node.get("CPU", 0) // node["GPU"] for node in nodes if node.get("GPU")]
         return max(1, int(min([*shares, _CPUS_PER_GPU]))) if shares else 1

@@ -6,7 +6,7 @@ import pytest
 import ray
 
 from bladeray import api
-from bladeray.distributed import executor
+from bladeray.distributed import executor, gpus
 from bladeray.distributed.capacity import wait_for_resources
 from bladeray.distributed.cluster import Cluster
 from bladeray.errors import BladerayError
@@ -105,8 +105,9 @@ def test_a_photo_that_always_kills_its_worker_is_one_row(farm):
     ],
 )
 def test_the_pool_fits_the_cluster_and_the_job(
-    shared_ray, device, workers, photos, size, gpus_each
+    shared_ray, monkeypatch, device, workers, photos, size, gpus_each
 ):
+    monkeypatch.setattr(gpus, "_problems_on", lambda nodes: [None] * len(nodes))
     with executor.open_pool(Workload(device, workers, photos, 1)) as opened:
         assert (opened.size, opened.max_size, opened.gpus_each) == (size, size, gpus_each)
 

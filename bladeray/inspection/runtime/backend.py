@@ -1,10 +1,14 @@
 """Choose the device, and give pipelines its networks and its imaging."""
 
 import ctypes
+import logging
 import os
+import socket
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Literal
+
+import joblib
 
 from bladeray.errors import BladerayError, UsageError
 from bladeray.inspection.imaging import Imaging
@@ -15,16 +19,41 @@ if TYPE_CHECKING:
     from torch import nn
 
 Device = Literal["cpu", "cuda"]
+NO_DRIVER = (
+    "NVIDIA's driver is not installed, or not visible here. In a container, pass --gpus all, "
+    "and put the driver's folder in LD_LIBRARY_PATH"
+)
+
+_log = logging.getLogger(__name__)
 
 
 def resolve_device(requested: str) -> Device:
     if requested not in ("auto", "cpu", "cuda"):
         raise UsageError(f"The device must be auto, cpu or cuda, not {requested!r}")
-    if requested != "cpu" and _has_cuda():
+    if requested == "cpu":
+        return "cpu"
+    if _has_cuda():
         return "cuda"
     if requested == "cuda":
-        raise BladerayError("The device is set to cuda, but PyTorch finds no CUDA GPU here")
+        raise BladerayError(
+            f"The device is set to cuda, but PyTorch finds no CUDA GPU that it can use on "
+            f"{socket.gethostname()}: {cuda_problem()}"
+        )
     return "cpu"
+
+
+@cache
+def cuda_problem() -> str | None:
+    """Why this process cannot compute on a GPU, with the remedy. None if it can."""
+    try:  # Without NVIDIA's driver there is no need to spend seconds importing PyTorch.
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return NO_DRIVER
+    from bladeray.inspection.gpu.device import trial_failure
+
+    if problem := trial_failure():
+        _log.warning("The GPU is not used: %s", problem)
+    return problem
 
 
 def describe_runtime(device: Device, threads: int | None) -> str:
@@ -79,14 +108,14 @@ def imaging_for(device: Device) -> Imaging:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Within the process's affinity, its container's CPU limit and `limit_cores`."""
+    return joblib.cpu_count()
+
+
+def limit_cores(count: int) -> None:
+    """For this process and its children."""
+    os.environ["LOKY_MAX_CPU_COUNT"] = str(count)
 
 
 def _has_cuda() -> bool:
-    try:  # Without NVIDIA's driver there is no need to spend seconds importing PyTorch.
-        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
-    except OSError:
-        return False
-    import torch
-
-    return torch.cuda.is_available()
+    return cuda_problem() is None
