@@ -8,6 +8,7 @@ import typer
 from bladeray.cli.compare import compare
 from bladeray.cli.dataset import check, split
 from bladeray.cli.demo import demo
+from bladeray.cli.doctor import doctor
 from bladeray.cli.evaluate import evaluate
 from bladeray.cli.experiments import classifiers, heatmap, size
 from bladeray.cli.export_labels import export_labels
@@ -30,7 +31,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, survey, report, review, compare, evaluate, sweep, serve):
+for command in (demo, survey, report, review, compare, evaluate, sweep, serve, doctor):
     app.command()(command)
 
 train = typer.Typer(help="Train a model on labelled photos.", no_args_is_help=True)

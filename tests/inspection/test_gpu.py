@@ -1,13 +1,16 @@
 """The GPU path against the CPU's: on a GPU where there is one, and always on a stand-in."""
 
 import io
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
 import pytest
+import timm
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,7 +20,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from bladeray import load_model
 from bladeray.datasets.labelled import read_dataset
-from bladeray.errors import UnreadablePhotoError
+from bladeray.diagnostics import machine
+from bladeray.errors import BladerayError, UnreadablePhotoError
+from bladeray.inspection.gpu import decoder
 from bladeray.inspection.gpu.device import Gpu
 from bladeray.inspection.gpu.imaging import GpuImaging
 from bladeray.inspection.gpu.network import GpuNetwork, decode_batch
@@ -25,6 +30,8 @@ from bladeray.inspection.imaging import Imaging
 from bladeray.inspection.network_io import decode_predictions
 from bladeray.inspection.runtime import backend
 from bladeray.inspection.runtime.square_network import inference_network
+from bladeray.models.backbone import DINOV3
+from bladeray.models.bladeyolo.taps import fix_input_size, vit_taps
 from bladeray.models.card import View
 from bladeray.models.cascade.folder import CROP_PX, FRAME_PX, CascadeModel
 from bladeray.models.embedder import FromPixels
@@ -39,7 +46,7 @@ class StandIn(Gpu):
         self.device, self.half, self.description = torch.device("cpu"), torch.float32, "stand-in"
         self.room, self.batches = room, []
 
-    def beside_the_networks(self):
+    def beside_the_networks(self, unshared=False):
         return nullcontext()
 
     def upload(self, tensor):
@@ -137,6 +144,7 @@ def test_the_devices_decoder_gives_the_photo_its_pixels(imaging, at_least_px):
 def test_free_cores_decode_first():
     GpuImaging(gpu := StandIn(), cores=1).image(open_photo(jpeg(scene(64, 64))), None)
     assert gpu.batches == []
+    assert gpu.batches == []
     GpuImaging(gpu, cores=0).image(open_photo(jpeg(scene(64, 64))), None)
     assert gpu.batches == [1]
 
@@ -153,6 +161,56 @@ def test_free_cores_decode_first():
 def test_a_damaged_jpeg_is_refused_as_on_a_cpu(imaging, damage):
     with pytest.raises(UnreadablePhotoError):
         imaging.image(open_photo(damage(jpeg(scene(400, 300)))), None)
+
+
+@settings(max_examples=25)
+@given(
+    size=st.tuples(*[st.integers(1, 40)] * 2), by=st.sampled_from([2, 4, 8]), white=st.booleans()
+)
+def test_a_reduction_is_the_mean_of_each_block(size, by, white):
+    image = torch.from_numpy(scene(*size) | np.uint8(255 * white))
+    means = nn.functional.avg_pool2d(image.permute(2, 0, 1).float(), by, ceil_mode=True)
+    assert (decoder._reduced(image, by).permute(2, 0, 1) - means).abs().max() <= 0.5
+
+
+@pytest.mark.parametrize("step", ["decoding", "reducing"])
+def test_the_cpu_takes_over_from_a_full_gpu_with_one_warning(monkeypatch, caplog, step):
+    def fail(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    imaging, file = GpuImaging(gpu := StandIn(), cores=0), jpeg(scene(64, 64))
+    place = (gpu, "decode_jpegs") if step == "decoding" else (decoder, "_reduced")
+    monkeypatch.setattr(*place, fail)
+    for _ in range(2):
+        assert np.array_equal(imaging.image(open_photo(file), 30), open_photo(file).pixels(30))
+    assert caplog.text.count("CUDA out of memory") == 1
+
+
+def test_a_reserved_stream_goes_to_nobody_else_until_it_is_dropped(monkeypatch):
+    turns = itertools.cycle(range(32))
+
+    class PooledStream:
+        def __init__(self, device, priority=0):
+            self.cuda_stream = 100 * priority + next(turns)
+
+    assert torch.cuda.Stream.__weakrefoffset__
+    monkeypatch.setattr(torch.cuda, "Stream", PooledStream)
+    held = [StandIn()._reserve() for _ in range(32)]
+    assert len({each.cuda_stream for each in held} - set(range(32))) == 32
+    with pytest.raises(RuntimeError, match="every CUDA stream is taken"):
+        StandIn()._reserve()
+    dropped = held.pop(7).cuda_stream
+    assert StandIn()._reserve().cuda_stream == dropped
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no usable GPU")
+def test_a_driver_that_pytorch_cannot_use_is_explained(monkeypatch, caplog):
+    monkeypatch.setattr(backend, "cuda_problem", backend.cuda_problem.__wrapped__)
+    monkeypatch.setattr(backend, "ctypes", Mock())
+    assert backend.resolve_device("auto") == "cpu"
+    assert "The GPU is not used" in caplog.text
+    with pytest.raises(BladerayError, match="update the driver"):
+        backend.resolve_device("cuda")
 
 
 def test_a_sideways_photo_is_upright(imaging):
@@ -217,7 +275,23 @@ def cascade():
 )
 def test_networks_do_nothing_that_a_cuda_graph_cannot_hold(build, side_px):
     """Such as reading a value on the host, or making a tensor from Python's numbers."""
-    network, called = FromPixels(build()), set()
+    called = operators_in(FromPixels(build()), torch.zeros(1, side_px, side_px, 3).byte())
+    assert "convolution" in called
+    assert called.isdisjoint({"_local_scalar_dense", "nonzero", "lift_fresh", "is_nonzero"})
+
+
+def test_dinov3_makes_no_rotary_grid_once_its_size_is_fixed():
+    vit = timm.create_model(DINOV3, embed_dim=32, num_heads=2, init_values=0.5).eval()
+    images = torch.rand(1, 3, 64, 64)
+    wanted = vit_taps(vit, images)
+    assert "arange" in operators_in(partial(vit_taps, vit), images)
+    fix_input_size(vit, 64)
+    assert "arange" not in operators_in(partial(vit_taps, vit), images)
+    torch.testing.assert_close(vit_taps(vit, images), wanted)
+
+
+def operators_in(network, batch):
+    called = set()
 
     class Listening(TorchDispatchMode):
         def __torch_dispatch__(self, operator, _, arguments, options=None):
@@ -225,9 +299,8 @@ def test_networks_do_nothing_that_a_cuda_graph_cannot_hold(build, side_px):
             return operator(*arguments, **options or {})
 
     with torch.no_grad(), Listening():
-        network(torch.zeros(1, side_px, side_px, 3, dtype=torch.uint8))
-    assert "convolution" in called
-    assert called.isdisjoint({"_local_scalar_dense", "nonzero", "lift_fresh", "is_nonzero"})
+        network(batch)
+    return called
 
 
 @pytest.mark.parametrize("model", ["cascade", "scn", "bladeyolo"])
@@ -245,3 +318,15 @@ def test_a_real_photo_gets_the_cpus_findings(gpu, model, real_data, monkeypatch)
     for each, truth in zip(found.findings, wanted.findings, strict=True):
         assert each.confidence == pytest.approx(truth.confidence, abs=0.03)
         assert each.box_px == pytest.approx(truth.box_px, abs=3)
+
+
+def test_the_default_model_passes_the_doctors_checks(gpu, monkeypatch):
+    monkeypatch.setattr(Gpu, "current", lambda: StandIn(1) if isinstance(gpu, StandIn) else gpu)
+    for module in (backend, machine):
+        monkeypatch.setattr(module, "cuda_problem", lambda: None)
+    try:
+        *_, last = checks = [*machine.check_machine(read_model("cascade"), "cuda")]
+    finally:
+        backend.imaging_for.cache_clear()
+    assert all(each.passed for each in checks), checks
+    assert last.detail.endswith("where they were drawn, as on the CPU")
