@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from datetime import date
 from typing import NamedTuple
 
-from bladeray.inspection.loading import load_model
+from bladeray.diagnostics.agreement import load_verified
 from bladeray.inspection.runtime.backend import resolve_device, usable_cores
 from bladeray.models.folder import SavedModel
 from bladeray.records.settings import SurveySettings, SurveySummary
@@ -33,7 +33,7 @@ def survey(
     overwrite: bool = False,
     forget_missing: bool = False,
     on_progress: ProgressCallback | None = None,
-    load_inspector: InspectorLoader = load_model,
+    load_inspector: InspectorLoader = load_verified,
 ) -> SurveySummary:
     """Survey the photos in `source` into `out`, continuing any earlier run, as the command does.
 
