@@ -138,7 +138,7 @@ def _fused(pieces: Sequence[Spot]) -> Spot:
     verdicts = [each.verdict for each in pieces if each.verdict]
     newest = max(verdicts, key=lambda each: each.reviewed_at)
     severity = max((each.severity for each in verdicts if each.severity), default=None)
-    said = newest.model_copy(update={"severity": severity})
+    said = Verdict(**dict(newest) | {"severity": severity, "finding": pieces[0].finding})
     return replace(pieces[0], said=said, pieces=tuple(pieces))
 
 

@@ -88,6 +88,7 @@ def lessons_from(
 def _taught(photo: ReviewedPhoto, is_own: bool, surveyor: ModelCard) -> Iterator[Spot]:
     """A shape round the whole blade or round merged pieces would not show where damage is."""
     for spot in (piece for whole in photo.boxed for piece in whole.pieces or [whole]):
-        is_blade = surveyor.traits.boxes_whole_blades and not spot.is_shaped_by_person
+        is_blade = surveyor.traits.boxes_whole_blades or spot.finding.label == DIRT
+        is_blade &= not spot.is_shaped_by_person
         if spot.label != DIRT and not is_blade and (spot.verdict or not is_own):
             yield spot

@@ -22,7 +22,7 @@ def reviewed(farm):
     farm.survey()
     farm.judge("T1/a.jpg", "confirmed", "oil_leakage")
     farm.judge("T2/a.jpg", "rejected", "pin_hole")
-    farm.judge("T3/missed.jpg", "confirmed")
+    farm.judge("T3/missed.jpg", "confirmed", label="erosion")  # Its box is still the blade's.
     session = farm.session()
     missed, checked = session.queue.survey.photos[2:4]
     drawn = corrections.drawn(session, missed, Shape(box_px=BOX), "Loose tape")
