@@ -53,7 +53,7 @@ class Connection:
     def client(self, timeout_s: float) -> Any:
         """With no credentials anywhere, its requests are anonymous, as a public bucket allows."""
         session, keys = _session_for(self.endpoint_url), self.keys
-        config = Config(
+        config = Config(  # type: ignore[call-arg]  # The stubs lack an option.
             connect_timeout=5,
             read_timeout=timeout_s,
             max_pool_connections=_CONNECTIONS,
@@ -71,7 +71,7 @@ class Connection:
             elif not keys:
                 config = config.merge(_unsigned())
         where: dict[str, Any] = {"region_name": self.region, "endpoint_url": self.endpoint_url}
-        return session.create_client("s3", config=config, **where, **keys)
+        return session.create_client("s3", config=config, **(where | keys))
 
 
 def is_anonymous(client: Any) -> bool:
@@ -79,7 +79,7 @@ def is_anonymous(client: Any) -> bool:
 
 
 def _unsigned(ignore_configured_endpoint: bool | None = True) -> Config:
-    return Config(
+    return Config(  # type: ignore[call-arg]
         signature_version=botocore.UNSIGNED,
         ignore_configured_endpoint_urls=ignore_configured_endpoint,
     )
