@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import islice
 
 import xxhash
 
@@ -17,10 +18,10 @@ from bladeray.errors import BladerayError, UsageError
 from bladeray.records.shards import REQUESTS_AT_ONCE
 from bladeray.report import paths, tables
 from bladeray.report.pages.wording import turbine_name
-from bladeray.storage.lookahead import map_ahead
 from bladeray.storage.store import Store, StoreError
 
 _TABLE_FILE, _SHEET_FILE = "changes.parquet", "changes.csv"
+_PAGES_AT_ONCE = 256
 _TRACKS_FOLDER = "tracks"
 _TRACK_PAGE = re.compile(rf"{_TRACKS_FOLDER}/T-[0-9A-F]{{12}}\.html")
 
@@ -64,8 +65,11 @@ class ComparisonFolder:
             self._store.write(page[0], _sealed(*page))
             return page[0]
 
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            self._stale.difference_update(map_ahead(pool, write, pages, REQUESTS_AT_ONCE))
+        # Rendering and writing in turns spares the threads from contending for the interpreter.
+        pages = iter(pages)
+        while batch := [*islice(pages, _PAGES_AT_ONCE)]:
+            with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+                self._stale.difference_update(pool.map(write, batch))
 
     def write_changes(self, rows: Sequence[ChangeRow]) -> None:
         # Beside the new table, the earlier sheet would look as if someone had edited it.

@@ -82,7 +82,8 @@ class Pairing:
                     del left[part]
 
     def _by_photos(self, search: Search, defects: Iterable[Defect]) -> Iterator[Link]:
-        for defect in defects:
+        # Photo by photo, while its descriptors are unpacked.
+        for defect in sorted(defects, key=lambda each: each.row.best_path):
             for look in search.looks_for(defect):
                 yield from _links_of(defect, look, search is self.forwards)
 

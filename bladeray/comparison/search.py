@@ -1,6 +1,5 @@
 """Find the place of a defect in the photos of another visit, by the blade around it."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -47,30 +46,29 @@ class Search:
         self._visit, self._naming, self._registered = visit, naming, registered
         self._by_digest = {photo.digest: photo for photo in visit.photos if photo.digest}
         self._indexes: dict[tuple[str | None, str | None], _Index] = {}
-        self._looks: dict[SurveyedPhoto, dict[View, list[Look]]] = {}
+        self._looks: dict[Defect, list[Look]] = {}
+        self._likeliest: dict[SurveyedPhoto, list[SurveyedPhoto]] = {}
 
     def looks_for(self, defect: Defect) -> list[Look]:
-        for view in defect.views:
-            if view.photo not in self._looks:
-                self._looks[view.photo] = self._look(view.photo)
-        return [look for view in defect.views for look in self._looks[view.photo][view]]
+        if defect not in self._looks:
+            self._looks[defect] = [look for view in defect.views for look in self._look(view)]
+        return self._looks[defect]
 
     def knows(self, photo: SurveyedPhoto) -> bool:
         """Whether it surely overlaps one of the visit's."""
         return any(registration.sure for _, registration in self._registrations(photo))
 
-    def _look(self, photo: SurveyedPhoto) -> dict[View, list[Look]]:
-        looks: dict[View, list[Look]] = defaultdict(list)
-        wanted = [view for view in photo.views if view.defect]
-        for other, registration in self._registrations(photo):
+    def _look(self, view: View) -> list[Look]:
+        looks = []
+        for other, registration in self._registrations(view.photo):
+            place = Place.of(view.region, registration, other.size_px)
             regions = [each.region for each in other.views]
-            for view in wanted:
-                place = Place.of(view.region, registration, other.size_px)
-                found = [(other.views[at], overlap) for at, overlap in place.overlaps(regions)]
-                if not any(each.label == view.label for each, _ in found):
-                    found += [(other.views[at], NEAR_MISS) for at in place.near_misses(regions)]
-                looks[view].append(Look(view, other, place, found))
-            if not (wanted := [view for view in wanted if not _plainly_found(looks[view][-1])]):
+            found = [(other.views[at], overlap) for at, overlap in place.overlaps(regions)]
+            if not any(each.label == view.label for each, _ in found):
+                found += [(other.views[at], NEAR_MISS) for at in place.near_misses(regions)]
+            looks.append(Look(view, other, place, found))
+            # The model may have missed it in one photo of its place, so a second is always tried.
+            if _plainly_found(looks[-1]) or (looks[1:] and any(e.shows_place for e in looks)):
                 break
         return looks
 
@@ -80,15 +78,21 @@ class Search:
             return
         if not photo.landmarks:
             return
-        if (place := self._naming.place(photo.row)) not in self._indexes:
-            alike = [each for each in self._visit.photos if self._naming.agree(photo.row, each.row)]
-            self._indexes[place] = _Index([each for each in alike if each.landmarks])
-        for other in self._indexes[place].likeliest(photo):
+        if photo not in self._likeliest:
+            self._likeliest[photo] = self._index_for(photo).likeliest(photo)
+        for other in self._likeliest[photo]:
             if (photo, other) not in self._registered:
                 found = self._registered[photo, other] = register(photo.landmarks, other.landmarks)
                 self._registered[other, photo] = found and found.reversed()
             if registration := self._registered[photo, other]:
                 yield other, registration
+
+    def _index_for(self, photo: SurveyedPhoto) -> "_Index":
+        """Of the photos that could be of its blade and side."""
+        if (place := self._naming.place(photo.row)) not in self._indexes:
+            alike = [each for each in self._visit.photos if self._naming.agree(photo.row, each.row)]
+            self._indexes[place] = _Index([each for each in alike if each.landmarks])
+        return self._indexes[place]
 
 
 class _Index:
