@@ -23,7 +23,7 @@ class Connection:
     """None for AWS's own hosts, among which boto must stay free to follow a bucket's region."""
     host_options: dict[str, bool]
     requester_pays: bool
-    keys: dict[str, str | None] = field(repr=False)
+    keys: dict[str, Any] = field(repr=False)
     """Empty for a role or SSO, which each machine renews for itself."""
 
     @classmethod
@@ -71,7 +71,7 @@ class Connection:
             elif not keys:
                 config = config.merge(_unsigned())
         where: dict[str, Any] = {"region_name": self.region, "endpoint_url": self.endpoint_url}
-        return session.create_client("s3", config=config, **(where | keys))
+        return session.create_client("s3", config=config, **where, **keys)
 
 
 def is_anonymous(client: Any) -> bool:

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-import ray
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 from ray import serve
 from ray.exceptions import RayActorError, RayTaskError
 from ray.serve.exceptions import BackPressureError, RayServeException
 from ray.serve.handle import DeploymentHandle
 
-from bladeray.distributed.capacity import present, reachable
+from bladeray.diagnostics.agreement import load_verified
+from bladeray.distributed.capacity import reachable
 from bladeray.distributed.endpoint.replica import MAX_BATCH, Replica
+from bladeray.distributed.gpus import live_nodes, uses_gpus
 from bladeray.errors import UsageError
 from bladeray.inspection.inspector import Inspector
-from bladeray.inspection.loading import load_model
 from bladeray.models.card import ModelCard
 from bladeray.models.folder import DEFAULT_MODEL, SavedModel, read_model
 from bladeray.report.rules import LARGEST_FILE_MB, Rules, default_rules, parse_rules
@@ -72,8 +72,8 @@ class Sizing:
 
     @classmethod
     def for_cluster(cls, settings: EndpointSettings) -> "Sizing":
-        on_gpu = settings.device == "cuda" or (settings.device == "auto" and present("GPU") > 0)
-        cores = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
+        on_gpu = uses_gpus(settings.device)
+        cores = [node["Resources"].get("CPU", 0) for node in live_nodes()]
         largest_node_cores = int(max(cores)) or _MAX_DEFAULT_THREADS
         threads = settings.threads or min(largest_node_cores, _MAX_DEFAULT_THREADS)
         room = int(reachable("GPU") if on_gpu else reachable("CPU") // threads)
@@ -102,7 +102,7 @@ def bind_models(
     rules: Rules,
     settings: EndpointSettings,
     sizing: Sizing,
-    load: Loader = load_model,
+    load: Loader = load_verified,
 ) -> list[serve.Application]:
     # Rounded down, or three thirds might not fit in one.
     share = {name: whole * 1000 // len(models) / 1000 for name, whole in sizing.resources.items()}

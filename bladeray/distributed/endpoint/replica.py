@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from ray import serve
 from ray.serve import metrics
 
+from bladeray.distributed.gpus import take_share_of_cores
 from bladeray.distributed.ray_internals import listen_on_the_nodes_address
 from bladeray.errors import UnreadablePhotoError
 from bladeray.inspection.inspector import Inspector, Prepared
@@ -36,6 +37,8 @@ class Replica:
     ) -> None:
         listen_on_the_nodes_address()
         self._on_gpu = device == "cuda"
+        if self._on_gpu:
+            take_share_of_cores()
         self._inspector = self._on_one_core = load(device=device, threads=threads)
         if threads > 1 and not self._on_gpu:
             self._on_one_core = load(device=device, threads=1)

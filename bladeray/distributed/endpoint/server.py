@@ -20,6 +20,7 @@ import uvicorn
 from ray import serve
 from ray.serve.handle import DeploymentHandle
 
+from bladeray.diagnostics.agreement import load_verified
 from bladeray.distributed.capacity import wait_for_resources
 from bladeray.distributed.cluster import Cluster, ray_cluster
 from bladeray.distributed.endpoint.deployments import (
@@ -32,7 +33,6 @@ from bladeray.distributed.endpoint.deployments import (
 )
 from bladeray.distributed.ray_internals import forbid_auto_connect
 from bladeray.errors import BladerayError
-from bladeray.inspection.loading import load_model
 from bladeray.serving.access import check_address, read_token
 from bladeray.serving.api import build_api
 
@@ -44,7 +44,7 @@ def run_endpoint(
     host: str,
     port: int,
     say: Callable[[str], None],
-    load: Loader = load_model,
+    load: Loader = load_verified,
 ) -> None:
     """Serve until interrupted or terminated, then answer what has arrived and stop."""
     token = read_token()
