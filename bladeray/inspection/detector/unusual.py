@@ -1,5 +1,6 @@
 """From patch scores to `unusual` findings, and every finding's signature."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -34,7 +35,8 @@ _HALO_PATCHES = 1.5
 _COVERED_SHARE = 0.6
 _LARGEST_COVERING_RATIO = 25
 """A box this many times a spot's area is about something else."""
-_WHOLE_BLADE_CLASS = "dirt"
+_WHOLE_BLADE_CLASS = re.compile("dirt|soil|contamina|dust", re.IGNORECASE)
+"""Names for dirt, whose box says nothing of what else lies inside it."""
 _BOLD, _DOUBTFUL = 0.9, 0.5
 
 
@@ -123,7 +125,7 @@ def _signature(finding: Finding, views: Sequence[Patches]) -> Signature:
 
 def _covers(first: Finding, second: Finding, views: Sequence[Patches]) -> bool:
     """Whether the second is no more than a part of the first."""
-    if first.label == _WHOLE_BLADE_CLASS:
+    if _WHOLE_BLADE_CLASS.search(first.label):
         return False
     outer_px, inner_px = _box(first), _box(second)
     halo_px = _HALO_PATCHES * np.tile(closest_view(views, inner_px).patch_px, 2) * [-1, -1, 1, 1]

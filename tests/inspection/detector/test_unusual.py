@@ -18,6 +18,7 @@ from bladeray.models.card import BackboneReference, View
 from bladeray.models.folder import read_model
 from bladeray.photo.camera import Camera
 from bladeray.records.shards import pack_body, unpack_body
+from bladeray.report.rules import default_rules
 from bladeray.training.scn.spots import JudgedSpot, train_on_spots
 
 STARTER = read_model("bladeyolo")
@@ -120,6 +121,12 @@ def test_one_thing_is_reported_once(score, boxed, expected):
     seen = complete(view(((10, 10, 13, 13), score)), boxed=[boxed])
     assert labels(seen) == expected
     assert [bool(each.heat) for each in seen.signatures] == [x == UNUSUAL for x in expected]
+
+
+@pytest.mark.parametrize("name", ["Dirt", "Surface dirt", *default_rules().synonyms["dirt"]])
+def test_dirt_by_any_name_hides_no_spot(name):
+    seen = complete(view(((10, 10, 13, 13), STRONG)), boxed=[(name, 0.9, (150, 150, 220, 220))])
+    assert labels(seen) == [name, UNUSUAL]
 
 
 def test_a_classifier_names_dismisses_and_leaves_what_is_new_to_it():
