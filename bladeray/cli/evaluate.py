@@ -10,7 +10,9 @@ from bladeray.errors import UsageError
 
 
 def evaluate(
-    model: Annotated[str, typer.Argument(help="A starter's name, a folder or an s3:// address.")],
+    model: Annotated[
+        str, typer.Argument(help="A starter, a model folder, or a .pt or .onnx file.")
+    ],
     data: Annotated[str, typer.Argument(help="Labelled photos.")],
     split: Annotated[str | None, typer.Option(help="By default val, else test, else all.")] = None,
     tile: Annotated[

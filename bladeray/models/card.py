@@ -114,6 +114,11 @@ class ModelCard(BaseModel, frozen=True):
         return tuple(self.training.get("drawn_classes", ()))
 
     @property
+    def imported_from(self) -> str | None:
+        """The name of the file that ultralytics wrote."""
+        return self.training.get("imported_from")
+
+    @property
     def named_classes(self) -> tuple[str, ...]:
         """What it can be said to look for: its own classes, and those that a review taught well."""
         learnt = self.scores.get("review", {}).get("learnt_classes", ()) if self.classifier else ()

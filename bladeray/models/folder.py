@@ -16,13 +16,15 @@ from pydantic import ValidationError
 
 from bladeray.errors import BladerayError, UsageError
 from bladeray.models.card import DEFAULT_BANK, DEFAULT_MASK, FORMAT_VERSION, ModelCard
+from bladeray.models.imported.reading import is_model_file, read_model_file
+from bladeray.models.kinds import ModelKind
 from bladeray.storage.location import open_store, read_limited
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 CARD_FILE = "model.json"
-WEIGHTS_FILE = "weights.safetensors"
+WEIGHTS_FILE = ModelKind.weights_file
 CLASSIFIER_FILE = "classifier.safetensors"
 STARTERS_FOLDER = Path(__file__).parent.parent / "starters"
 DEFAULT_MODEL = "cascade"
@@ -98,7 +100,7 @@ class SavedModel:
         store = open_store(location)
         for name in _part_names(self.card):
             self._part(name).write(f"{store.location}/{_part_folder(name)}")
-        store.write(WEIGHTS_FILE, self.weights)
+        store.write(self.card.traits.weights_file, self.weights)
         if self.card.classifier:
             store.write(CLASSIFIER_FILE, self.classifier)
         store.write(CARD_FILE, self.card.model_dump_json(indent=2).encode() + b"\n")
@@ -116,16 +118,19 @@ def starter_names() -> list[str]:
 
 
 def read_model(model: str | os.PathLike[str]) -> SavedModel:
-    """Read a starter by name, or a model folder by path or `s3://` address."""
+    """Read a starter by name, or a model folder, `.pt` or `.onnx` file by path or address."""
     store = open_store(STARTERS_FOLDER / model if model in starter_names() else model)
+    if is_model_file(model) and not store.find(CARD_FILE):
+        return _with_default_mask(*read_model_file(model))
     try:
-        card, weights = read_limited(store, CARD_FILE, _LARGEST_CARD_MB), store.read(WEIGHTS_FILE)
+        card = read_limited(store, CARD_FILE, _LARGEST_CARD_MB)
+        parsed = _parse_card(card, f"{store.location}/{CARD_FILE}")
+        weights = store.read(parsed.traits.weights_file)
     except (FileNotFoundError, NotADirectoryError):
         raise BladerayError(
             f"{model} is not a model: give a folder that holds {CARD_FILE} and {WEIGHTS_FILE}, "
-            f"or a starter ({', '.join(starter_names())})"
+            f"a .pt or .onnx file from ultralytics, or a starter ({', '.join(starter_names())})"
         ) from None
-    parsed = _parse_card(card, f"{store.location}/{CARD_FILE}")
     try:
         classifier = store.read(CLASSIFIER_FILE) if parsed.classifier else b""
     except FileNotFoundError:
@@ -142,6 +147,11 @@ def read_model(model: str | os.PathLike[str]) -> SavedModel:
 def check_vacant(location: str | os.PathLike[str]) -> None:
     if open_store(location).find(CARD_FILE):
         raise UsageError(f"{location} holds a model: replace it with --overwrite")
+
+
+def _with_default_mask(card: ModelCard, weights: bytes) -> SavedModel:
+    card = card.model_copy(update={"view": card.view.model_copy(update={"mask": HELD_MASK})})
+    return SavedModel(card, weights, parts={HELD_MASK: read_model(DEFAULT_MASK)})
 
 
 def _part_names(card: ModelCard) -> list[str]:

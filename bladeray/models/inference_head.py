@@ -51,9 +51,13 @@ class _Boxes(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         logits = self.branch(features).float().reshape(-1, 4, self.bins, self.side**2)
-        # ONNX Runtime's own softmax takes ten times as long over so short an axis.
-        weights = (logits - logits.amax(2, keepdim=True)).exp()
-        near, far = ((weights * self.distances).sum(2) / weights.sum(2)).split(2, dim=1)
+        if self.bins == 1:  # YOLO26 gives each distance itself.
+            sides = logits[:, :, 0]
+        else:
+            # ONNX Runtime's own softmax takes ten times as long over so short an axis.
+            weights = (logits - logits.amax(2, keepdim=True)).exp()
+            sides = (weights * self.distances).sum(2) / weights.sum(2)
+        near, far = sides.split(2, dim=1)
         return torch.cat([self.centres + (far - near) / 2, near + far], dim=1) * self.stride_px
 
 

@@ -31,10 +31,12 @@ class ModelKind:
     boxes_whole_blades: bool = False
     """A finding's box is then the blade, and says nothing of a defect's place or size."""
     has_selective_scan: bool = False
+    weights_file: str = "weights.safetensors"
 
 
 _DETECTOR_INSPECTOR = "bladeray.inspection.detector.pipeline:DetectorInspector"
 _STOCK_YOLO = "bladeray.models.loading:build_stock_yolo"
+_IMPORTED = "bladeray.inspection.imported.pipeline"
 
 KINDS = {
     "cascade": ModelKind(
@@ -70,6 +72,21 @@ KINDS = {
         evaluation="boxes",
         core_s_per_photo=0.1,
         boxes_whole_blades=True,
+    ),
+    "ultralytics": ModelKind(
+        inspector=f"{_IMPORTED}:ImportedInspector",
+        exporter=f"{_IMPORTED}:refuse_export",
+        evaluation="boxes",
+        core_s_per_photo=2,
+        uses_mask=True,
+    ),
+    "onnx": ModelKind(
+        inspector=f"{_IMPORTED}:OnnxInspector",
+        exporter=f"{_IMPORTED}:refuse_export",
+        evaluation="boxes",
+        core_s_per_photo=2,
+        uses_mask=True,
+        weights_file="weights.onnx",
     ),
     "scn": ModelKind(
         inspector="bladeray.inspection.scn.pipeline:ScnInspector",

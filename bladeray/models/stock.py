@@ -9,13 +9,11 @@ from ultralytics.nn.tasks import DetectionModel, yaml_model_load
 from bladeray.models.detector import Detector
 
 
-class StockYolo(Detector):
-    """`variant` is a name such as yolov5n, yolov8s, yolo11n or yolo12l."""
+class LayeredYolo(Detector):
+    """Runs a list of layers, each of which names those that feed it."""
 
-    def __init__(self, variant: str, class_count: int) -> None:
+    def __init__(self, layers: Any) -> None:
         super().__init__()
-        layout = yaml_model_load(f"{variant}.yaml") | {"nc": class_count}
-        layers: Any = DetectionModel(layout, verbose=False).model
         self.layers = layers[:-1]
         self.head = layers[-1]
         self._head_sources = layers[-1].f
@@ -32,3 +30,13 @@ class StockYolo(Detector):
         for layer in self.layers:
             outputs.append(layer(inputs_of(layer.f)))
         return list(inputs_of(self._head_sources))
+
+
+class StockYolo(LayeredYolo):
+    """`variant` is a name such as yolov5n, yolov8s, yolo11n or yolo12l."""
+
+    def __init__(self, variant: str, class_count: int) -> None:
+        # YOLO26 gets the head of the others, which is the one that the loss can train.
+        head = {"nc": class_count, "end2end": False, "reg_max": 16}
+        layout = yaml_model_load(f"{variant}.yaml") | head
+        super().__init__(DetectionModel(layout, verbose=False).model)
