@@ -30,9 +30,14 @@ def sweep(
     models: Annotated[
         str | None,
         Option(
-            help="Such as bladeyolo-s,bladeyolo-n:style+detail,yolov8n,scn.",
+            help="Such as bladeyolo-s,bladeyolo-n:style+detail,yolov8n,mobilenetv4,scn. "
+            "A .pt or .onnx file is scored as it is.",
             show_default="bladeyolo-n,yolo11n",
         ),
+    ] = None,
+    starts: Annotated[
+        list[str] | None,
+        Option("--from", help="Add a YOLO that starts from this .pt file. Can be repeated."),
     ] = None,
     seeds: Annotated[str, Option(help="Each draws its own subsets and first weights.")] = "0,1,2",
     preset: Annotated[
@@ -70,7 +75,8 @@ def sweep(
         data=data,
         out=out,
         budgets=_listed(budgets.replace("%", "")),
-        models=models and _listed(models),
+        models=models and _model_names(models),
+        starts=starts,
         seeds=_listed(seeds),
         ablation=Preset.ABLATION in (preset or ()),
         paper=Preset.PAPER in (preset or ()),
@@ -105,6 +111,14 @@ def sweep(
 
 def _listed(text: str) -> list[str]:
     return text.replace(",", " ").split()
+
+
+def _model_names(text: str) -> list[str]:
+    """A file's path may hold spaces."""
+    from bladeray.models.imported.reading import is_model_file
+
+    parts = map(str.strip, text.split(","))
+    return [name for part in parts for name in ([part] if is_model_file(part) else part.split())]
 
 
 def _print_preview(preview: "Preview") -> None:

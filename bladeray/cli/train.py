@@ -13,7 +13,7 @@ from bladeray.errors import UsageError
 DETECTORS = {
     "localizer": "Train the YOLOv5 that finds blades for an scn model.",
     "bladeyolo": "Train BladeYOLO.",
-    "yolo": "Train a stock YOLOv8, YOLO11 or YOLO12, as a baseline.",
+    "yolo": "Train a stock YOLOv8, YOLO11, YOLO12 or YOLO26, or fine-tune one.",
 }
 
 
@@ -35,13 +35,14 @@ def train_detector(
         list[str] | None, Option("--class", help="Learn only this class. Can be repeated.")
     ] = None,
     start_from: Annotated[
-        str | None, Option("--from", help="A model to fine-tune. It keeps its classes.")
+        str | None, Option("--from", help="A model to fine-tune, or a file such as yolo11n.pt.")
     ] = None,
     preset: Annotated[
         Literal["paper"] | None, Option(help="The paper's network and schedule.")
     ] = None,
     variant: Annotated[
-        str | None, _network_option(help="localizer and yolo: such as yolov8s or yolo12l.")
+        str | None,
+        _network_option(help="localizer and yolo: such as yolov8s, yolo12l or mobilenetv4."),
     ] = None,
     size: Annotated[Literal["n", "s", "l"] | None, _network_option(help="bladeyolo's.")] = None,
     backbone: Annotated[str | None, _network_option(help="bladeyolo: a timm ViT.")] = None,

@@ -1,4 +1,4 @@
-"""Frozen vision transformers, by timm name."""
+"""Pretrained backbones, by timm name."""
 
 import hashlib
 import os
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from torch import nn
 
 DINOV3 = "vit_small_patch16_dinov3.lvd1689m"
+MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
+MOBILENET_VARIANT = "mobilenetv4"
+"""The name of the detector on that backbone, among the stock YOLOs."""
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 

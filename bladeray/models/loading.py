@@ -3,18 +3,21 @@
 from pkgutil import resolve_name
 
 from bladeray.errors import BladerayError
-from bladeray.models.backbone import load_backbone
+from bladeray.models.backbone import MOBILENET_VARIANT, load_backbone
 from bladeray.models.bladeyolo.network import Architecture, BladeYolo
 from bladeray.models.card import ModelCard
 from bladeray.models.detector import Detector
 from bladeray.models.folder import SavedModel
+from bladeray.models.mobilenet_yolo import MobileNetYolo
 from bladeray.models.stock import StockYolo
 
 
 def build_detector(card: ModelCard) -> Detector:
     """An untrained network of the card's kind, around its pretrained backbone if it has one."""
     if card.traits.detector is None:
-        raise BladerayError(f"{card.name} is a {card.kind} model, not a detector")
+        raise BladerayError(
+            f"{card.name} is a model of the kind {card.kind}, not a detector that bladeray trains"
+        )
     return resolve_name(card.traits.detector)(card)
 
 
@@ -26,7 +29,9 @@ def build_bladeyolo(card: ModelCard) -> Detector:
 
 
 def build_stock_yolo(card: ModelCard) -> Detector:
-    return StockYolo(card.architecture["variant"], len(card.classes))
+    if (variant := card.architecture["variant"]) == MOBILENET_VARIANT:
+        return MobileNetYolo(len(card.classes))
+    return StockYolo(variant, len(card.classes))
 
 
 def load_detector(saved: SavedModel) -> Detector:

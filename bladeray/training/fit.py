@@ -13,6 +13,7 @@ from bladeray.inspection.runtime.backend import resolve_device
 from bladeray.models.detector import Detector
 from bladeray.models.folder import SavedModel, read_model
 from bladeray.models.loading import build_detector
+from bladeray.models.mobilenet_yolo import MobileNetYolo
 from bladeray.models.scan.operator import kernel_name
 from bladeray.storage.location import open_store
 from bladeray.storage.store import Store
@@ -27,7 +28,7 @@ from bladeray.training.detector.samples.batches import Batches
 from bladeray.training.detector.samples.cache import CachedViews, TapCache
 from bladeray.training.detector.samples.views import FreshViews, Views
 from bladeray.training.detector.validation import Validation
-from bladeray.training.settings import Augmentation, TrainSettings
+from bladeray.training.settings import Augmentation, TrainSettings, read_start
 
 StatusCallback = Callable[[str], None]
 _CACHED_VIEWS_ON_CPU = 2
@@ -53,7 +54,9 @@ def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: Statu
     network = build_detector(plan.card)
     start_with_small_boxes(network.head)
     if settings.start_from:
-        inherit_weights(network, plan.card, read_model(settings.start_from))
+        inherit_weights(network, plan.card, read_start(settings.start_from, settings.kind))
+    elif isinstance(network, MobileNetYolo):
+        network.load_imagenet_weights()
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     traits = plan.card.traits
     scan = f", {kernel_name(device.type)} scan" if traits.has_selective_scan else ""
@@ -109,6 +112,7 @@ def _finish(
     best = best_epoch(state.history, settings)
     training: dict[str, Any] = {
         "settings": settings.resume_key(),
+        "started_from": settings.first_weights,
         "photos": len(plan.learnt),
         "photos_set_aside": len(plan.held_out),
         "labels_skipped": len(plan.problems),

@@ -1,17 +1,19 @@
 """Everything that decides how a detector is trained."""
 
 import re
+from pathlib import PurePath
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from bladeray.errors import UsageError
-from bladeray.models.backbone import DINOV2, DINOV3
+from bladeray.models.backbone import DINOV2, DINOV3, MOBILENET, MOBILENET_VARIANT
 from bladeray.models.card import DEFAULT_MASK
-from bladeray.models.folder import read_model
+from bladeray.models.folder import SavedModel, read_model
 
 DetectorKind = Literal["localizer", "bladeyolo", "yolo"]
-STOCK_VARIANT = re.compile(r"yolo(v5|v8|11|12)[nsmlx]")
+STOCK_VARIANT = re.compile(rf"yolo(v5|v8|11|12|26)[nsmlx]|{MOBILENET_VARIANT}")
+_FINE_TUNING_RATE = 0.001
 _SMALLEST_TILE_PX = 64
 
 
@@ -87,8 +89,8 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
         variant = self.architecture.get("variant")
         if variant is not None and not STOCK_VARIANT.fullmatch(variant):
             raise ValueError(
-                f"unknown variant {variant}: give yolov5, yolov8, yolo11 or yolo12, "
-                "then n, s, m, l or x"
+                f"unknown variant {variant}: give yolov5, yolov8, yolo11, yolo12 or yolo26, "
+                f"then n, s, m, l or x, or {MOBILENET_VARIANT}"
             )
         if self.tile_px and self.tile_px < _SMALLEST_TILE_PX:
             raise ValueError(f"tiles must be 0 (off) or {_SMALLEST_TILE_PX} px or more")
@@ -101,6 +103,19 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
     @property
     def has_frozen_taps(self) -> bool:
         return self.kind == "bladeyolo" and not self.architecture.get("style_injector", True)
+
+    @property
+    def starts_from_imagenet(self) -> bool:
+        return self.architecture.get("variant") == MOBILENET_VARIANT and not self.start_from
+
+    @property
+    def first_weights(self) -> str:
+        """Where they come from, for a reader."""
+        if self.start_from:
+            return PurePath(self.start_from).name
+        if self.starts_from_imagenet:
+            return MOBILENET
+        return self.backbone if self.kind == "bladeyolo" else "scratch"
 
     def resume_key(self) -> dict[str, Any]:
         """What a checkpoint must share with a run to continue it. The hardware may change."""
@@ -151,6 +166,8 @@ def train_settings(kind: DetectorKind, *, paper: bool = False, **chosen: Any) ->
     if start_from := chosen.get("start_from"):
         fields |= _inherited(start_from, kind, _given(chosen))
     architecture = fields["architecture"] | _given(chosen.get("architecture", {}))
+    if architecture.get("variant") == MOBILENET_VARIANT and not paper:
+        fields |= {"learning_rate": _FINE_TUNING_RATE}
     try:
         return TrainSettings(kind=kind, **fields | _given(chosen) | {"architecture": architecture})
     except ValidationError as error:
@@ -167,10 +184,32 @@ def _given(choices: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in choices.items() if value is not None}
 
 
+def read_start(model: str, kind: DetectorKind) -> SavedModel:
+    """The model that training starts from, as one of the kind that is trained."""
+    saved = read_model(model)
+    if saved.card.kind == "ultralytics" and kind != "bladeyolo":
+        from bladeray.models.imported.start import as_stock_yolo
+
+        return as_stock_yolo(saved, kind)
+    if saved.card.kind == "onnx":
+        raise UsageError(f"{model} cannot be trained: give the .pt file that it was exported from")
+    if saved.card.kind != kind:
+        raise UsageError(
+            f"{model} is a model of the kind {saved.card.kind}, "
+            f"so a {kind} model cannot start from it"
+        )
+    return saved
+
+
 def _inherited(model: str, kind: DetectorKind, chosen: dict[str, Any]) -> dict[str, Any]:
-    card = read_model(model).card
-    if card.kind != kind:
-        raise UsageError(f"{model} is a {card.kind} model, so a {kind} model cannot start from it")
+    card = read_start(model, kind).card
+    weights = {"architecture": card.architecture, "learning_rate": _FINE_TUNING_RATE}
+    if card.imported_from:
+        variant = card.architecture["variant"]
+        if chosen.get("architecture", {}).get("variant") not in (None, variant):
+            raise UsageError(f"{model} is a {variant}: leave --variant out")
+        if kind == "localizer":  # Whole blades need far fewer pixels than the checkpoint had.
+            return weights
     inherited = card.view.model_dump(include={"input_px", "resize"})
     inherited["mask"] = card.view.mask or "none"
     inherited["catch_all_class"] = card.catch_all_class
@@ -181,4 +220,4 @@ def _inherited(model: str, kind: DetectorKind, chosen: dict[str, Any]) -> dict[s
         inherited["tile_px"] = None if chosen.get("close_up_classes") else 0
     if card.backbone:
         inherited["backbone"] = card.backbone.name
-    return inherited | {"architecture": card.architecture, "learning_rate": 0.001}
+    return inherited | weights

@@ -136,6 +136,7 @@ def test_a_run_that_was_cut_off_while_scoring_is_not_trained_again(data, monkeyp
     one_run.do_run(run, torch.device("cpu"))
     (result,) = read_results(store)
     assert (result.status, result.photos, [*result.class_scores]) == ("done", 4, ["rust", "chip"])
+    assert result.started_from == "scratch"
     assert 2e6 < result.parameters < 3e6
     card = read_model(run.out).card
     assert (card.training["photos"], card.view.tile_px) == (4, 0)
@@ -144,7 +145,7 @@ def test_a_run_that_was_cut_off_while_scoring_is_not_trained_again(data, monkeyp
 def test_tables_and_plots_give_the_mean_and_spread_over_seeds(data):
     plan = planned(data, budgets=[10, 100], seeds=[0, 1], models=["yolo", "scn"])
     runs = {(run.model.name, run.budget_percent, run.seed): run for run in plan.runs}
-    detector = {"map50_95": 0.1, "parameters": 2_600_000, "gflops": 6.5}
+    detector = {"map50_95": 0.1, "parameters": 2_600_000, "gflops": 6.5, "started_from": "a.pt"}
     detector["class_scores"] = {"<b>|$x^": 0.5}
     results = [
         RunResult.of(runs["yolo11n", 10, 0], "done", map50=0.2, **detector),
@@ -155,10 +156,10 @@ def test_tables_and_plots_give_the_mean_and_spread_over_seeds(data):
     ]
     detectors, classifiers = families(results)
     assert budget_table(detectors) == [
-        ["Model", "10% (2 photos)", "100% (20 photos)"],
-        ["yolo11n", "30.0 ± 14.1 / 10.0 ± 0.0", "70.0 / 10.0"],
+        ["Model", "10% (2 photos)", "100% (20 photos)", "Started from"],
+        ["yolo11n", "30.0 ± 14.1 / 10.0 ± 0.0", "70.0 / 10.0", "a.pt"],
     ]
-    assert budget_table(classifiers)[1] == ["scn", "80.0 / 60.0"]
+    assert budget_table(classifiers)[1] == ["scn", "80.0 / 60.0", "–"]
     text = tables_markdown(results, [])
     assert r"| \<b\>\|\$x^ |" in text
     assert "It diverged" in text

@@ -1,14 +1,19 @@
 """The names by which a sweep knows its models, such as `yolo11n` or `bladeyolo-s:style+mamba`."""
 
+import hashlib
 import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from bladeray.errors import UsageError
-from bladeray.training.settings import STOCK_VARIANT, train_settings
+from bladeray.models.folder import SavedModel, read_model
+from bladeray.models.imported.reading import is_model_file
+from bladeray.storage.location import open_store
+from bladeray.training.settings import STOCK_VARIANT, read_start, train_settings
 
 _MODULES = {"style": "style_injector", "detail": "detail_branch", "mamba": "cross_mamba"}
 _BLADEYOLO = re.compile(r"bladeyolo(?:-(?P<size>[nsl]))?(?::(?P<modules>.*))?")
+_LONGEST_STEM = 40
 _ABLATION = ("none", "style", "style+detail", "style+detail+mamba")
 
 
@@ -16,12 +21,17 @@ _ABLATION = ("none", "style", "style+detail", "style+detail+mamba")
 class SweptModel:
     name: str
     """One spelling for each network, so that a rerun recognises it."""
-    kind: Literal["bladeyolo", "yolo", "scn"]
+    kind: Literal["bladeyolo", "yolo", "scn", "given"]
+    """A given model is scored as it is, and not trained."""
     architecture: dict[str, Any] = field(default_factory=dict)
+    file: str | None = None
+    """The checkpoint that it starts from, or the given model."""
 
 
 def parse_model(text: str, *, paper: bool = False) -> SweptModel:
     """What a name leaves open is as `bladeray train` would have it."""
+    if is_model_file(text):
+        return SweptModel(f"given:{_file_name(read_model(text))}", "given", file=_absolute(text))
     name = text.strip().lower()
     if name == "scn":
         return SweptModel(name, "scn")
@@ -32,7 +42,7 @@ def parse_model(text: str, *, paper: bool = False) -> SweptModel:
     if not (parts := _BLADEYOLO.fullmatch(name)):
         raise UsageError(
             f"Unknown model {text!r}: give bladeyolo-n, -s or -l, a stock YOLO such as yolo11n, "
-            "yolov8s or yolo12l, or scn"
+            "yolov8s or yolo12l, mobilenetv4, scn, or a .pt or .onnx file"
         )
     defaults = _defaults("bladeyolo", paper)
     usual = [module for module, switch in _MODULES.items() if defaults.get(switch, True)]
@@ -47,6 +57,12 @@ def parse_model(text: str, *, paper: bool = False) -> SweptModel:
     return SweptModel(f"bladeyolo-{size}{suffix}", "bladeyolo", {"size": size, **switches})
 
 
+def starting_from(file: str) -> SweptModel:
+    start = read_start(file, "yolo")
+    name = f"{start.card.architecture['variant']}:from-{_file_name(start)}"
+    return SweptModel(name, "yolo", start.card.architecture, _absolute(file))
+
+
 def ablation_of(model: SweptModel, *, paper: bool = False) -> list[SweptModel]:
     """The rows of the paper's Table III: YOLO12 of that size, then one more module at a time."""
     if model.kind != "bladeyolo":
@@ -54,6 +70,17 @@ def ablation_of(model: SweptModel, *, paper: bool = False) -> list[SweptModel]:
     size = model.architecture["size"]
     names = [f"yolo12{size}", *(f"bladeyolo-{size}:{modules}" for modules in _ABLATION)]
     return [parse_model(name, paper=paper) for name in names]
+
+
+def _absolute(model: str) -> str:
+    """Workers start in another directory."""
+    return open_store(model).location
+
+
+def _file_name(saved: SavedModel) -> str:
+    """Most files are called best.pt, and a file that has changed must not pass as finished."""
+    stem = re.sub(r"[^\w-]", "_", saved.card.name, flags=re.ASCII)[:_LONGEST_STEM]
+    return f"{stem}-{hashlib.sha256(saved.weights).hexdigest()[:6]}"
 
 
 def _defaults(kind: Literal["bladeyolo", "yolo"], paper: bool) -> dict[str, Any]:

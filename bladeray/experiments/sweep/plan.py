@@ -13,8 +13,10 @@ from bladeray.datasets.labels import LabelledPhoto
 from bladeray.datasets.leaks.related import regrouped
 from bladeray.datasets.splitting.budgets import budget_subsets
 from bladeray.errors import BladerayError, UsageError
-from bladeray.experiments.sweep.models import SweptModel, ablation_of, parse_model
+from bladeray.evaluation.data import in_models_names
+from bladeray.experiments.sweep.models import SweptModel, ablation_of, parse_model, starting_from
 from bladeray.experiments.sweep.settings import SweepSettings
+from bladeray.models.folder import read_model
 from bladeray.training.detector.plan import fingerprint, local_device
 from bladeray.training.settings import DetectorKind, TrainSettings, train_settings
 
@@ -49,12 +51,16 @@ class Run:
         chosen = sweep.detector_choices()
         if self.model.architecture.get("style_injector", True):  # There is nothing to cache.
             chosen["cached_views"] = None
+        if self.model.file:  # Its row must differ from the others in its weights alone.
+            usual = train_settings("yolo", paper=sweep.paper, data=[""], out="")
+            chosen |= {"input_px": sweep.input_px or usual.input_px, "resize": usual.resize}
         return train_settings(
             cast(DetectorKind, self.model.kind),
             paper=sweep.paper,
             data=[sweep.data],
             out=self.out,
             architecture=self.model.architecture,
+            start_from=self.model.file,
             classes=sweep.classes,
             # Equal epochs would starve a small budget of updates, and equal updates waste time.
             passes_per_epoch=1 if sweep.paper else math.sqrt(100 / self.budget_percent),
@@ -92,11 +98,16 @@ def plan_sweep(settings: SweepSettings) -> SweepPlan:
     runs, scored_groups = [], {place: photos[place].group for place in scored}
     # Small budgets come first: they are quick, and a sweep that is cut short has them whole.
     for budget, seed, model in product(budgets, seeds, models):
+        if model.kind == "given":
+            if seed == seeds[0]:
+                runs.append(Run(settings, model, budget, 0, {}, scored_groups, 0))
+            continue
         learnt = {pool[x]: photos[pool[x]].group for x in subsets[seed][budget]}
         boxes = sum(len(photos[place].labels) for place in learnt)
         runs.append(Run(settings, model, budget, seed, learnt, scored_groups, boxes))
         if model.kind != "scn":
             runs[-1].detector_settings()  # Refuses wrong settings now, not in every run.
+    notes += [_note_on_given(model, examples) for model in models if model.kind == "given"]
     division = repr((fingerprint(photos), [(x, photos[x].group) for x in pool], scored))
     resume_key = settings.resume_key() | {
         "data": hashlib.sha256(division.encode()).hexdigest()[:16]
@@ -105,11 +116,22 @@ def plan_sweep(settings: SweepSettings) -> SweepPlan:
     return SweepPlan(runs, resume_key, left_out + notes)
 
 
+def _note_on_given(model: SweptModel, examples: Examples) -> str:
+    card = read_model(str(model.file)).card
+    labelled = in_models_names(examples.dataset, card).classes
+    shared = ", ".join(name for name in card.classes if name in labelled)
+    return (
+        f"{model.name} is scored as it is, on {shared}. "
+        "Its score is too high if it learnt from the scored photos."
+    )
+
+
 def _models(settings: SweepSettings, *, boxed: bool) -> list[SweptModel]:
     usual = ["bladeyolo"] if settings.ablation else ["bladeyolo", "yolo"] if boxed else ["scn"]
     models = [parse_model(name, paper=settings.paper) for name in settings.models or usual]
     if settings.ablation:
         models = [row for model in models for row in ablation_of(model, paper=settings.paper)]
+    models += map(starting_from, settings.starts)
     if not boxed and any(model.kind != "scn" for model in models):
         raise UsageError(
             f"{settings.data} has class folders and no boxes, so only scn can learn it"

@@ -44,6 +44,8 @@ class RunResult(BaseModel, frozen=True):
     parameters: int | None = None
     gflops: float | None = None
     cpu_seconds: float | None = None
+    started_from: str | None = None
+    """`scratch`, a backbone's name or a file's. Release 0.1.0 did not record it."""
 
     @classmethod
     def of(cls, run: Run, status: Literal["done", "failed"], **fields: Any) -> "RunResult":

@@ -9,11 +9,12 @@ import torch
 
 from bladeray.datasets.examples import Examples
 from bladeray.errors import BladerayError
+from bladeray.evaluation.data import in_models_names
 from bladeray.evaluation.detector import evaluate_dataset
 from bladeray.experiments.model_size import model_size
 from bladeray.experiments.sweep.plan import Run, sweep_examples
 from bladeray.experiments.sweep.results import SWEEP_FILE, RunResult
-from bladeray.models.folder import CARD_FILE, read_model
+from bladeray.models.folder import CARD_FILE, HELD_MASK, SavedModel, read_model
 from bladeray.storage.location import open_store
 from bladeray.storage.store import StoreError
 from bladeray.training.detector.plan import Selection, begin_training, plan_training
@@ -28,7 +29,7 @@ def do_run(run: Run, device: torch.device) -> None:
     if not store.find(SWEEP_FILE):
         raise BladerayError(f"a worker cannot see {store.location}: use s3:// or a shared folder")
     try:
-        scores = (_classifier_scores if run.model.kind == "scn" else _detector_scores)(run, device)
+        scores = _SCORERS.get(run.model.kind, _detector_scores)(run, device)
     except StoreError:
         raise
     except BladerayError as error:
@@ -44,18 +45,35 @@ def _detector_scores(run: Run, device: torch.device) -> dict[str, Any]:
         begin_training(settings, plan)
         fit(settings, plan, device, partial(write_status, folder))
     saved = read_model(run.out)
-    options = {"device": device.type, "threads": torch.get_num_threads()}
-    scores = evaluate_dataset(saved, _examples(run).dataset, "val", **options)
     size = model_size(saved.card)
+    return _box_scores(saved, run, device) | {
+        "parameters": size.parameters,
+        "gflops": size.gflops,
+        "cpu_seconds": saved.card.training["cpu_seconds"],
+        "started_from": settings.first_weights,
+    }
+
+
+def _given_scores(run: Run, device: torch.device) -> dict[str, Any]:
+    saved, mask = read_model(str(run.model.file)), run.sweep.mask
+    view = saved.card.view.model_copy(update={"mask": None, "tile_px": run.sweep.tile_px})
+    if mask != "none":
+        view = view.model_copy(update={"mask": HELD_MASK})
+        saved = replace(saved, parts={HELD_MASK: read_model(mask)})
+    saved = replace(saved, card=saved.card.model_copy(update={"view": view}))
+    return _box_scores(saved, run, device) | {"started_from": saved.card.imported_from}
+
+
+def _box_scores(saved: SavedModel, run: Run, device: torch.device) -> dict[str, Any]:
+    options = {"device": device.type, "threads": torch.get_num_threads()}
+    dataset = in_models_names(_examples(run).dataset, saved.card)
+    scores = evaluate_dataset(saved, dataset, "val", **options)
     return {
         "map50": scores["map50"],
         "map50_95": scores["map50_95"],
         "weak_map50": scores["weak"]["map50"],
         "weak_recall": scores["weak"]["recall"],
         "class_scores": _by_class(scores, "ap50"),
-        "parameters": size.parameters,
-        "gflops": size.gflops,
-        "cpu_seconds": saved.card.training["cpu_seconds"],
     }
 
 
@@ -68,7 +86,11 @@ def _classifier_scores(run: Run, device: torch.device) -> dict[str, Any]:
     return {name: scores[name] for name in ("accuracy", "balanced_accuracy", "macro_f1")} | {
         "class_scores": _by_class(scores, "f1"),
         "cpu_seconds": round(time.process_time() - started),
+        "started_from": saved.card.backbone and saved.card.backbone.name,
     }
+
+
+_SCORERS = {"scn": _classifier_scores, "given": _given_scores}
 
 
 def _examples(run: Run) -> Examples:

@@ -19,6 +19,8 @@ class SweepSettings(BaseModel, frozen=True, extra="forbid"):
     """In percent of the training photos."""
     models: tuple[str, ...] = ()
     """By default BladeYOLO and a stock YOLO for boxes, and the SCN for class folders."""
+    starts: tuple[str, ...] = ()
+    """Checkpoints, each of which adds a stock YOLO that starts from it."""
     seeds: tuple[Annotated[int, Field(ge=0)], ...] = Field((0, 1, 2), min_length=1)
     ablation: bool = False
     paper: bool = False

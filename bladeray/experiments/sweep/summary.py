@@ -64,7 +64,13 @@ class Family:
         return Spread.of(run.class_scores.get(name) for run in self.runs(model, budget))
 
     def photos(self, budget: float) -> int:
-        return round(mean(run.photos for x in self.models for run in self.runs(x, budget)))
+        """A model that is scored as it was given learns from none, and does not count."""
+        counts = [run.photos for x in self.models for run in self.runs(x, budget) if run.photos]
+        return round(mean(counts or [0]))
+
+    def started_from(self, model: str) -> str | None:
+        runs = (run for budget in self.budgets for run in self.runs(model, budget))
+        return next((run.started_from for run in runs if run.started_from), None)
 
 
 def families(results: Sequence[RunResult]) -> list[Family]:

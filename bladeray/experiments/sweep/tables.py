@@ -10,7 +10,7 @@ from bladeray.experiments.sweep.results import RunResult
 from bladeray.experiments.sweep.summary import Family, families
 
 _TYPES = {
-    **dict.fromkeys(["run", "model", "status", "reason"], pa.string()),
+    **dict.fromkeys(["run", "model", "status", "reason", "started_from"], pa.string()),
     **dict.fromkeys(["seed", "photos", "groups", "boxes", "parameters"], pa.int64()),
     "class_scores": pa.map_(pa.string(), pa.float64()),
 }
@@ -25,13 +25,14 @@ def results_parquet(results: Sequence[RunResult]) -> bytes:
 
 def budget_table(family: Family) -> list[list[str]]:
     """The form of the BladeYOLO paper's Table V. The first row is the header."""
-    rows = [["Model", *(f"{x:g}% ({family.photos(x)} photos)" for x in family.budgets)]]
+    budgets = [f"{x:g}% ({family.photos(x)} photos)" for x in family.budgets]
+    rows = [["Model", *budgets, "Started from"]]
     for model in family.models:
         cells = [
             " / ".join(_text(family.score(model, budget, x)) for x in family.measures)
             for budget in family.budgets
         ]
-        rows.append([model, *cells])
+        rows.append([model, *cells, _text(family.started_from(model))])
     return rows
 
 
@@ -41,7 +42,7 @@ def class_table(family: Family, budget: float) -> list[list[str]]:
     if is_detector:
         measures |= {"weak_map50": "Weak subset mAP50", "weak_recall": "Weak-box recall"}
     header = ["Model", "Seeds", *family.classes, *measures.values()]
-    rows = [header + ["Parameters", "GFLOPs"] * is_detector]
+    rows = [header + ["Parameters", "GFLOPs"] * is_detector + ["Started from"]]
     for model in family.models:
         if runs := family.runs(model, budget):
             scores = [family.class_score(model, budget, name) for name in family.classes]
@@ -49,6 +50,9 @@ def class_table(family: Family, budget: float) -> list[list[str]]:
             rows.append([model, str(len(runs)), *map(_text, scores)])
             if runs[0].parameters is not None:
                 rows[-1] += [f"{runs[0].parameters / 1e6:.1f} M", f"{runs[0].gflops:.1f}"]
+            elif is_detector:
+                rows[-1] += [_text(None)] * 2
+            rows[-1].append(_text(family.started_from(model)))
     return rows
 
 

@@ -14,17 +14,18 @@ from bladeray.datasets.labels import Dataset, LabelledPhoto, spelt_as
 from bladeray.datasets.leaks.related import regrouped
 from bladeray.errors import BladerayError, UsageError
 from bladeray.inspection.boxes import areas
-from bladeray.models.backbone import reference_to
+from bladeray.models.backbone import MOBILENET, backbone_file, reference_to
 from bladeray.models.card import ModelCard, View
 from bladeray.models.folder import HELD_BANK, HELD_MASK, SavedModel, read_model
 from bladeray.models.kinds import KINDS
 from bladeray.storage.location import open_store
 from bladeray.training.detector.progress import claim_folder
 from bladeray.training.detector.samples.views import is_large
-from bladeray.training.settings import TrainSettings
+from bladeray.training.settings import TrainSettings, read_start
 
 _SMALL_SHARE_OF_FRAME = 0.01
 _PHOTOS_MEASURED = 16
+_COCO_CLASS_COUNT = 80
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,8 @@ def begin_training(settings: TrainSettings, plan: Plan) -> None:
 def training_data(settings: TrainSettings) -> Dataset:
     datasets = [read_dataset(x, skip_bad_labels=settings.skip_bad_labels) for x in settings.data]
     dataset = _with_chosen_classes(joined(datasets), settings)
-    known = start.card.classes if (start := _start(settings)) else ()
+    parent = _parent(_start(settings), dataset)
+    known = parent.classes if parent else ()
     return dataset.renamed({name: spelt_as(name, known) for name in dataset.classes})
 
 
@@ -83,17 +85,29 @@ def plan_training(settings: TrainSettings, selection: Selection | None = None) -
         raise BladerayError("None of the photos to learn from has a box")
     held_out = [dataset.photos[place] for place in selection.held_out]
     start = _start(settings)
-    mask = _mask(settings, start)
-    card = _card(settings, dataset, start.card if start else None, HELD_MASK if mask else None)
+    parent, mask = _parent(start, dataset), _mask(settings, start)
+    if settings.starts_from_imagenet:
+        backbone_file(MOBILENET)  # Missing weights are reported now, and not by each worker.
+    card = _card(settings, dataset, parent, HELD_MASK if mask else None)
     parts = {HELD_MASK: mask} if mask else {}
     if bank := card.bank_in_use:
         card, parts[HELD_BANK] = card.model_copy(update={"bank": HELD_BANK}), read_model(bank)
-    warnings = _fine_tuning_warnings(start.card, dataset.classes) if start else []
+    warnings = _fine_tuning_warnings(parent, dataset.classes) if parent else []
     return Plan(card, parts, learnt, held_out, dataset.problems, selection, warnings)
 
 
 def _start(settings: TrainSettings) -> SavedModel | None:
-    return read_model(settings.start_from) if settings.start_from else None
+    return read_start(settings.start_from, settings.kind) if settings.start_from else None
+
+
+def _parent(start: SavedModel | None, dataset: Dataset) -> ModelCard | None:
+    """The model whose classes are kept. A checkpoint of other things gives only its weights."""
+    if start is None or not start.card.imported_from:
+        return start.card if start else None
+    known = start.card.classes
+    is_related = any(spelt_as(name, known) in known for name in dataset.classes)
+    keeps_classes = len(known) < _COCO_CLASS_COUNT and not start.card.traits.boxes_whole_blades
+    return start.card if is_related and keeps_classes else None
 
 
 def _select(dataset: Dataset, settings: TrainSettings) -> Selection:
