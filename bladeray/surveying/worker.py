@@ -31,6 +31,8 @@ InspectorLoader = Callable[..., Inspector[Any]]
 CALLS_AT_ONCE = 2
 """While one call's last photos are in the model, the next call's first are on their way."""
 _FEWEST_FETCHES, _MOST_FETCHES = 6, 32
+_BYTES_DECODED_AHEAD = 2**30
+"""Of one call, going by the largest photo in the calls before. The first are short."""
 _OUT_OF_MEMORY_WAITS_S = (0.5, 2.0)
 _OUT_OF_MEMORY = re.compile("out of memory|Failed to allocate memory|bad_alloc")
 """PyTorch's wording, then ONNX Runtime's."""
@@ -159,6 +161,8 @@ class Worker:
                 longitude=inspection.camera.longitude,
             )
             collected = evidence.collect(decoded.prepared.photo, inspection)
+            room = _BYTES_DECODED_AHEAD // decoded.prepared.photo.best_pixels().nbytes
+            self._decodes_ahead = max(min(self._decodes_ahead, room), 1)
             yield FileResult(file_status, pack_body(inspection, collected))
 
     def _run_model(self, batch: Sequence[Prepared]) -> list[Inspection]:

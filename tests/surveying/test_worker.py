@@ -44,6 +44,24 @@ def test_running_out_of_gpu_memory_halves_the_batch_for_good(inspect):
     ]
 
 
+def test_large_photos_are_decoded_less_far_ahead(small_farm, monkeypatch):
+    class FarAhead(TrivialInspector):
+        batch_size, decodes_ahead = 1, 64
+
+    for number in range(10):
+        small_farm.put(f"{number}.jpg")
+    monkeypatch.setattr(worker, "_BYTES_DECODED_AHEAD", 3 * (32 * 24 * 3))
+    source = open_source(small_farm.source)
+    tested = Worker(WorkOrder(source, "0.jpg", TRIVIAL_MODEL, FarAhead, "cuda", 1, None))
+
+    def untouched_at_the_first_result():
+        fetched = map(tested.fetch, source.files())
+        next(tested.inspect_fetched(fetched))
+        return len([*fetched])
+
+    assert [untouched_at_the_first_result() for _ in range(2)] == [0, 10 - 1 - 3]
+
+
 def test_no_memory_for_one_photo_fails_the_job_not_the_photo(inspect, monkeypatch):
     monkeypatch.setattr(worker, "_OUT_OF_MEMORY_WAITS_S", (0,))
     with pytest.raises(BladerayError, match="out of memory with a single photo"):
