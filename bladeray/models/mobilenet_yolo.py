@@ -5,21 +5,16 @@ from typing import Any
 
 import timm
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from ultralytics.nn.modules import Conv
 
-from bladeray.models.backbone import (
-    IMAGENET_MEAN,
-    IMAGENET_STD,
-    MOBILENET,
-    load_backbone,
-    reference_to,
-)
+from bladeray.models.backbone import IMAGENET_MEAN, IMAGENET_STD, MOBILENET, backbone_file
 from bladeray.models.bladeyolo.architecture import WIDTHS
 from bladeray.models.bladeyolo.neck import Neck, detection_head
 from bladeray.models.detector import Detector
 
-_STRIDES_8_TO_32: dict[str, Any] = {"features_only": True, "out_indices": (2, 3, 4)}
+_STRIDES_8_TO_32 = (2, 3, 4)
 
 
 class MobileNetYolo(Detector):
@@ -31,7 +26,7 @@ class MobileNetYolo(Detector):
     def __init__(self, class_count: int) -> None:
         super().__init__()
         widths = WIDTHS["n"]
-        cnn: Any = timm.create_model(MOBILENET, **_STRIDES_8_TO_32)
+        cnn: Any = timm.create_model(MOBILENET, features_only=True, out_indices=_STRIDES_8_TO_32)
         self.cnn = cnn
         self.laterals = nn.ModuleList(
             Conv(channels, widths.fused) for channels in cnn.feature_info.channels()
@@ -43,8 +38,8 @@ class MobileNetYolo(Detector):
         )
 
     def load_imagenet_weights(self) -> None:
-        pretrained = load_backbone(reference_to(MOBILENET), **_STRIDES_8_TO_32)
-        self.cnn.load_state_dict(pretrained.state_dict())
+        pretrained = load_file(backbone_file(MOBILENET))  # It also holds ImageNet's classifier.
+        self.cnn.load_state_dict({name: pretrained[name] for name in self.cnn.state_dict()})
 
     def pyramid(self, images: Tensor, taps: Sequence[Tensor] | None = None) -> list[Tensor]:
         maps = self.cnn((images - self.mean) / self.deviation)

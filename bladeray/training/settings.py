@@ -13,7 +13,6 @@ from bladeray.models.folder import SavedModel, read_model
 
 DetectorKind = Literal["localizer", "bladeyolo", "yolo"]
 STOCK_VARIANT = re.compile(rf"yolo(v5|v8|11|12|26)[nsmlx]|{MOBILENET_VARIANT}")
-_FINE_TUNING_RATE = 0.001
 _SMALLEST_TILE_PX = 64
 
 
@@ -166,8 +165,6 @@ def train_settings(kind: DetectorKind, *, paper: bool = False, **chosen: Any) ->
     if start_from := chosen.get("start_from"):
         fields |= _inherited(start_from, kind, _given(chosen))
     architecture = fields["architecture"] | _given(chosen.get("architecture", {}))
-    if architecture.get("variant") == MOBILENET_VARIANT and not paper:
-        fields |= {"learning_rate": _FINE_TUNING_RATE}
     try:
         return TrainSettings(kind=kind, **fields | _given(chosen) | {"architecture": architecture})
     except ValidationError as error:
@@ -203,7 +200,7 @@ def read_start(model: str, kind: DetectorKind) -> SavedModel:
 
 def _inherited(model: str, kind: DetectorKind, chosen: dict[str, Any]) -> dict[str, Any]:
     card = read_start(model, kind).card
-    weights = {"architecture": card.architecture, "learning_rate": _FINE_TUNING_RATE}
+    weights = {"architecture": card.architecture, "learning_rate": 0.001}
     if card.imported_from:
         variant = card.architecture["variant"]
         if chosen.get("architecture", {}).get("variant") not in (None, variant):
