@@ -21,6 +21,7 @@ BENCHMARKS = {
     "endpoint": "endpoint speed {data}/nordtank",
     "sahi-yolo": "against_sahi {detector} {data}/nordtank",
     "sahi-bladeyolo": "against_sahi bladeyolo {data}/nordtank --every 7 --sahi-photos 1 --copies 2",
+    "sahi-imported": "imported_against_sahi {detector} {data}/nordtank",
     "networks": "networks",
     "scan": "scan",
     "trainer": "trainer {data}/fleet",

@@ -12,7 +12,8 @@ def serve(
     model: Annotated[
         list[str] | None,
         typer.Option(
-            help="A starter, folder or s3:// address. Repeat for more; the first is the default.",
+            help="A starter, a model folder, or a .pt or .onnx file. "
+            "Repeat for more; the first is the default.",
             show_default="cascade",
         ),
     ] = None,

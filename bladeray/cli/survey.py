@@ -21,7 +21,7 @@ def survey(
         str | None,
         typer.Option(
             metavar="M",
-            help="A starter's name, or a model folder.",
+            help="A starter, a model folder, or ultralytics' .pt or .onnx file.",
             show_default="the model of the survey in DEST, else the default starter",
         ),
     ] = None,

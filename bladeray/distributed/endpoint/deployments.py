@@ -58,7 +58,10 @@ class EndpointSettings(BaseModel, frozen=True, extra="forbid"):
         names = [each.card.name for each in models]
         for name in names:
             if names.count(name) > 1:
-                raise UsageError(f"Two models are named {name}: change `name` in one's model.json")
+                raise UsageError(
+                    f"Two models are named {name}: change `name` in one's model.json, "
+                    "or rename its .pt or .onnx file"
+                )
         return models
 
 
