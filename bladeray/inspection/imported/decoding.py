@@ -40,13 +40,15 @@ def decode(predictions: Floats, layout: Layout, lowest: Floats) -> tuple[Detecti
 def mask_contours(
     prototypes: Floats, weights: Floats, box_px: Boxes, input_px: tuple[int, ...]
 ) -> list[Floats]:
-    """Around each piece of one box's mask, through the centres of its outermost pixels."""
+    """Around each piece of one box's mask, along the outer edges of its pixels."""
     x0, y0, x1, y1 = np.ceil(box_px).clip(0, input_px * 2).astype(int)
     mask = cv2.resize(np.tensordot(weights, prototypes, 1), input_px)[y0:y1, x0:x1] > 0
     if not mask.any():
         return []
-    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return [np.asarray(each[:, 0] + [x0 + 0.5, y0 + 0.5], np.float32) for each in contours]
+    # A contour runs through the centres of cells, so each cell here stands for a pixel's corner.
+    corners = cv2.dilate(np.pad(mask, (0, 1)).view(np.uint8), np.ones((2, 2), np.uint8))
+    contours, _ = cv2.findContours(corners, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return [np.asarray(each[:, 0] + [x0, y0], np.float32) for each in contours]
 
 
 def _unsuppressed(found: Detections) -> list[int]:

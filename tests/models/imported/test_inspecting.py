@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import bladeray
-from bladeray.inspection.imported.decoding import decode
+from bladeray.inspection.imported.decoding import decode, mask_contours
 from bladeray.models.folder import read_model
 from bladeray.models.imported.layout import Layout
 from bladeray.records.destination import MODEL_FOLDER
@@ -35,6 +35,13 @@ def test_outlines_hold_the_masks_of_ultralytics(end_to_end_onnx, tmp_path):
         assert min(cv2.pointPolygonTest(outline, x, True) for x in centres.tolist()) > -1
         np.testing.assert_allclose(outline.min(0), centres.min(0), atol=1)
         np.testing.assert_allclose(outline.max(0), centres.max(0), atol=1)
+
+
+def test_a_mask_of_one_pixel_has_its_size():
+    prototypes = -np.ones((1, 8, 8), np.float32)
+    prototypes[0, 3, 5] = 1
+    (contour,) = mask_contours(prototypes, np.float32([1]), np.float32([2, 1, 7, 7]), (8, 8))
+    assert sorted(contour.tolist()) == [[5, 3], [5, 4], [6, 3], [6, 4]]
 
 
 def test_rt_detrs_boxes_are_shares_of_the_input():
