@@ -15,7 +15,7 @@ from bladeray.report.defects.dismissed import dismissed_spots, with_urgent_dismi
 from bladeray.report.defects.doubt import is_strong
 from bladeray.report.defects.rows import Defect, find_defects
 from bladeray.report.geometry import Shot, shots_of
-from bladeray.report.pages.render import farm_page, turbine_page
+from bladeray.report.pages.render import FIRST_ROW, MOST_FIRST, farm_page, turbine_page
 from bladeray.report.record import PhotoRecord
 from bladeray.report.refly import fault_of
 from bladeray.report.rows import (
@@ -25,7 +25,7 @@ from bladeray.report.rows import (
     SurveyRow,
     TurbineRow,
 )
-from bladeray.report.rules import Rules
+from bladeray.report.rules import URGENT_SEVERITY, Rules
 from bladeray.report.spots import standing
 from bladeray.report.strays import coverage_without_strays
 from bladeray.report.summary import ReportContext, TurbineSummary
@@ -44,7 +44,6 @@ _VERDICT_COLUMNS = [
     *("note", "merge_id", "split"),
     *_SURVEY_COLUMNS,
 ]
-_WORST_KEPT = 2
 
 Row = TypeVar("Row", bound=SurveyRow)
 
@@ -86,12 +85,11 @@ class TurbineReport:
         tables.write_table(store, key("findings"), FindingRow, self._dated(findings))
         defects = self._dated(each.row for each in self.defects)
         tables.write_table(store, key("defects"), DefectRow, defects)
-        summary = self._summarise(len(findings))
         page = turbine_page(
-            summary, self.defects, self.unusual, self.photos, self.shots, self.context
+            self.summary, self.defects, self.unusual, self.photos, self.shots, self.context
         )
         store.write(paths.page_key(self.key), page)
-        return summary
+        return self.summary
 
     @cached_property
     def flown(self) -> tuple[datetime, datetime] | None:
@@ -112,13 +110,15 @@ class TurbineReport:
         cells = self._survey_cells
         return [replace(row, **cells) for row in rows]
 
-    def _summarise(self, findings: int) -> TurbineSummary:
+    @cached_property
+    def summary(self) -> TurbineSummary:
         photos, rows = self.photos, [defect.row for defect in self.defects]
         diameter_m = self.entry.rotor_diameter_m if self.entry else None
         coverage = coverage_without_strays(self.key, photos, self.shots, diameter_m, self.context)
         inspected = [photo for photo in photos if photo.status == "inspected"]
         ranked = [row for row in rows if row.ranked]
         counts = Counter(row.severity for row in ranked)
+        urgent = sum(row.severity >= URGENT_SEVERITY for row in ranked)
         verdicts = [row | self._survey_cells for row in _verdict_rows(self.shots)]
         strong = [spot.row for spot in self.unusual if is_strong(spot.row)]
         return TurbineSummary(
@@ -128,7 +128,7 @@ class TurbineReport:
             status=coverage.status,
             photos=len(photos),
             inspected=len(inspected),
-            findings=findings,
+            findings=sum(len(each.sightings) for each in (*self.defects, *self.unusual)),
             defects=len(rows),
             unusual=len(self.unusual),
             strong_unusual=len(strong),
@@ -138,7 +138,7 @@ class TurbineReport:
             dismissed=sum(len(dismissed_spots(shot)) for shot in self.shots),
             taken_elsewhere=sum(shot.record.placement.taken_elsewhere for shot in self.shots),
             by_severity=tuple(counts[severity] for severity in range(5, 0, -1)),
-            worst=tuple(ranked[:_WORST_KEPT]),
+            worst=tuple(ranked[: max(FIRST_ROW, min(urgent, MOST_FIRST))]),
             refly=coverage.refly,
             coverage_note=coverage.note,
             coverage_checked=any(photo.blade and photo.side for photo in inspected),

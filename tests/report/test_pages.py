@@ -1,4 +1,9 @@
+from itertools import combinations
+
+from pypdfium2 import PdfDocument
+
 from bladeray.comparison.job import compare
+from bladeray.report.rules import parse_rules
 from bladeray.sources.assignment.turbine import Turbine
 from testkit.report_truth import rows_of
 from tests.report.records import record, report
@@ -18,8 +23,10 @@ def test_the_farm_leads_to_each_defect_and_asks_for_nothing(page, drawn):
 
     page.locator(".map .pin").last.click()
     page.wait_for_url("**/WTG-01.html")
-    defects = rows_of(dest / "defects")
-    assert page.locator(".defect").count() == page.locator(".blade .pin").count() == len(defects)
+    assert page.locator(".defect").count() == len(rows_of(dest / "defects"))
+    defects = [row for row in rows_of(dest / "defects") if row["ranked"]]
+    assert page.locator(".defect:visible").count() == len(defects)
+    assert page.locator(".blade .pin").count() == len(defects)
     page.locator(f".blade a[href='#{defects[0]['defect_id']}']").click()
     page.locator(".defect:target .crop").click()
     assert defects[0]["best_path"] in page.locator("dialog").inner_text()
@@ -68,7 +75,61 @@ def test_pages_fit_a_phone_and_print(page, drawn):
     for name in ("index.html", "turbines/WTG-01.html"):
         page.goto((drawn[2] / name).as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator(".blade .pin").first.bounding_box()["height"] >= 14
     assert page.locator("form").is_visible()
     page.emulate_media(media="print")
     assert not page.locator("form").is_visible()
-    assert page.pdf().count(b"/Subtype /Image") >= page.locator(".defect").count()
+    assert page.pdf().count(b"/Subtype /Image") >= page.locator(".defect:visible").count()
+
+
+def test_a_printed_page_names_its_turbine_and_explains_the_scale(page, tmp_path):
+    report(tmp_path, [record("a.jpg", labels=["crack"] * 12)], title=MARKUP)
+    page.goto((tmp_path / "turbines/T1.html").as_uri())
+    sheets = [each.get_textpage().get_text_range() for each in PdfDocument(page.pdf())]
+    assert len(sheets) > 1
+    assert all(f"{MARKUP} · T1 · Date flown unknown" in text for text in sheets)
+    assert "Stop the turbine" in sheets[-1]
+
+
+def test_dirt_is_folded_away_until_it_is_asked_for(page, tmp_path):
+    report(tmp_path, [record("a.jpg", labels=["dirt", "crack"])])
+    address = (tmp_path / "turbines/T1.html").as_uri()
+    page.goto(address)
+    dirt = page.locator(".defect[data-label=dirt]")
+    assert not dirt.is_visible()
+    page.select_option("[name=label]", "dirt")
+    assert dirt.is_visible()
+
+
+def test_the_worst_defects_lead_even_on_one_turbine(page, tmp_path):
+    rules = parse_rules(b'otherwise = 2\nrules = [{severity = 5, labels = ["crack"]}]', "rules")
+    records = [record("a.jpg", labels=["crack"] * 3), record("b.jpg", "T2", labels=["erosion"] * 3)]
+    page.goto((report(tmp_path, records, rules=rules) / "index.html").as_uri())
+    assert page.locator(".gallery .severity").all_inner_texts() == ["5", "5", "5", "2"]
+
+
+def test_each_turbine_has_one_refly_line_with_a_missing_blade_first(page, tmp_path):
+    records = [
+        record(f"{turbine}{blade}{side}.jpg", turbine, blade, side)
+        for turbine, blades in (("T1", "ABC"), ("T2", "AB"))
+        for blade in blades
+        for side in ("LE", "PS", "TE")
+    ]
+    page.goto((report(tmp_path, records) / "index.html").as_uri())
+    first, second = page.locator("#refly tbody tr").all_inner_texts()
+    assert first.split("\t") == [
+        "T2",
+        "All of blade C · Blade A: suction side · Blade B: suction side",
+    ]
+    assert second.count("suction side") == 3
+
+
+def test_the_names_on_a_crowded_map_stay_apart(page, tmp_path):
+    rows = [Turbine(f"WTG-{n:02}", 45 + n // 10 * 0.008, 7 + n % 10 * 0.005) for n in range(40)]
+    page.goto((report(tmp_path, [], registry=rows) / "index.html").as_uri())
+    boxes = page.locator(".map .name").evaluate_all(
+        "names => names.map(each => each.getBoundingClientRect())"
+    )
+    assert len(boxes) == 40
+    for a, b in combinations(boxes, 2):
+        assert abs(a["x"] - b["x"]) >= a["width"] or abs(a["y"] - b["y"]) >= a["height"]

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from bladeray.report.refly import blade_names, spans_of
 from bladeray.report.rows import DefectRow, PhotoRow
 from bladeray.report.rules import Rules
+from bladeray.report.summary import TurbineSummary
 
 _MOST_BLADES, _MOST_MARKS = 6, 40
-_CROWDED_SPAN = 0.032
+_CROWDED_SPAN = 0.09
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,21 +43,25 @@ class Diagram:
 
 def diagram(
     photos: Sequence[PhotoRow],
-    defects: Sequence[DefectRow],
-    rotor_diameter_m: float | None,
+    numbered: Sequence[tuple[int, DefectRow]],
+    turbine: TurbineSummary,
     rules: Rules,
 ) -> Diagram | None:
+    """None where there is no blade, side or distance to show."""
+    defects, rotor_diameter_m = [defect for _, defect in numbered], turbine.rotor_diameter_m
     usable = defaultdict(list)
     for photo in photos:
         if photo.status == "inspected":
             usable[photo.blade, photo.side].append(photo)
     blades = [*blade_names(photos, rules.blades), *{blade for blade, _ in usable if blade is None}]
-    if not usable or len(blades) > _MOST_BLADES:
+    if turbine.key is None or not usable or len(blades) > _MOST_BLADES:
         return None
     named = {side for _, side in usable if side}
     usual = rules.sides if named & set(rules.sides) else ()
     farthest_m = max((each.radius_to_m or each.radius_m or 0 for each in defects), default=0)
     tip_m = rotor_diameter_m / 2 if rotor_diameter_m else farthest_m * 1.05
+    if not tip_m and usable.keys() == {(None, None)}:
+        return None
     lanes = {}
     for blade in blades:
         own = {side for name, side in usable if name == blade} - set(usual)
@@ -73,7 +78,7 @@ def diagram(
             lane.seen = [(_snapped(start / tip_m), _snapped(end / tip_m)) for start, end in spans_m]
         else:
             lane.partly_seen = bool(sharp)
-    for number, defect in enumerate(defects, 1):
+    for number, defect in numbered:
         found = lanes.get((defect.blade, defect.side))
         if found and len(found.marks) < _MOST_MARKS:
             found.marks.append(_mark(number, defect, tip_m, found))

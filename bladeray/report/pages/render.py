@@ -15,7 +15,7 @@ from bladeray.report.defects.rows import Defect, urgency
 from bladeray.report.geometry import Shot
 from bladeray.report.heat import heat_png
 from bladeray.report.outlines import standing_off
-from bladeray.report.pages import wording
+from bladeray.report.pages import statements, wording
 from bladeray.report.pages.diagram import diagram
 from bladeray.report.pages.farm_map import farm_maps
 from bladeray.report.record import KEPT_RESULT
@@ -26,7 +26,10 @@ from bladeray.report.summary import ReportContext, TurbineSummary
 MOST_ON_A_PAGE = 1000
 """Of defects, or of files. The tables and the CSV files hold them all."""
 
-_GALLERY_COLUMNS, _MOST_STRONG, _MOST_UNUSUAL = 4, 8, 60
+FIRST_ROW, MOST_FIRST = 4, 8
+"""Of the defects that the farm's page pictures: a row of any, or up to this many urgent ones."""
+
+_MOST_STRONG, _MOST_UNUSUAL = 8, 60
 
 
 def turbine_page(
@@ -40,13 +43,15 @@ def turbine_page(
     shown = defects[:MOST_ON_A_PAGE]
     rows = [defect.row for defect in shown]
     pictured = {each.shot.number: each.shot for defect in shown for each in defect.sightings[:4]}
-    blades = None
-    if summary.turbine is not None:
-        blades = diagram(photos, rows, summary.rotor_diameter_m, context.rules)
+    numbered = list(enumerate(shown, 1))
+    leading = [(n, each) for n, each in numbered if each.row.ranked or each.row.needs_person]
+    folded = [(n, each) for n, each in numbered if not (each.row.ranked or each.row.needs_person)]
+    blades = diagram(photos, [(n, each.row) for n, each in leading], summary, context.rules)
     return render(
         "turbine.html",
         turbine=summary,
-        defects=shown,
+        leading=leading,
+        folded=folded,
         rows=rows,
         strong=[spot for spot in unusual[:_MOST_UNUSUAL] if is_strong(spot.row)],
         weak=[spot for spot in unusual[:_MOST_UNUSUAL] if not is_strong(spot.row)],
@@ -69,6 +74,7 @@ def farm_page(
         ranked=ranked,
         turbines=[each for each in ranked if each.turbine is not None],
         by_severity=[sum(each.by_severity[at] for each in ranked) for at in range(5)],
+        to_refly=sorted((each for each in ranked if each.refly), key=statements.refly_urgency),
         urgent=_most_urgent(ranked),
         maps=farm_maps(ranked),
         sites=sorted({each.site for each in ranked if each.site}),
@@ -86,10 +92,10 @@ def _most_urgent(ranked: Sequence[TurbineSummary]) -> list[DefectRow]:
     spots = [each.strongest for each in ranked if each.strongest]
     spots = sorted(spots, key=lambda spot: -spot.confidence)[:_MOST_STRONG]
     worst = (row for each in ranked for row in each.worst if not row.needs_person)
-    defects = sorted(worst, key=urgency)[:_GALLERY_COLUMNS]
+    defects = sorted(worst, key=urgency)[:MOST_FIRST]
     first = [*(row for row in defects if row.severity >= URGENT_SEVERITY), *spots]
     others = [row for row in defects if row.severity < URGENT_SEVERITY]
-    return first + others[: -len(first) % _GALLERY_COLUMNS] if first else others
+    return first + others[: -len(first) % FIRST_ROW if first else FIRST_ROW]
 
 
 @cache
@@ -105,4 +111,5 @@ def _environment() -> Environment:
     environment.filters |= dict(getmembers(wording, isfunction))
     environment.filters |= {"heat_png": heat_png, "standing_off": standing_off}
     environment.globals.update(version=__version__, most=MOST_ON_A_PAGE, ask_a_person=ASK_A_PERSON)
+    environment.globals.update(say=statements)
     return environment

@@ -6,6 +6,7 @@ from datetime import datetime
 from urllib.parse import quote
 
 from bladeray.report.paths import page_key
+from bladeray.report.refly import Refly
 from bladeray.report.rows import DefectRow, TurbineRow
 from bladeray.report.rules import URGENT_SEVERITY
 
@@ -34,6 +35,10 @@ def place(blade: str | None, side: str | None) -> str:
     parts = [blade and f"Blade {blade}", side and side_name(side)]
     text = ", ".join(part for part in parts if part)
     return text[:1].upper() + text[1:]
+
+
+def refly_place(item: Refly) -> str:
+    return place(item.blade, item.side) or ("–" if item.path else "Whole turbine")
 
 
 def size(defect: DefectRow) -> str | None:
@@ -68,6 +73,15 @@ def dismissal(count: int) -> str:
 def period(times: Sequence[datetime]) -> str:
     first, last = (f"{time.day} {time:%B %Y}" for time in (times[0], times[-1]))
     return first if first == last else f"{first} to {last}"
+
+
+def flown(times: Sequence[datetime] | None) -> str:
+    return f"Flown {period(times)}" if times else "Date flown unknown"
+
+
+def css_string(text: str) -> str:
+    """For use between quotes in a style sheet, where HTML's escapes mean nothing."""
+    return "".join(c if c.isalnum() else f"\\{ord(c):x} " for c in text)
 
 
 def page_link(turbine: str | None) -> str:

@@ -14,6 +14,10 @@ for (const form of document.querySelectorAll("[data-filters] form")) {
     for (const item of scope.querySelectorAll("[data-item], [data-echo]")) {
       item.classList.toggle("hidden", !chosen.every((control) => passes(item, control)));
     }
+    for (const folded of scope.querySelectorAll(".folded")) {
+      if (chosen.length) folded.open = true;
+      folded.classList.toggle("hidden", !folded.querySelector("[data-item]:not(.hidden)"));
+    }
     const count = (selector) => scope.querySelectorAll(selector).length;
     const tell = scope.querySelector(".tell");
     const shown = `${count("[data-item]:not(.hidden)")} of ${count("[data-item]")}`;
@@ -40,5 +44,17 @@ function enlarge({ target }) {
 addEventListener("click", enlarge);
 addEventListener("keydown", (event) => event.key === "Enter" && enlarge(event));
 addEventListener("beforeprint", () => {
-  for (const details of document.querySelectorAll("details")) details.open = true;
+  for (const details of document.querySelectorAll("details:not(.folded)")) details.open = true;
 });
+
+// Not every browser unfolds what a link leads to.
+function reveal() {
+  const target = document.getElementById(location.hash.slice(1));
+  const folded = target?.closest("details:not([open])");
+  if (!folded) return;
+  folded.open = true;
+  target.scrollIntoView();
+}
+
+addEventListener("hashchange", reveal);
+reveal();
