@@ -13,6 +13,7 @@ from bladeray.cli.evaluate import evaluate
 from bladeray.cli.experiments import classifiers, heatmap, size
 from bladeray.cli.export_labels import export_labels
 from bladeray.cli.export_model import export_model
+from bladeray.cli.export_report import export_pdf, export_report
 from bladeray.cli.import_labels import import_labels
 from bladeray.cli.report import report
 from bladeray.cli.review import review
@@ -53,8 +54,10 @@ experiment.command()(size)
 experiment.command()(heatmap)
 experiment.command()(classifiers)
 
-export = typer.Typer(help="Write a model or labels for other tools.", no_args_is_help=True)
+export = typer.Typer(help="Write a report to send, or a model or labels.", no_args_is_help=True)
 app.add_typer(export, name="export")
+export.command("pdf")(export_pdf)
+export.command("report")(export_report)
 export.command("model")(export_model)
 export.command("labels")(export_labels)
 

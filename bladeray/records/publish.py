@@ -86,7 +86,7 @@ def publish(
     statuses = Counter(dict.fromkeys(get_args(PhotoStatus), 0))
     stamps: dict[str | None, str] = {}
     reviewed_photos: set[str] = set()
-    for turbine, run in _runs(heading, rows):
+    for turbine, run in turbine_runs(heading, rows):
         statuses.update(row.status for row in run)
         verdicts = [each for row in run for each in review.by_photo.get(row.digest, ())]
         stamps[turbine] = _stamp(rules, stamp_of(verdicts))
@@ -125,7 +125,7 @@ def publish(
     )
     output = BufferedOutput(destination)
     turbines = _summaries(store, current, {} if kept is None else kept)
-    stale = (each for each in _runs(*unpack_catalogue(catalogue)) if each[0] not in current)
+    stale = (each for each in turbine_runs(*unpack_catalogue(catalogue)) if each[0] not in current)
     # The products are small, and on busy cores BLAS's threads only wait for each other.
     with ThreadPoolExecutor(_TURBINES_AHEAD) as pool, threadpool_limits(1, "blas"):
         for key, records in map_ahead(
@@ -186,7 +186,7 @@ def _warn(summary: SurveySummary, warning: str, quietly: bool) -> None:
         _log.warning(warning)
 
 
-def _runs(
+def turbine_runs(
     heading: Heading, rows: Iterable[CatalogueRow]
 ) -> Iterator[tuple[str | None, list[CatalogueRow]]]:
     """Each turbine's key and rows, and then the registry's turbines that have none."""
