@@ -20,7 +20,14 @@ def demo(
     from bladeray.datasets.farm.damage import ALL_LABELS
     from bladeray.report.paths import RULES_FILE
     from bladeray.report.rules import default_rules
+    from bladeray.storage.location import open_store
+    from bladeray.storage.vacancy import check_absent
 
+    is_a_demo = _only_a_demo(out)
+    if not is_a_demo:
+        check_absent(
+            open_store(out), [f"{_SAMPLE_FOLDER}/{x}" for x in ("turbines.csv", RULES_FILE)]
+        )
     print("Drawing a sample farm. Its photos are drawn, not real; the model is the real starter.")
     farm = draw_farm(
         out / _SAMPLE_FOLDER,
@@ -41,9 +48,7 @@ def demo(
     rules = out / _SAMPLE_FOLDER / RULES_FILE
     rules.write_text(default_rules().text.replace('"LE", "PS", "TE", "SS"', '"PS"'), "utf-8")
     # The starter changes between versions, and an earlier demo is nothing to keep.
-    run_and_print(
-        farm.source, out, turbines=farm.registry_csv, rules=rules, overwrite=_only_a_demo(out)
-    )
+    run_and_print(farm.source, out, turbines=farm.registry_csv, rules=rules, overwrite=is_a_demo)
 
 
 def _only_a_demo(out: Path) -> bool:

@@ -145,7 +145,7 @@ def read_model(model: str | os.PathLike[str]) -> SavedModel:
 
 
 def check_vacant(location: str | os.PathLike[str]) -> None:
-    if open_store(location).find(CARD_FILE):
+    if any(map(open_store(location).find, (CARD_FILE, WEIGHTS_FILE))):
         raise UsageError(f"{location} holds a model: replace it with --overwrite")
 
 

@@ -28,7 +28,7 @@ from bladeray.models.cascade.folder import (
 )
 from bladeray.models.cascade.networks import FrameHead, Proposer, RegionEmbedder
 from bladeray.models.folder import STARTERS_FOLDER
-from bladeray.training.cascade.classifier import fit_classifier, rehearsal_of, untrained_classifier
+from bladeray.training.cascade.classifier import new_classifier, rehearsal_of
 from bladeray.training.cascade.frame import encode, fit_frame_head
 from bladeray.training.cascade.mining import Quota, mine
 from bladeray.training.cascade.proposer import SceneSource, fit_proposer
@@ -40,7 +40,7 @@ ARCHITECTURE = CascadeArchitecture(labels=LABELS, frame_labels=len(LABELS))
 OIL, PIN_HOLE = map(LABELS.index, ("oil_leakage", "pin_hole"))
 PROPOSER_STEPS, FRAME_STEPS, CLASSIFIER_STEPS = 12000, 4000, 6000
 THRESHOLDS = dict.fromkeys([*LABELS[1:], "dirt", "unusual"], 0.5) | {
-    "pin_hole": 0.7,
+    "pin_hole": 0.73,
     "oil_leakage": 0.7,
 }
 
@@ -60,14 +60,14 @@ def main(
     if stage == "proposer":
         return
     torch.manual_seed(0)
-    classifier = untrained_classifier(embeddings, len(LABELS))
+    classifier = new_classifier(embeddings, label_ids, len(LABELS), CLASSIFIER_STEPS)
     codes = (embeddings - classifier.mean) @ classifier.projection
     model = CascadeModel(
         ARCHITECTURE,
         reference_to(DINOV2),
         arrays_of(train_frame_head(scenes, work)),
         arrays_of(proposer),
-        fit_classifier(classifier, codes, label_ids, np.ones(len(codes)), CLASSIFIER_STEPS),
+        classifier,
         rehearsal_of(codes, label_ids, default_rng(0)),
     )
     training = {
@@ -147,7 +147,8 @@ def mine_examples(scenes: Scenes, proposer: Proposer, work: Path) -> tuple[np.nd
         ("towers", Quota(0, 3), lambda: views(masks, 12, 300, (0.9, 2.5), TOWER)),
         ("moved", Quota(1, 2, 1), lambda: scenes.moved(17, 550)),
         ("marked", Quota(2, 2, 1), lambda: scenes.marked(13, 1500)),
-        ("stained", Quota(0, 0, 2), lambda: scenes.stained(15, 400)),
+        ("stained", Quota(0, 0, 2), lambda: scenes.stained(15, 600)),
+        ("eroded", Quota(1, 0, 1), lambda: scenes.eroded(18, 500)),
         ("bold", Quota(2, 1, 2), lambda: islice(scenes.kept_bold, 2500, None)),
         ("drawn", Quota(2, 2, 1), lambda: scenes.drawn(14, 1500)),
     ]

@@ -58,6 +58,14 @@ class Scenes:
                 view = _view(rng, scene, scene.parts == BLADE, (1, 2.8), 180)
                 yield marked(rng, view, self.backgrounds)
 
+    def eroded(self, seed: int, count: int) -> Iterator[Scene]:
+        """From afar an eroded edge is a dark stripe, and all real dark stripes here are oil."""
+        rng = default_rng(seed)
+        for view in views(self.fleet, seed, count, (0.8, 1.4)):
+            yield marked(
+                rng, view, self.backgrounds, rng.choice(["pitting", "pitting", "worn_band"])
+            )
+
     def stained(self, seed: int, count: int) -> Iterator[Scene]:
         """Thick dirt, which passes for scorch, and pin holes. The other scenes have too few."""
         rng = default_rng(seed)
@@ -65,10 +73,11 @@ class Scenes:
         for scene in islice((x for x in sound if (x.parts == BLADE).mean() > 0.15), count):
             blade, layer = scene.parts == BLADE, Layer(SCENE_PX, SCENE_PX)
             first, second = rng.choice(np.argwhere(blade)[:, ::-1], 2).tolist()
-            layer.place(
-                stains.thick_dirt(rng, log_uniform(rng, 50, 220)), first, rng.uniform(0, 180)
-            )
-            layer.place(coating.pin_hole(rng, log_uniform(rng, 4, 11)), second)
+            smudge, turn_deg = stains.smudge(rng, log_uniform(rng, 50, 220)), rng.uniform(0, 180)
+            for _ in range(rng.integers(2, 6)):
+                layer.place(smudge, first, turn_deg)
+            if rng.random() < 0.5:
+                layer.place(coating.pin_hole(rng, log_uniform(rng, 4, 11)), second)
             rgba = np.moveaxis(layer.rgba * blade, 0, -1)
             light = np.percentile(scene.pixels[blade].max(axis=1), 70)
             image = (scene.pixels * (1 - rgba[..., 3:]) + light * rgba[..., :3]).astype(np.float32)

@@ -67,8 +67,8 @@ def draw_scene(rng: Generator, side_px: int, backgrounds: Photos = (), bold: boo
     return Scene(photographed(rng, canvas.image), parts, labels, dirty)
 
 
-def marked(rng: Generator, scene: Scene, photos: Photos = ()) -> Scene:
-    """A real photo with damage and look-alikes drawn on its largest blade."""
+def marked(rng: Generator, scene: Scene, photos: Photos = (), only: str | None = None) -> Scene:
+    """A real photo with marks on its largest blade. `only` names a spanwise kind of damage."""
     count, regions, stats, _ = cv2.connectedComponentsWithStats(
         (scene.parts == BLADE).astype(np.uint8)
     )
@@ -77,7 +77,9 @@ def marked(rng: Generator, scene: Scene, photos: Photos = ()) -> Scene:
     wrap = _fitted_wrap(regions == 1 + stats[1:, cv2.CC_STAT_AREA].argmax())
     surface = _surface(rng, wrap, photos)
     surface.least_px = min(wrap.chord_px, len(scene.parts)) * rng.uniform(0, 0.6)
-    undamaged = _mark(rng, surface, damage_share=0.8)
+    undamaged = _mark(rng, surface, damage_share=0 if only else 0.8)
+    if only:
+        surface.add_along_span(only)
     canvas = Canvas(scene.pixels.astype(np.float32), scene.parts, scene.labels.copy())
     # Red paint is as bright as white in its strongest channel, which therefore measures the light.
     lit = blurred(canvas.image.max(axis=2) * wrap.cover, 5) / blurred(wrap.cover, 5).clip(min=1e-3)

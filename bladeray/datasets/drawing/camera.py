@@ -16,7 +16,7 @@ def photographed(rng: Generator, image: Field) -> NDArray[np.uint8]:
         streak = np.eye(int(rng.integers(3, 7)), dtype=np.float32)[:: rng.choice([-1, 1])]
         image = np.asarray(cv2.filter2D(image, -1, streak / len(streak)), np.float32)
     if rng.random() < 0.4:
-        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None]
+        grey = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), np.float32)[..., None]
         image = grey + (image - grey) * np.float32(rng.choice([0, *rng.uniform(0.4, 1.6, 9)]))
     if rng.random() < 0.25:
         middle = np.float32(np.median(image[::8, ::8]))

@@ -132,7 +132,7 @@ class Surface:
         shares = np.array([*(each.share for each in kinds), *_SPANWISE_SHARES.values()])
         number = rng.choice(len(shares), p=shares / shares.sum())
         if number >= len(kinds):
-            self._add_along_span([*_SPANWISE_SHARES][number - len(kinds)])
+            self.add_along_span([*_SPANWISE_SHARES][number - len(kinds)])
             return
         kind = kinds[number]
         mark = kind.paint(rng, self._length_px(kind, self.least_px * kind.framed))
@@ -142,7 +142,8 @@ class Surface:
         turn_deg = rng.choice([0, 90, rng.uniform(0, 180)]) + rng.normal(0, 8)
         self._place(mark, (x_px, y_px), turn_deg + 180 * rng.integers(2))
 
-    def _add_along_span(self, kind: str) -> None:
+    def add_along_span(self, kind: str) -> None:
+        """One of "pitting", "worn_band", "split_edge" and "oil"."""
         rng, (x_px, y_px) = self.rng, self._somewhere()
         width_px = float(
             np.clip(self.chord_px * log_uniform(rng, 0.05, 0.6), 6 + self.least_px / 6, 230)

@@ -1,14 +1,9 @@
 """The crop that shows a region to the ViT, and the embedding that is made of its tokens."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
-from bladeray.inspection.cascade.judging import Judged
-from bladeray.inspection.cascade.outlines import dark_spot
 from bladeray.inspection.cascade.regions import Floats, Region, filled
-from bladeray.photo.decode import Pixels
 
 _MARGIN = 1.3
 # In the pixels that the proposing network saw.
@@ -39,11 +34,3 @@ def embedding(class_token: Floats, patches: Floats, region: Region, window: Floa
     weights = cv2.resize(cover, (side, side), interpolation=cv2.INTER_AREA).ravel()
     # BLAS would wake threads that then spin on the networks' cores.
     return np.hstack([class_token, np.einsum("p,pc->c", weights / weights.sum(), patches)])
-
-
-def as_hole(judged: Judged, crop: Pixels, window: Floats) -> Judged:
-    """With the hole's own outline, or with less confidence if the crop shows no hole."""
-    region, pixel_px = judged.region, (window[2:] - window[:2]) / len(crop)
-    if (spot := dark_spot(crop, (region.outline_px - window[:2]) / pixel_px)) is None:
-        return replace(judged, confidence=judged.confidence / 2)
-    return replace(judged, region=replace(region, outline_px=spot * pixel_px + window[:2]))

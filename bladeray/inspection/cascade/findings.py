@@ -7,15 +7,19 @@ import numpy as np
 from bladeray.inspection.cascade.grouping import grouped
 from bladeray.inspection.cascade.judging import Judged
 from bladeray.inspection.cascade.outlines import gap_px, union
-from bladeray.inspection.cascade.proposals import OIL, Proposals
+from bladeray.inspection.cascade.proposals import OIL, SMALL_BY_NATURE, STRUCTURAL, Proposals
 from bladeray.inspection.cascade.regions import Floats
-from bladeray.inspection.result import Dismissal, Finding, Signature
+from bladeray.inspection.cascade.spots import is_spot
+from bladeray.inspection.result import UNUSUAL, Dismissal, Finding, Signature
 from bladeray.inspection.reviewed import as_reviewed
 from bladeray.models.card import ModelCard
 from bladeray.models.cascade.folder import DIRT
 from bladeray.models.scn.spot_classifier import SpotClassifier
 
 _SIGNATURE_LENGTH = 256
+_BORDER_SHARE, _SLIVER_SHARE = 0.003, 0.06
+_LEAK_MARGIN_SHARE = 0.006
+"""Of the photo's long side, which is about what people leave when they box a small leak."""
 _SPECK_MARGIN_PX, _LEAST_BOX_PX = 5, 15
 """In the pixels that the network saw. A speck's box is there to be seen, not to measure it."""
 
@@ -52,17 +56,34 @@ def findings_of(
     for group in sorted(groups, key=lambda each: -each.best.confidence):
         label, best = group.label, group.best
         touched = [x for x in leaks if label == OIL and not gap_px(x.outline_px, group.points_px)]
-        if touched:
-            leaks = [each for each in leaks if each is not touched[0]]
+        leaks = [each for each in leaks if not touched or each is not touched[0]]
+        spot = next((x.region.outline_px for x in group.members if x.is_traced), None)
+        if label == OIL and spot is not None and is_spot(label, group.points_px, size_px):
+            outline_px, margin_px = union([spot]), _LEAK_MARGIN_SHARE * max(size_px)
+            box_px = np.hstack([spot.min(axis=0) - margin_px, spot.max(axis=0) + margin_px])
+        elif touched:
             outline_px, box_px = union([touched[0].outline_px]), touched[0].box_px
         else:
-            outline_px = group.outline_px(finer)
+            outline_px = (
+                union([best.region.outline_px])
+                if best.is_traced and label == SMALL_BY_NATURE
+                else group.outline_px(finer)
+            )
             box_px = _box_px(outline_px, min(each.region.pixel_px for each in group.members))
+        if label in STRUCTURAL and _is_sliver(outline_px, size_px):
+            label = UNUSUAL
         add(label, best.confidence, outline_px, box_px, best.code)
     if (dirt := proposals.dirt) and dirt_code is not None:
         # It has no outline, as that would be the blade's and would pass for a size.
         add(DIRT, float(dirt.probabilities[1]), None, dirt.box_px, dirt_code)
     return sorted(found, key=lambda each: -each[0].confidence), dismissed
+
+
+def _is_sliver(outline_px: Floats, size_px: tuple[int, int]) -> bool:
+    """So little of it is in the frame that it could be the end of any kind of damage."""
+    start, end, long_px = outline_px.min(axis=0), outline_px.max(axis=0), max(size_px)
+    is_cut = min(*start, *(size_px - end)) < _BORDER_SHARE * long_px
+    return bool(is_cut and (end - start).max() < _SLIVER_SHARE * long_px)
 
 
 def _box_px(outline_px: Floats, pixel_px: float) -> Floats:

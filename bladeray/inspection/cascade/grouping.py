@@ -9,20 +9,20 @@ import numpy as np
 from bladeray.inspection.boxes import areas, intersections
 from bladeray.inspection.cascade.judging import Judged
 from bladeray.inspection.cascade.outlines import gap_px, length_px, share_inside, union
-from bladeray.inspection.cascade.proposals import OIL, SMALL_BY_NATURE
+from bladeray.inspection.cascade.proposals import OIL, SMALL_BY_NATURE, STRUCTURAL
 from bladeray.inspection.cascade.regions import STRIDE_PX, Floats, Region
 from bladeray.inspection.result import UNUSUAL
 
-_STRUCTURAL, _COATING = ("crack", "lightning"), ("erosion", "paint_off")
-_JOINING_CONFIDENCE = 0.3
+_COATING = ("erosion", "paint_off")
+_JOINING_CONFIDENCE, _EXTENDING_CONFIDENCE = 0.5, 0.3
 _INSIDE_SHARE = 0.4
-_OWN_DEFECT_SHARE, _OWN_NAME = 0.5, 0.7
+_OWN_DEFECT_SHARE, _OWN_NAME = 0.7, 0.7
 """A crack or a strike within something milder stays apart, if it is this short and this plain."""
 _GAP_SHARES = {"erosion": 1.0, "paint_off": 0.3, "crack": 0.25, "lightning": 0.1}
 """Pieces are one defect across a gap of this share of the longer."""
 _NEAR_SHARE, _EXTENDING_SHARE, _LARGEST_GAP_SHARE = 0.12, 0.3, 0.3
 _SLENDER = 3.0
-_BLUR_CELLS = 2.5
+_SMALL_CELLS, _BLUR_CELLS = 16, 2.5
 _SURE_FAMILY, _SURE_STRUCTURAL, _DOUBT = 0.45, 0.6, 0.3
 
 
@@ -59,8 +59,8 @@ class Group:
     def label(self) -> str:
         """What may be structural gets no milder name, and stops no turbine on weak evidence."""
         names, likeliest = self.names, self.likeliest
-        structural = _family_share(names, _STRUCTURAL[0])
-        if likeliest in _STRUCTURAL:
+        structural = _family_share(names, STRUCTURAL[0])
+        if likeliest in STRUCTURAL:
             in_doubt = self.best.confidence < _SURE_STRUCTURAL
         else:
             in_doubt = structural >= _DOUBT
@@ -74,16 +74,22 @@ class Group:
 def grouped(
     judged: Sequence[Judged], unjudged: Sequence[Region], labels: Sequence[str], long_side_px: int
 ) -> list[Group]:
-    """`labels` lacks "none". Regions that were never judged can only lengthen an erosion."""
+    """`labels` lacks "none". Regions that are weak or unjudged can only lengthen an erosion."""
     by_size = sorted(
         judged, key=lambda each: -cv2.contourArea(cv2.convexHull(each.region.outline_px))
     )
     strong = [Group(labels, [each]) for each in by_size if each.confidence >= _JOINING_CONFIDENCE]
+    weak = [Group(labels, [each]) for each in by_size if each.confidence < _JOINING_CONFIDENCE]
+    faint = [each.outline_px for each in unjudged if labels[each.label_id - 1] == "erosion"]
+    faint += [
+        each.points_px
+        for each in weak
+        if each.likeliest == "erosion" and each.best.confidence >= _EXTENDING_CONFIDENCE
+    ]
     for group in (strong := _joined(strong, long_side_px)):
         if group.likeliest == "erosion":
-            _extend(group, unjudged, long_side_px)
+            _extend(group, faint, long_side_px)
     strong = _joined(strong, long_side_px)
-    weak = [Group(labels, [each]) for each in by_size if each.confidence < _JOINING_CONFIDENCE]
     for piece in sorted(weak, key=lambda each: -each.best.confidence):
         if not any(share_inside(piece.points_px, x.points_px) > _INSIDE_SHARE for x in strong):
             strong.append(piece)
@@ -103,7 +109,7 @@ def _joined(groups: list[Group], long_side_px: int) -> list[Group]:
 
 
 def _family(name: str) -> Sequence[str]:
-    return next((each for each in (_STRUCTURAL, _COATING) if name in each), (name,))
+    return next((each for each in (STRUCTURAL, _COATING) if name in each), (name,))
 
 
 def _family_share(names: dict[str, float], name: str) -> float:
@@ -113,32 +119,37 @@ def _family_share(names: dict[str, float], name: str) -> float:
 def _belongs(piece: Group, host: Group, long_side_px: int) -> bool:
     name, host_name = piece.likeliest, host.likeliest
     points_px, host_px = piece.points_px, host.points_px
+    is_weaker = piece.best.confidence < host.best.confidence
+    if (name, host_name) == ("lightning", OIL) and is_weaker and not gap_px(points_px, host_px):
+        return True  # Seen by itself, the smeared end of a leak looks like soot.
     if share_inside(points_px, host_px) > _INSIDE_SHARE:
         if name == SMALL_BY_NATURE and host_name == OIL:  # Oil often seeps from a hole.
             return False
         return not (
-            name in _STRUCTURAL
-            and host_name not in _STRUCTURAL
+            name in STRUCTURAL
+            and host_name not in STRUCTURAL
             and _family_share(piece.names, name) > _OWN_NAME
             and length_px(points_px) < _OWN_DEFECT_SHARE * length_px(host_px)
         )
     if _family(name) != _family(host_name):
         return False
+    if name != host_name and name in _COATING:  # A patch beside an eroded edge is not part of it.
+        return gap_px(points_px, host_px) <= _NEAR_SHARE * min(map(length_px, (points_px, host_px)))
     return _within_reach(points_px, host_px, _GAP_SHARES.get(host_name, 0), long_side_px)
 
 
 def _within_reach(first_px: Floats, second_px: Floats, share: float, long_side_px: int) -> bool:
     """A wide gap is bridged only along a line, as erosion follows an edge."""
     width_px, joined_px = sorted(cv2.minAreaRect(np.vstack([first_px, second_px]))[1])
+    shorter_px, longer_px = sorted(map(length_px, (first_px, second_px)))
+    reach_px = share * longer_px
     if joined_px < _SLENDER * width_px:
-        share = min(share, _NEAR_SHARE)
-    reach_px = share * max(length_px(first_px), length_px(second_px))
+        reach_px = min(reach_px, _NEAR_SHARE * longer_px, shorter_px / 2)
     return gap_px(first_px, second_px) <= min(reach_px, _LARGEST_GAP_SHARE * long_side_px)
 
 
-def _extend(group: Group, unjudged: Sequence[Region], long_side_px: int) -> None:
-    left = [each.outline_px for each in unjudged if group.labels[each.label_id - 1] == "erosion"]
-    for outline_px in sorted(left, key=lambda each: gap_px(each, group.points_px)):
+def _extend(group: Group, faint: Sequence[Floats], long_side_px: int) -> None:
+    for outline_px in sorted(faint, key=lambda each: gap_px(each, group.points_px)):
         if _within_reach(outline_px, group.points_px, _EXTENDING_SHARE, long_side_px):
             group.extensions.append(outline_px)
 
@@ -146,7 +157,9 @@ def _extend(group: Group, unjudged: Sequence[Region], long_side_px: int) -> None
 def _finest(region: Region, others: Sequence[Region]) -> Floats:
     """A coarse map blurs a mark by a few of its cells, which may be more than the mark's size."""
     start, end = region.box_px.reshape(2, 2)
-    blur_px = _BLUR_CELLS * STRIDE_PX * region.pixel_px
+    cell_px = STRIDE_PX * region.pixel_px
+    is_small = (end - start).max() < _SMALL_CELLS * cell_px
+    slack_px = 2 * cell_px * (_BLUR_CELLS if is_small else 1)
     inside = [
         each
         for each in others
@@ -156,6 +169,6 @@ def _finest(region: Region, others: Sequence[Region]) -> Floats:
     for pixel_px in sorted({each.pixel_px for each in inside}):
         pieces = [each.outline_px for each in inside if each.pixel_px == pixel_px]
         shortfall_px = end - start - np.ptp(np.vstack(pieces), axis=0)
-        if (shortfall_px < np.maximum(2 * blur_px, 0.15 * (end - start))).all():
+        if (shortfall_px < slack_px).all():
             return union(pieces)
     return region.outline_px

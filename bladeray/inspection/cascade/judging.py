@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from bladeray.inspection.cascade.outlines import length_px
-from bladeray.inspection.cascade.proposals import SMALL_BY_NATURE, Candidate
+from bladeray.inspection.cascade.proposals import OIL, SMALL_BY_NATURE, Candidate
 from bladeray.inspection.cascade.regions import Floats, Region
 from bladeray.models.cascade.folder import CascadeArchitecture
 
@@ -14,7 +14,7 @@ _CLOSE_UP_WEIGHT, _FRAME_WEIGHT, _SIZE_WEIGHT = 0.5, 0.6, 1.0
 _FAINTEST_IN_FRAME = -4.0
 """The frame network cannot see what is small, so its silence counts only so far."""
 _USUAL_SIZE_SHARE, _SIZE_LIMITS = 0.05, (-2.0, 1.0)
-_TOWER_WEIGHT = 6.0
+_TOWER_WEIGHT, _CLOT_WEIGHT = 6.0, 8.0
 _NEEDED, _SPREAD = 0.2, 1.5
 _FRAME_SAY, _CLOSE_UP_SAY = 0.5, 0.2
 """In the choice of a name, where the classifier's is 1."""
@@ -28,6 +28,8 @@ class Judged:
     names: Floats
     """If it is, the probability of each label but "none"."""
     code: Floats
+    is_traced: bool = False
+    """Whether the outline comes from the photo's own pixels."""
 
 
 def judge(
@@ -52,6 +54,8 @@ def judge(
     context += _SIZE_WEIGHT * np.clip(size, *_SIZE_LIMITS)
     score = _log_odds(classified) + _CLOSE_UP_WEIGHT * _log_odds(candidate.close_up)
     score += context * (names[known].sum() if context < 0 else 1)
+    # Clots in a leak pass for pin holes.
+    score -= _CLOT_WEIGHT * in_frame[1 + labels.index(OIL)] * names[labels.index(SMALL_BY_NATURE)]
     score += _TOWER_WEIGHT * np.log(1.01 - candidate.on_tower)
     return Judged(region, float(expit((score - _NEEDED) / _SPREAD)), names, code)
 

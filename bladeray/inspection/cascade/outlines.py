@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from bladeray.inspection.cascade.regions import Floats, filled
 
@@ -51,27 +50,6 @@ def union(outlines: Sequence[Floats]) -> Floats:
         traced = (contours[0][:, 0] + 0.5) * cell_px + origin if whole else None
         points = np.asarray(cv2.convexHull(points)[:, 0] if traced is None else traced, np.float32)
     return _simplified(points.astype(np.float32))
-
-
-def dark_spot(crop: NDArray[np.uint8], outline: Floats) -> Floats | None:
-    """The darkest blob within an outline, traced at half its depth. Both are in the crop's pixels.
-
-    A pin hole is smaller than a cell of the proposer's map, which therefore cannot measure it.
-    None means that the darkness runs on, as that of a stain or a shadow does.
-    """
-    grey = crop.mean(axis=2, dtype=np.float32)
-    inside = filled(outline, grey.shape)
-    near, far = (cv2.dilate(inside, np.ones((side, side), np.uint8)) > 0 for side in (9, 21))
-    if not inside.any() or not (ring := far & ~near).any():
-        return None
-    darkest = np.unravel_index(np.where(inside, grey, np.inf).argmin(), grey.shape)
-    dark = grey <= (grey[darkest] + np.median(grey[ring])) / 2
-    blob = (blobs := cv2.connectedComponents(dark.astype(np.uint8))[1]) == blobs[darkest]
-    if not dark[darkest] or (blob & ~far).any():
-        return None
-    spot = np.argwhere(blob)
-    corners = spot[:, None, ::-1] + np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
-    return np.asarray(cv2.convexHull(corners.reshape(-1, 2).astype(np.float32))[:, 0], np.float32)
 
 
 def _simplified(outline: Floats) -> Floats:

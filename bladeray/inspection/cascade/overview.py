@@ -13,11 +13,10 @@ from scipy import ndimage
 from bladeray.inspection.cascade.regions import Floats, HeatMap, Region, filled, regions_in
 from bladeray.inspection.turbine_map import TurbineMap, grown
 
-_IN_VIEW = 0.55
+_IN_VIEW = 0.88
+"""High, as a photo that is wrongly `no_blade` is pointed out and one wrongly passed is not."""
 _SURE, _POSSIBLE, _HINT = 0.5, 0.3, 0.1
 _FILLING_SHARE = 0.4
-_LEAK_MARGIN = 1.2
-"""The votes fall short, as they stop where the oil is black and it runs on as a film."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,10 @@ class Overview:
             rows, columns = np.nonzero(filled(region.outline_px / cell_px, oil.shape))
             if len(rows):
                 centres = np.tile(np.column_stack([columns, rows]) + 0.5, 2)
-                votes = centres + self.reach[:, rows, columns].T * (-1, -1, 1, 1) * _LEAK_MARGIN
-                box = np.average(votes, axis=0, weights=oil[rows, columns] ** 4 + 1e-9)
+                reach = self.reach[:, rows, columns].T
+                # A cell knows best where the sides near it are.
+                weights = (oil[rows, columns, None] ** 4 + 1e-9) / (reach + 0.5) ** 2
+                box = np.average(centres + reach * (-1, -1, 1, 1), axis=0, weights=weights)
                 box_px = (box * np.tile(cell_px, 2)).astype(np.float32)
                 yield Leak(region.outline_px.clip(box_px[:2], box_px[2:]), box_px)
 

@@ -6,17 +6,12 @@ from itertools import islice
 
 import numpy as np
 
-from bladeray.inspection.cascade import crops, pyramid
+from bladeray.inspection.cascade import crops, pyramid, spots
 from bladeray.inspection.cascade.findings import findings_of
 from bladeray.inspection.cascade.judging import Judged, judge
 from bladeray.inspection.cascade.networks import CascadeNetworks
 from bladeray.inspection.cascade.overview import Overview
-from bladeray.inspection.cascade.proposals import (
-    SMALL_BY_NATURE,
-    Candidate,
-    Proposals,
-    propose,
-)
+from bladeray.inspection.cascade.proposals import Candidate, Proposals, propose
 from bladeray.inspection.cascade.regions import Floats, HeatMap, Region
 from bladeray.inspection.imaging import Image
 from bladeray.inspection.inspector import Inspector, Prepared
@@ -170,11 +165,12 @@ class CascadeInspector(Inspector[CascadeFrame]):
             self.model.classifier.probabilities(code),
         )
         judged = judge(candidate, classified, code, architecture, frame.size_px)
-        if architecture.labels[1 + judged.names.argmax()] != SMALL_BY_NATURE:
+        label = architecture.labels[1 + judged.names.argmax()]
+        if not spots.is_spot(label, judged.region.outline_px, frame.size_px):
             return judged
         window_px = crops.window_px(judged.region, frame.size_px)
         (crop,) = self._imaging.arrays([self._crop(frame, window_px)])
-        return crops.as_hole(judged, crop, window_px)
+        return spots.traced(judged, label, crop, window_px)
 
     def _run(self, network: Network, squares: Iterator[Square]) -> Iterator[tuple[Floats, ...]]:
         """Each square's outputs. Only one batch of squares is held at a time."""

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import cv2
 import numpy as np
 
 from bladeray.inspection.boxes import areas, intersections
+from bladeray.inspection.cascade.outlines import share_inside
 from bladeray.inspection.cascade.overview import Leak, Overview
 from bladeray.inspection.cascade.regions import Floats, HeatMap, Region, regions_in
+from bladeray.inspection.turbine_map import CellMask
 from bladeray.models.cascade.folder import CascadeArchitecture
 
 OIL, SMALL_BY_NATURE = "oil_leakage", "pin_hole"
+STRUCTURAL = ("crack", "lightning")
 MOST_CANDIDATES = 12
 _MOST_FROM_FRAME = 5
 _SAME_IOU = 0.4
@@ -62,6 +66,7 @@ def propose(
     groups = label_groups(architecture)
     known = [each for each in groups[0] if each < len(frame.probabilities)]
     large = [*regions_in(frame, known, blade, edge=0.25, peak=0.35)][:_MOST_FROM_FRAME]
+    large += _within_milder(frame, large, blade, architecture.labels)
     small = []
     for level in levels:
         cells = np.divide(size_px, level.cell_px).round().astype(int).clip(min=1)
@@ -93,6 +98,16 @@ def propose(
     ]
     leaks = [*overview.leaks(architecture.labels.index(OIL))]
     return Proposals(candidates, spare, overview.dirty_region(), leaks)
+
+
+def _within_milder(
+    frame: HeatMap, large: Sequence[Region], blade: CellMask, labels: Sequence[str]
+) -> list[Region]:
+    """A strike or a crack amid lost paint is in one region with it, and would take its name."""
+    mild = [each.outline_px for each in large if labels[each.label_id] not in STRUCTURAL]
+    regions = regions_in(frame, [*map(labels.index, STRUCTURAL)], blade, edge=0.25, peak=0.35)
+    inside = (x for x in regions if any(share_inside(x.outline_px, y) > 0.5 for y in mild))
+    return [*islice(inside, _MOST_INSIDE_ONE)] if mild else []
 
 
 def _promise(region: Region) -> float:

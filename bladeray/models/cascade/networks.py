@@ -36,10 +36,10 @@ class FrameHead(nn.Module):
 
     def __init__(self, token_channels: int, labels: int) -> None:
         super().__init__()
-        width, self._planes = 128, (_PARTS, labels, 1)
+        width, self._planes = 160, (_PARTS, labels, 1)
         self.embed = nn.Sequential(nn.Linear(len(TAPPED_BLOCKS) * token_channels, width), nn.GELU())
         self.overall = nn.Linear(2 * width, width)
-        self.context = nn.ModuleList([_separable(width, 5), _separable(width, 3)])
+        self.context = nn.ModuleList(_separable(width, side) for side in (5, 5, 3))
         self.dropout = nn.Dropout2d(0.1)
         self.coarse = nn.Conv2d(width, sum(self._planes), 1)
         self.hint = nn.Sequential(nn.Conv2d(width, 4 * 16, 1), nn.PixelShuffle(2))

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from bladeray.models.cascade.classifier import Floats, RegionClassifier
 from bladeray.training.cascade.optimizing import optimize
 
-_CODE_LENGTH, _HIDDEN = 512, 256
+_CODE_LENGTH, _HIDDEN, _MEMBERS = 512, 256, 4
 _WHITENING = 0.25
 """Full whitening would be 0.5. It drowns the directions that matter in those that are noise."""
 _BATCH = 128
@@ -56,16 +56,32 @@ def fit_classifier(
         return F.cross_entropy(network(noisy), targets[rows], label_smoothing=0.01)
 
     optimize(network.train(), next_loss, steps, rate, 0.5, lambda _: None)
-    arrays = [each.detach().numpy().T.copy() for each in network.parameters()]
-    return RegionClassifier(start.mean, start.projection, *arrays)
+    return RegionClassifier(start.mean, start.projection, *_arrays(network))
 
 
-def untrained_classifier(embeddings: Floats, labels: int) -> RegionClassifier:
+def new_classifier(
+    embeddings: Floats, label_ids: NDArray[np.int64], labels: int, steps: int
+) -> RegionClassifier:
+    """The mean logits of several networks, since each alone differs on real photos by its seed."""
     mean, projection = fit_projection(embeddings)
-    layers = nn.Sequential(nn.Linear(projection.shape[1], _HIDDEN), nn.Linear(_HIDDEN, labels))
+    codes, weights = (embeddings - mean) @ projection, np.ones(len(embeddings), np.float32)
+    members = []
+    for _ in range(_MEMBERS):
+        layers = nn.Sequential(nn.Linear(projection.shape[1], _HIDDEN), nn.Linear(_HIDDEN, labels))
+        start = RegionClassifier(mean, projection, *_arrays(layers))
+        members.append(fit_classifier(start, codes, label_ids, weights, steps))
     return RegionClassifier(
-        mean, projection, *(x.detach().numpy().T.copy() for x in layers.parameters())
+        mean,
+        projection,
+        np.hstack([each.hidden_weights for each in members]),
+        np.hstack([each.hidden_biases for each in members]),
+        np.vstack([each.output_weights for each in members]) / _MEMBERS,
+        np.mean([each.output_biases for each in members], axis=0),
     )
+
+
+def _arrays(network: nn.Module) -> list[Floats]:
+    return [each.detach().numpy().T.copy() for each in network.parameters()]
 
 
 def rehearsal_of(

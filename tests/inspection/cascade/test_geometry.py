@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bladeray.inspection.cascade import outlines, pyramid
+from bladeray.inspection.cascade import outlines, pyramid, spots
 from bladeray.inspection.cascade.crops import window_px
+from bladeray.inspection.cascade.judging import Judged
 from bladeray.inspection.cascade.regions import HeatMap, Region, regions_in
 from bladeray.inspection.tiling import place_tiles
 
@@ -84,6 +85,17 @@ def test_gaps_and_shares():
 def test_a_pin_hole_is_measured_by_its_own_pixels():
     crop = np.full((112, 112, 3), 200, np.uint8)
     cv2.circle(crop, (60, 50), 5, (30, 30, 30), -1)
-    spot = outlines.dark_spot(crop, rectangle(40, 30, 80, 70))
+    spot = spots.dark_spot(crop, rectangle(40, 30, 80, 70))
     assert outlines.length_px(spot) == pytest.approx(11, abs=2)
     assert spot.mean(axis=0) == pytest.approx([60.5, 50.5], abs=1)
+
+
+@pytest.mark.parametrize(("side_px", "is_traced"), [(24, True), (4, False)])
+def test_a_small_leak_is_traced_but_not_a_speck_in_it(side_px, is_traced):
+    crop = np.full((112, 112, 3), 200, np.uint8)
+    crop[44 : 44 + side_px, 44 : 44 + side_px] = 30
+    region = Region(rectangle(30, 30, 82, 82), np.ones(7), np.zeros(2), 2, 9)
+    judged = Judged(region, 0.9, np.ones(6), np.ones(4))
+    leak = spots.traced(judged, "oil_leakage", crop, np.array([0, 0, 112, 112], np.float32))
+    assert (leak.is_traced, leak.confidence) == (is_traced, 0.9)
+    assert outlines.length_px(leak.region.outline_px) == (side_px if is_traced else 52)

@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from bladeray.datasets.drawing.layer import LABELS
+from bladeray.inspection.cascade.findings import findings_of
 from bladeray.inspection.cascade.grouping import grouped
 from bladeray.inspection.cascade.judging import Judged, judge
-from bladeray.inspection.cascade.proposals import Candidate
+from bladeray.inspection.cascade.proposals import Candidate, Proposals
 from bladeray.inspection.cascade.regions import Region
 from bladeray.models.cascade.folder import CascadeArchitecture
+from bladeray.models.folder import read_model
 
 
 def odds(**shares):
@@ -78,3 +82,25 @@ def test_a_speck_needs_more_evidence_unless_its_class_was_taught():
 
 def test_damage_on_the_tower_is_no_finding():
     assert confidence(400, on_tower=0.6) < 0.2
+
+
+def test_a_patch_beside_an_eroded_edge_is_a_defect_of_its_own():
+    edge, patch = piece((0, 0, 1000, 20), erosion=1), piece((400, 80, 480, 150), paint_off=1)
+    assert labels_of(edge, patch) == ["erosion", "paint_off"]
+
+
+def test_a_small_mark_takes_its_outline_from_the_finest_map():
+    coarse = replace(region(0, 0, 200, 200), pixel_px=8)
+    (group,) = grouped([replace(piece((0, 0, 1, 1), crack=1), region=coarse)], [], LABELS[1:], 2000)
+    assert np.ptp(group.outline_px([region(70, 70, 130, 130)]), axis=0) == pytest.approx([60, 60])
+    assert np.ptp(group.outline_px([region(90, 90, 100, 100)]), axis=0) == pytest.approx([200, 200])
+
+
+@pytest.mark.parametrize(
+    ("box", "label"),
+    [((500, 0, 560, 40), "unusual"), ((500, 0, 560, 400), "crack"), ((500, 90, 560, 130), "crack")],
+)
+def test_a_sliver_at_the_frames_border_is_not_called_a_crack(box, label):
+    card = read_model("cascade").card
+    found, _ = findings_of([piece(box, crack=1)], Proposals(), None, card, (2000, 1500), None)
+    assert [finding.label for finding, _ in found] == [label]
