@@ -28,6 +28,7 @@ BENCHMARKS = {
     "decode": "decode {data}/nordtank",
     "report": "report_speed cost {data}/nordtank --model scn",
     "review": "review_speed",
+    "compare": "compare_speed",
     "scale": "survey_scale --files 20000 200000",
 }
 

@@ -16,7 +16,7 @@ def load_model(
     threads: int | None = None,
     tile_px: int | None = None,
 ) -> Inspector[Any]:
-    """Load a starter by name, or a model folder by path or `s3://` address.
+    """Load a starter by name, or a model folder, .pt or .onnx file by path or `s3://` address.
 
     `threads` defaults to every core. `tile_px` replaces the tile size that a detector was trained
     for, and 0 turns tiling off.

@@ -61,7 +61,8 @@ def collect(photo: Photo, inspection: Inspection) -> bytes:
 def unpack(packed: bytes | None) -> Evidence:
     if not packed:
         return Evidence()
-    quality, overview, close_ups, landmarks = (*msgpack.unpackb(packed, use_list=False), None)[:4]
+    quality, overview, close_ups, *later = msgpack.unpackb(packed, use_list=False)
+    landmarks = later[0] if later else None  # Records of release 0.1.0 have none.
     return Evidence(
         quality and Quality(*quality),
         overview,

@@ -12,6 +12,7 @@ from bladeray.models.card import BackboneReference, ModelCard, View
 from bladeray.models.folder import STARTERS_FOLDER, SavedModel, read_model, starter_names
 from bladeray.models.kinds import KINDS, ModelKind
 from bladeray.models.loading import load_detector
+from bladeray.models.released import released_starter
 
 CARD = ModelCard(
     name="tiny",
@@ -87,7 +88,8 @@ def test_a_self_contained_kind_embeds_in_its_own_space(monkeypatch, tmp_path):
 
 
 def test_a_released_model_keeps_its_parts_when_the_starters_change(monkeypatch, tmp_path):
-    released = shutil.copytree(STARTERS_FOLDER / "bladeyolo", tmp_path / "released")
+    released_starter("bladeyolo").write(released := tmp_path / "released")
+    shutil.rmtree(released / "parts")
     for name in ("blade-mask", "blade-bank"):
         replace(read_model(name), weights=b"newer").write(tmp_path / "starters" / name)
     monkeypatch.setattr(folder, "STARTERS_FOLDER", tmp_path / "starters")

@@ -56,8 +56,8 @@ def worn_band(rng: Generator, length_px: float, width_px: float, on_colour: bool
     shape, (x, y) = layer.shape, axes(layer.shape)
     reach = 1 - np.abs(x) ** rng.uniform(2, 8) + 0.15 * grain(rng, (1, shape[1]), 3 * width_px)
     ragged = fractal(rng, shape, width_px * log_uniform(rng, 0.15, 1.5), width_px * 0.2 + 1)
-    depth = (reach - 1.5 * np.abs(y)) * rng.uniform(3, 8) + ragged - 0.7
-    depth = np.asarray(depth - 9 * (dome(shape, 8) < 0.02), np.float32)
+    wear = (reach - 1.5 * np.abs(y)) * rng.uniform(3, 8) + ragged - 0.7
+    depth = np.asarray(wear - 9 * (dome(shape, 8) < 0.02), np.float32)
     _peel(rng, layer, depth, float(depth.max()) * 0.7, on_colour)
     lost = step(depth, 3)
     for _ in range(rng.integers(1, 4)):

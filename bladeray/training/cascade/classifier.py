@@ -75,7 +75,7 @@ def new_classifier(
         projection,
         np.hstack([each.hidden_weights for each in members]),
         np.hstack([each.hidden_biases for each in members]),
-        np.vstack([each.output_weights for each in members]) / _MEMBERS,
+        np.vstack([each.output_weights for each in members]) / np.float32(_MEMBERS),
         np.mean([each.output_biases for each in members], axis=0),
     )
 
