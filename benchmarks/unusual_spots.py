@@ -1,38 +1,26 @@
-"""How well unusual spots are found, what that costs, and what a review of them teaches.
+"""How well unusual spots are found, and what that costs.
 
 python -m benchmarks.unusual_spots find DATASET [--split val] [--every 1] [--drawn FOLDER]
 python -m benchmarks.unusual_spots cost DATASET [--photos 12]
-python -m benchmarks.unusual_spots learn DATASET [--spots 500]
 """
 
 import json
 import random
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import torch
 import typer
-from scipy import ndimage
 
 import bladeray
-from bladeray.datasets.groups import source_name
 from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import LabelledPhoto
-from bladeray.inspection.detector.patches import Patches
-from bladeray.inspection.result import UNUSUAL, Finding, Inspection, Signature
-from bladeray.inspection.turbine_map import TurbineMap
-from bladeray.models.bank import load_bank
-from bladeray.models.card import DEFAULT_BANK
+from bladeray.inspection.result import UNUSUAL, Finding, Inspection
 from bladeray.models.folder import read_model
-from bladeray.models.scn.network import NO_DEFECT
 from bladeray.serving.drawing import drawn_jpeg
-from bladeray.training.scn.spots import JudgedSpot, train_on_spots
-from recipes.bank_views import ViewMaker, by_patch
 
 _NOT_DAMAGE = "dirt"
 
@@ -83,39 +71,6 @@ def cost(data: str, photos: int = 12) -> None:
             seconds[row, column] = time.process_time() - started_s
     on_s, off_s = seconds.mean(axis=0)
     print(f"{on_s:.3f} s a photo with scoring, {off_s:.3f} s without: {on_s / off_s - 1:+.1%}")
-
-
-@app.command()
-def learn(data: str, spots: int = 500) -> None:
-    """The train split's labels stand in for a reviewer, and its groups for turbines."""
-    judged = [*islice(judged_by_labels(read_dataset(data).split("train")), spots)]
-    started_s = time.process_time()
-    saved = train_on_spots(read_model("bladeyolo"), judged, name="learnt")
-    print(f"Fitted {len(judged)} spots in {time.process_time() - started_s:.1f} CPU seconds")
-    print(json.dumps(saved.card.scores["review"]))
-
-
-def judged_by_labels(photos: Sequence[LabelledPhoto]) -> Iterator[JudgedSpot]:
-    """Each photo's labelled boxes, and its most unusual spot outside them as a rejected one.
-
-    The tokens are those of the recipes' training frames, which are cached.
-    """
-    card = read_model("bladeyolo").card
-    maker, bank = ViewMaker(card), load_bank(read_model(DEFAULT_BANK)).requires_grad_(False)
-    one_copy = {source_name(photo.path): photo for photo in photos}.values()
-    for photo in sorted(one_copy, key=lambda each: -len(each.labels)):
-        frame = maker.augmented([photo])[0]
-        scores, features = (x.numpy() for x in bank(torch.tensor(frame.taps).float().flatten(2)))
-        blade, labelled = frame.scene.blade, frame.scene.labelled
-        turbine = TurbineMap(blade, blade, blade.shape[::-1])
-        patches = Patches.on_blade(scores, features, None, card.view, turbine)
-        near_label = ndimage.binary_dilation(by_patch(labelled) > 0, iterations=2)
-        others = np.where(near_label, -np.inf, patches.scores)
-        y, x = np.unravel_index(others.argmax(), others.shape)
-        rejected = patches.boxes_px(np.array([x - 1, y - 1, x + 2, y + 2]))
-        for label, box in [*frame.labels, (NO_DEFECT, rejected)]:
-            embedding = Signature.of(patches.pooled(box)).embedding
-            yield JudgedSpot(embedding, label, UNUSUAL, photo.group, photo.path.name)
 
 
 def _centred_in(photo: LabelledPhoto, seen: Inspection, findings: Sequence[Finding]) -> np.ndarray:
