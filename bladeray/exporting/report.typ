@@ -15,7 +15,11 @@
 #show heading.where(level: 2): set text(12pt)
 #show heading.where(level: 2): set block(above: 7mm, below: 3mm)
 // An empty box lets a long name break, and adds nothing to text that is copied.
-#show regex("[^\\s/]{24}"): it => it + box()
+#let wrapping(letters, body) = {
+  show regex("[^\\s/]{" + str(letters) + "}"): it => it + box()
+  body
+}
+#show: wrapping.with(24)
 
 #let small(body) = text(8pt, quiet, body)
 #let shortened(name) = if name.clusters().len() > 40 { name.clusters().slice(0, 39).join() + "…" } else { name }
@@ -50,8 +54,11 @@
   let h = w / it.aspect
   box(width: w, height: h, {
     image(it.file, width: w, height: h, fit: "stretch")
-    let stroke = (paint: rgb("ff2d75"), thickness: 0.9pt, join: "round")
-    place(top + left, polygon(stroke: stroke, ..it.outline.map(((x, y)) => (x * w, y * h))))
+    // A white edge keeps the line visible on a red tip.
+    for (paint, thickness) in ((white.transparentize(35%), 1.7pt), (rgb("ff2d75"), 0.9pt)) {
+      let stroke = (paint: paint, thickness: thickness, join: "round")
+      place(top + left, polygon(stroke: stroke, ..it.outline.map(((x, y)) => (x * w, y * h))))
+    }
   })
 }
 
@@ -133,7 +140,7 @@
 #set page(header: header(data.scope, data.flown))
 #block(width: 100%, inset: 6mm, radius: 1.5mm, fill: navy, text(white)[
   #data.kind
-  #block(text(20pt, strong(data.title)))
+  #block(text(20pt, wrapping(20, strong(data.title))))
   #box(data.scope) · #data.flown · #data.shown
 ])
 #for warning in data.warnings { panel(fill: rgb("fdeecb"), warning) }
@@ -148,12 +155,12 @@
 
 #heading(level: 2, outlined: false)[Turbines, worst first]
 #table(
-  columns: (32mm, 1fr, auto, 34mm, auto),
+  columns: (36mm, 1fr, auto, 34mm, auto),
   table.header(..("Turbine", "Condition", "Defects shown", "Coverage", "Page").map(small)),
   ..for (at, turbine) in data.turbines.enumerate() {
     let start = label("turbine-" + str(at))
     (
-      strong(turbine.name), condition(turbine.condition), str(turbine.defects.len()),
+      wrapping(11, strong(turbine.name)), condition(turbine.condition), str(turbine.defects.len()),
       [#turbine.status #if turbine.unusual > 0 [\ #text(8pt, tones.doubt)[*Needs review*]]],
       if turbine.has_pages { context link(start, str(locate(start).page())) } else [–],
     )

@@ -117,11 +117,8 @@ def test_each_turbine_has_one_refly_line_with_a_missing_blade_first(page, tmp_pa
     ]
     page.goto((report(tmp_path, records) / "index.html").as_uri())
     first, second = page.locator("#refly tbody tr").all_inner_texts()
-    assert first.split("\t") == [
-        "T2",
-        "All of blade C · Blade A: suction side · Blade B: suction side",
-    ]
-    assert second.count("suction side") == 3
+    assert first.split("\t") == ["T2", "All of blade C · Blades A, B: suction side"]
+    assert second == "T1\tBlades A, B, C: suction side"
 
 
 def test_the_names_on_a_crowded_map_stay_apart(page, tmp_path):

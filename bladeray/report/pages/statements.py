@@ -130,9 +130,12 @@ def refly_line(items: Sequence[Refly]) -> str:
             short.add((item.blade, item.side))
         elif item.path is None:
             whole.append(item.detail)
+    lacking = defaultdict(list)
+    for blade, names in sides.items():
+        lacking[", ".join(names)] += [blade] if blade else []
     parts = whole + [
-        f"Blade {blade}: {', '.join(names)}" if blade else words(", ".join(names))
-        for blade, names in sides.items()
+        f"Blade{'s' * (len(blades) > 1)} {', '.join(blades)}: {names}" if blades else words(names)
+        for names, blades in lacking.items()
     ]
     if short:
         parts.append(f"Part of {counted(len(short), 'side')}")
