@@ -87,7 +87,7 @@ class PdfContent:
     def _is_chosen(self, row: DefectRow) -> bool:
         """A mild grade that is in doubt keeps no defect out."""
         if self._min_severity is None:
-            return row.ranked or row.needs_person
+            return not row.is_minor
         return row.severity >= self._min_severity or row.needs_person
 
     def _notes(

@@ -115,6 +115,11 @@ class DefectRow(SurveyRow):
         """Its mild grade cannot be relied on."""
         return self.in_doubt and self.severity < URGENT_SEVERITY
 
+    @property
+    def is_minor(self) -> bool:
+        """Such as dirt, which a report folds away."""
+        return not (self.ranked or self.needs_person)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TurbineRow(SurveyRow):

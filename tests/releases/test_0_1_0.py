@@ -5,10 +5,12 @@ import shutil
 import tarfile
 from collections import Counter
 from pathlib import Path
+from zipfile import ZipFile
 
 import pyarrow.parquet as pq
 import pytest
 import torch
+from pypdfium2 import PdfDocument
 
 import bladeray
 from bladeray.cli.main import main
@@ -203,3 +205,12 @@ def test_a_half_finished_sweep_does_only_the_rest(stored, monkeypatch, capsys):
     results = read_results(open_store(out))
     assert first in results and [each.status for each in results] == ["done", "done"]
     assert read_model(out / "runs" / first.run).card.view.input_px == 64
+
+
+def test_a_survey_is_exported_as_it_was_stored(stored, tmp_path):
+    dest = stored / "survey-2025"
+    run("export", "pdf", dest, "--out", tmp_path / "a.pdf")
+    run("export", "report", dest, "--out", tmp_path / "a.zip")
+    pages = [page.get_textpage().get_text_range() for page in PdfDocument(tmp_path / "a.pdf")]
+    assert any("Lightning scar" in text for text in pages)
+    assert b"Lightning scar" in ZipFile(tmp_path / "a.zip").read("report/turbines/WTG-02.html")

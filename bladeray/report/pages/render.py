@@ -44,8 +44,8 @@ def turbine_page(
     rows = [defect.row for defect in shown]
     pictured = {each.shot.number: each.shot for defect in shown for each in defect.sightings[:4]}
     numbered = list(enumerate(shown, 1))
-    leading = [(n, each) for n, each in numbered if each.row.ranked or each.row.needs_person]
-    folded = [(n, each) for n, each in numbered if not (each.row.ranked or each.row.needs_person)]
+    leading = [(n, each) for n, each in numbered if not each.row.is_minor]
+    folded = [(n, each) for n, each in numbered if each.row.is_minor]
     blades = diagram(photos, [(n, each.row) for n, each in leading], summary, context.rules)
     return render(
         "turbine.html",

@@ -130,7 +130,7 @@ def refly_line(items: Sequence[Refly]) -> str:
             short.add((item.blade, item.side))
         elif item.path is None:
             whole.append(item.detail)
-    lacking = defaultdict(list)
+    lacking: dict[str, list[str]] = defaultdict(list)
     for blade, names in sides.items():
         lacking[", ".join(names)] += [blade] if blade else []
     parts = whole + [
