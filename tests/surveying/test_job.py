@@ -233,10 +233,10 @@ def test_a_source_without_photos_or_a_bad_setting_is_refused(small_farm):
 def deny(monkeypatch, denied):
     read = LocalStore.read
 
-    def guarded(store, key, *span):
+    def guarded(store, key, *span, **named):
         if denied(key):
             raise PermissionError(errno.EACCES, "Permission denied")
-        return read(store, key, *span)
+        return read(store, key, *span, **named)
 
     monkeypatch.setattr(LocalStore, "read", guarded)
 
