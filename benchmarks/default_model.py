@@ -1,6 +1,6 @@
 """The default model beside the tiled `bladeyolo` starter and SAHI, on every core.
 
-python -m benchmarks.default_model DATA [--every 4]
+python -m benchmarks.default_model DATA [--every 4] [--photos 96]
 """
 
 import resource
@@ -8,11 +8,13 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import typer
 
 import bladeray
+from benchmarks.surveys import timed_survey, write_copies
 from bladeray.datasets.labels import files_below
 
 
@@ -22,7 +24,15 @@ def seconds_each(work: Callable[[Sequence[Path]], Iterable[Any]], paths: Sequenc
     return (time.perf_counter() - started_s) / count
 
 
-def main(data: Path, every: int = 1) -> None:
+def survey_s(folder: Path, photos: int) -> float:
+    with TemporaryDirectory() as work:
+        write_copies(folder, photos, source := Path(work, "photos"))
+        rate, total_s, peak_bytes = timed_survey(source, Path(work, "report"))
+    print(f"A survey of {photos}: {total_s:.0f} s in all, largest actor {peak_bytes / 1e9:.2f} GB")
+    return 1 / rate
+
+
+def main(data: Path, every: int = 1, photos: int = 96) -> None:
     """SAHI does the same work for every photo of a size, so two of each set are enough for it."""
     sets = {
         "closeups/full": files_below(data / "closeups/full"),
@@ -35,6 +45,8 @@ def main(data: Path, every: int = 1) -> None:
         times[name] = [seconds_each(inspector.inspect_all, paths) for paths in sets.values()]
         if name == "cascade":
             print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+
+    times["A survey with cascade"] = [survey_s(data / folder, photos) for folder in sets]
 
     # Imported last, as PyTorch would add to the peak above.
     import torch

@@ -13,14 +13,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import psutil
 import pyarrow.parquet as pq
 import typer
 
 import bladeray
 from benchmarks.floor import above_floor, decode_s, vit_small_gflops
 from benchmarks.scn_peers import Labels, cluster_for_pixels, with_daft, with_ray_data
-from benchmarks.surveys import write_copies
+from benchmarks.surveys import timed_survey, write_copies
 from bladeray.datasets.labels import files_below
 from bladeray.experiments.model_size import model_size
 from bladeray.inspection.runtime.backend import usable_cores
@@ -37,19 +36,8 @@ def unscreened(*arguments: Any, **options: Any) -> Any:
 
 
 def time_survey(name: str, source: Path, **options: Any) -> tuple[float, dict[str, list[str]]]:
-    marks, peak_bytes = [], 0
-
-    def on_progress(done: int, total: int) -> None:
-        nonlocal peak_bytes
-        marks.append((time.perf_counter(), total - done))
-        if total / 2 < done < total:
-            children = psutil.Process().children(recursive=True)
-            actors = [each for each in children if each.name().startswith("ray::Map")]
-            peak_bytes = max([peak_bytes, *(each.memory_info().rss for each in actors)])
-
-    out, started_s = source.with_name(name), time.perf_counter()
-    bladeray.survey(source, out, device="cpu", on_progress=on_progress, **options)
-    (first_s, left), ended_s = marks[0], time.perf_counter()
+    out = source.with_name(name)
+    rate, total_s, peak_bytes = timed_survey(source, out, **options)
     found = {
         (row["path"], round(row["x0_px"]), round(row["y0_px"])): row["label"]
         for row in pq.read_table(out / "findings").to_pylist()
@@ -61,9 +49,8 @@ def time_survey(name: str, source: Path, **options: Any) -> tuple[float, dict[st
         ]
         for row in pq.read_table(out / "photos").to_pylist()
     }
-    rate = left / (ended_s - first_s)
     print(
-        f"{name}: {rate:.2f} photos/s, {ended_s - started_s:.0f} s in all, "
+        f"{name}: {rate:.2f} photos/s, {total_s:.0f} s in all, "
         f"{sum(map(len, labels.values()))} crops, {len(found)} findings, "
         f"largest actor {peak_bytes / 1e6:.0f} MB",
         flush=True,

@@ -8,6 +8,8 @@ from statistics import linear_regression
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import psutil
+
 import bladeray
 from bladeray.datasets.labels import files_below
 from bladeray.storage.location import open_store
@@ -39,3 +41,21 @@ def warm_rate(source: str | Path, **options: Any) -> float:
     with TemporaryDirectory() as out:
         bladeray.survey(source, out, on_progress=note, **options)
     return linear_regression(*zip(*marks, strict=True)).slope
+
+
+def timed_survey(source: Path, out: Path, **options: Any) -> tuple[float, float, int]:
+    """Photos a second from the first result on, seconds in all, and the largest actor's bytes."""
+    marks, peak_bytes = [], 0
+
+    def on_progress(done: int, total: int) -> None:
+        nonlocal peak_bytes
+        marks.append((time.perf_counter(), total - done))
+        if total / 2 < done < total:
+            children = psutil.Process().children(recursive=True)
+            actors = [each for each in children if each.name().startswith("ray::Map")]
+            peak_bytes = max([peak_bytes, *(each.memory_info().rss for each in actors)])
+
+    started_s = time.perf_counter()
+    bladeray.survey(source, out, device="cpu", on_progress=on_progress, **options)
+    (first_s, left), ended_s = marks[0], time.perf_counter()
+    return left / (ended_s - first_s), ended_s - started_s, peak_bytes

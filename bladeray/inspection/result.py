@@ -14,6 +14,8 @@ Box = tuple[float, float, float, float]
 Outline = tuple[tuple[float, float], ...]
 """The corners of a polygon, each an x and a y. The last is joined to the first."""
 
+STRUCTURAL = ("crack", "lightning")
+"""The classes that are never given a milder name on doubtful evidence."""
 UNUSUAL = "unusual"
 """The label of a spot that is unlike ordinary blade, and that no class accounts for."""
 

@@ -2,14 +2,12 @@
 
 from dataclasses import replace
 
-from bladeray.inspection.result import UNUSUAL, Finding, Signature
+from bladeray.inspection.result import STRUCTURAL, UNUSUAL, Finding, Signature
 from bladeray.models.scn.network import NO_DEFECT
 from bladeray.models.scn.spot_classifier import SpotClassifier
 
 STRONG_CONFIDENCE = 0.8
 """From here up, an unusual spot may well be serious damage."""
-
-_STRUCTURAL = ("crack", "lightning")
 
 
 def as_reviewed(
@@ -34,4 +32,4 @@ def may_become(found_as: str, confidence: float, label: str, classifier: SpotCla
 
 
 def _is_structural(label: str) -> bool:
-    return any(word in label.lower() for word in _STRUCTURAL)
+    return any(word in label.lower() for word in STRUCTURAL)

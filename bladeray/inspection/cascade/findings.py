@@ -7,10 +7,10 @@ import numpy as np
 from bladeray.inspection.cascade.grouping import grouped
 from bladeray.inspection.cascade.judging import Judged
 from bladeray.inspection.cascade.outlines import gap_px, union
-from bladeray.inspection.cascade.proposals import OIL, SMALL_BY_NATURE, STRUCTURAL, Proposals
+from bladeray.inspection.cascade.proposals import OIL, SMALL_BY_NATURE, Proposals
 from bladeray.inspection.cascade.regions import Floats
 from bladeray.inspection.cascade.spots import is_spot
-from bladeray.inspection.result import UNUSUAL, Dismissal, Finding, Signature
+from bladeray.inspection.result import STRUCTURAL, UNUSUAL, Dismissal, Finding, Signature
 from bladeray.inspection.reviewed import as_reviewed
 from bladeray.models.card import ModelCard
 from bladeray.models.cascade.folder import DIRT

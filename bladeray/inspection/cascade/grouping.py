@@ -9,9 +9,9 @@ import numpy as np
 from bladeray.inspection.boxes import areas, intersections
 from bladeray.inspection.cascade.judging import Judged
 from bladeray.inspection.cascade.outlines import gap_px, length_px, share_inside, union
-from bladeray.inspection.cascade.proposals import OIL, SMALL_BY_NATURE, STRUCTURAL
+from bladeray.inspection.cascade.proposals import OIL, SMALL_BY_NATURE
 from bladeray.inspection.cascade.regions import STRIDE_PX, Floats, Region
-from bladeray.inspection.result import UNUSUAL
+from bladeray.inspection.result import STRUCTURAL, UNUSUAL
 
 _COATING = ("erosion", "paint_off")
 _JOINING_CONFIDENCE, _EXTENDING_CONFIDENCE = 0.5, 0.3

@@ -11,11 +11,11 @@ from bladeray.inspection.boxes import areas, intersections
 from bladeray.inspection.cascade.outlines import share_inside
 from bladeray.inspection.cascade.overview import Leak, Overview
 from bladeray.inspection.cascade.regions import Floats, HeatMap, Region, regions_in
+from bladeray.inspection.result import STRUCTURAL
 from bladeray.inspection.turbine_map import CellMask
 from bladeray.models.cascade.folder import CascadeArchitecture
 
 OIL, SMALL_BY_NATURE = "oil_leakage", "pin_hole"
-STRUCTURAL = ("crack", "lightning")
 MOST_CANDIDATES = 12
 _MOST_FROM_FRAME = 5
 _SAME_IOU = 0.4
