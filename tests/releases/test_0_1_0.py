@@ -21,6 +21,7 @@ from bladeray.models.folder import read_model
 from bladeray.records.reviewed import reviewed_spots
 from bladeray.review.session import ReviewSession
 from bladeray.storage.location import open_store
+from bladeray.surveying.model_choice import choose_model
 from testkit.s3_server import make_bucket
 from tests.report.records import record, report
 
@@ -126,6 +127,13 @@ def test_a_survey_that_was_copied_from_its_bucket_goes_on(stored, later_release,
     assert (summary["bladeray_version"], summary["model"]["name"]) == ("7.0.0", "bladeyolo")
     assert summary["counts"]["read_in_this_run"] == 0
     assert_same_rows(dest / "defects", defects)
+
+
+def test_a_survey_with_no_copy_of_its_starter_still_has_it_for_new_photos(stored):
+    (kept,) = (stored / "survey-2025").glob("*/model")
+    shutil.rmtree(kept)
+    chosen = choose_model(open_store(stored / "survey-2025"), None, overwrite=False)
+    assert chosen.for_new_work().fingerprint == "fa69d5388eaaff82"
 
 
 @pytest.mark.parametrize("model", ["learnt", "detector"])

@@ -29,7 +29,7 @@ class Replica:
     """Each photo is decoded before it meets any other, so a bad one fails alone.
 
     A GPU takes photos in batches. A CPU gains nothing from that: there a lone photo gets every
-    core, and under load each photo gets one, which inspects a quarter more of them.
+    core, and under load each photo gets one, which inspects an eighth more of them.
     """
 
     def __init__(

@@ -57,7 +57,7 @@ def model_notes(card: ModelCard) -> Iterator[Note]:
     )
     if card.seeks_unusual:
         text += (
-            " by name. It flags spots unlike ordinary blade surface for review, "
+            " by name. It flags odd spots that it cannot name for review, "
             "which catches some of them"
         )
     if card.kind == "scn":
