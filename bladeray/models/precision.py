@@ -5,6 +5,5 @@ import torch
 
 def quickest_on_cpu() -> torch.autocast:
     """bfloat16 where the processor has it. Emulated, it is slower than float32."""
-    features = torch.cpu.get_capabilities()
-    native = any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
-    return torch.autocast("cpu", torch.bfloat16, enabled=native)
+    # The public `get_capabilities` is newer than the oldest PyTorch that bladeray allows.
+    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())

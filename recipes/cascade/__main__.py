@@ -113,12 +113,7 @@ def train_frame_head(scenes: Scenes, work: Path) -> FrameHead:
             ("moved", 256, 0.1, lambda: scenes.moved(16, 600)),
             ("empty", 256, 0.06, lambda: scenes.empty(8, 250)),
             ("fleet", FRAME_PX, 0.3, lambda: oily_and_others),
-            (
-                "oil",
-                FRAME_PX,
-                0.17,
-                lambda: views(fleet, 9, 500, (0.7, 1), BLADE, OIL, [10]),
-            ),
+            ("oil", FRAME_PX, 0.17, lambda: views(fleet, 9, 500, (0.7, 1), BLADE, OIL, [10])),
             ("masks", FRAME_PX, 0.1, lambda: islice(masks, 0, None, 2)),
             ("bold-whole", FRAME_PX, 0.22, lambda: islice(bold, 4800, 5500)),
             ("drawn-whole", FRAME_PX, 0.16, lambda: islice(drawn, 2600, 3100)),

@@ -21,6 +21,7 @@ _OWN_DEFECT_SHARE, _OWN_NAME = 0.7, 0.7
 _GAP_SHARES = {"erosion": 1.0, "paint_off": 0.3, "crack": 0.25, "lightning": 0.1}
 """Pieces are one defect across a gap of this share of the longer."""
 _NEAR_SHARE, _EXTENDING_SHARE, _LARGEST_GAP_SHARE = 0.12, 0.3, 0.3
+_PLAIN_STRIKE = 0.85
 _SLENDER = 3.0
 _SMALL_CELLS, _BLUR_CELLS = 16, 2.5
 _SURE_FAMILY, _SURE_STRUCTURAL, _DOUBT = 0.45, 0.6, 0.3
@@ -119,8 +120,8 @@ def _family_share(names: dict[str, float], name: str) -> float:
 def _belongs(piece: Group, host: Group, long_side_px: int) -> bool:
     name, host_name = piece.likeliest, host.likeliest
     points_px, host_px = piece.points_px, host.points_px
-    is_weaker = piece.best.confidence < host.best.confidence
-    if (name, host_name) == ("lightning", OIL) and is_weaker and not gap_px(points_px, host_px):
+    is_weak = piece.best.confidence < _PLAIN_STRIKE
+    if (name, host_name) == ("lightning", OIL) and is_weak and not gap_px(points_px, host_px):
         return True  # Seen by itself, the smeared end of a leak looks like soot.
     if share_inside(points_px, host_px) > _INSIDE_SHARE:
         if name == SMALL_BY_NATURE and host_name == OIL:  # Oil often seeps from a hole.

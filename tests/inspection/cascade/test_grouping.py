@@ -104,3 +104,9 @@ def test_a_sliver_at_the_frames_border_is_not_called_a_crack(box, label):
     card = read_model("cascade").card
     found, _ = findings_of([piece(box, crack=1)], Proposals(), None, card, (2000, 1500), None)
     assert [finding.label for finding, _ in found] == [label]
+
+
+def test_a_leak_takes_in_its_sooty_end_but_not_a_plain_strike():
+    leak, end = piece((0, 0, 100, 600), 0.99, oil_leakage=1), (0, 550, 80, 640)
+    assert labels_of(leak, piece(end, 0.7, lightning=1)) == ["oil_leakage"]
+    assert labels_of(leak, piece(end, 0.95, lightning=1)) == ["lightning", "oil_leakage"]
