@@ -257,3 +257,13 @@ def test_a_zips_encoding_is_asked_for_and_remembered(small_farm):
     small_farm.survey(zip_encoding="cp932")
     assert small_farm.survey().remembered == ["--zip-encoding cp932"]
     assert turbines(small_farm).keys() == {(None, "能代1号機")}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "warns"), [("Nordvik", "Solberg", True), ("day 1/A", "day 2/B", False)]
+)
+def test_one_name_in_file_names_at_two_sites_is_pointed_out(small_farm, first, second, warns):
+    paths = [f"{first}/WTG-01_1.jpg", f"{second}/WTG-01_2.jpg"]
+    said = deliver(small_farm, paths, pattern="{turbine}_*")
+    assert ("{site} in --pattern: WTG-01 (Nordvik and Solberg)" in said) == warns
+    assert ("several folders" in said) == warns

@@ -16,7 +16,7 @@ from bladeray.sources.assignment.folders import (
     names_blade,
     standard_side,
 )
-from bladeray.sources.assignment.layout import Layout, folders_above
+from bladeray.sources.assignment.layout import Layout, folders_above, place_folder
 from bladeray.sources.assignment.manifest import Manifest
 from bladeray.sources.assignment.names import name_key, standard_blade, tidy
 from bladeray.sources.assignment.pattern import Pattern
@@ -41,6 +41,8 @@ class Assigner:
         self.matcher = Matcher(self.registry, {}, lambda _: None)
         self._layout = Layout(self.registry)
         self._read = lru_cache(1024)(self._layout.read)
+        self.filed_under: dict[Claim, set[str]] = defaultdict(set)
+        """Where a pattern reads the turbine from a file's name, the folders that could be sites."""
         self._dates: dict[Claim, set[FolderDate]] = defaultdict(set)
         self._sites_of_entry: dict[Turbine | None, set[str | None]] = defaultdict(set)
         self._matches_of_name: dict[str, set[Match]] = defaultdict(set)
@@ -81,6 +83,11 @@ class Assigner:
             others = [name for name in folders if name != claim.turbine and not names_blade(name)]
             if date := date_in(others):
                 self._dates[claim].add(date)
+            is_by_file_name = claim.made_by == "pattern" and not any(
+                str(claim.turbine) in name for name in folders
+            )
+            if is_by_file_name and not claim.site and (place := place_folder(folders)):
+                self.filed_under[claim].add(place)
 
         @cache
         def sampled_position(claim: Claim) -> Position | None:

@@ -73,6 +73,11 @@ class Census:
             "Photos were taken somewhere other than their turbine": self._taken_elsewhere(),
             "One name has photos from far apart, which may be of several turbines": self._spread(),
             "Two names have photos from one place, which may be of one turbine": self._together(),
+            "One name has photos in several folders. If those are sites, put {site} in --pattern": (
+                f"{claim.turbine} ({' and '.join(sorted(places)[:_EXAMPLES])})"
+                for claim, places in self._assigner.filed_under.items()
+                if len(places) > 1
+            ),
             "These spellings are taken for one name": self._respelt(),
             "These names are nearly the same, and are kept apart": self._near_misses(),
             "These turbines are not in the registry": self._unregistered(),

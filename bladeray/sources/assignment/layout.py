@@ -106,6 +106,11 @@ def folders_above(folders: Folders, turbine: str) -> Folders:
     return tuple(name for name in over if not names_blade(name))
 
 
+def place_folder(folders: Folders) -> str | None:
+    """The first that could name a site, for a photo whose turbine is not named by a folder."""
+    return next((name for name in _names(folders) if not is_part_of_rotor(name)), None)
+
+
 def site_names(all_above: Collection[Folders]) -> dict[Folders, str]:
     """A site is named by the folders that set it apart, as in `campaign/Nordvik/2025 photos`."""
     keys = [{*map(name_key, above)} for above in all_above if above]
