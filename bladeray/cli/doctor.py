@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from bladeray.cli.options import DeviceOption
-from bladeray.diagnostics.check import Check
+from bladeray.diagnostics.check import CheckResult
 from bladeray.errors import BladerayError
 
 
@@ -50,7 +50,7 @@ def doctor(
     print(f"All {len(checks)} checks passed.")
 
 
-def _shown(checks: Iterable[Check]) -> list[Check]:
+def _shown(checks: Iterable[CheckResult]) -> list[CheckResult]:
     """Prints each as it is finished."""
     finished = []
     for check in checks:

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from bladeray.comparison import verdicts
-from bladeray.comparison.pairing import Link, Pairing
-from bladeray.comparison.verdicts import Verdict
-from bladeray.comparison.visit import Defect, Visit
+from bladeray.comparison.pairing import DefectLink, Pairing
+from bladeray.comparison.verdicts import ChangeVerdict
+from bladeray.comparison.visit import SurveyedDefect, Visit
 from bladeray.report.defects.doubt import in_doubt
 from bladeray.report.defects.rows import facts_of
 from bladeray.report.rows import DefectRow
@@ -20,7 +20,7 @@ from bladeray.report.tables import fields_of
 class Sighted:
     """A defect as it was last seen."""
 
-    defect: Defect
+    defect: SurveyedDefect
     visit: int
     graded: DefectRow
     """Under what any survey's review said, and with its growth known."""
@@ -30,9 +30,9 @@ class Sighted:
 @dataclass(frozen=True, eq=False)
 class Change:
     visit: int
-    verdict: Verdict
+    verdict: ChangeVerdict
     old: Sighted | None
-    new: Defect | None
+    new: SurveyedDefect | None
     now: Sighted
 
     @property
@@ -47,7 +47,7 @@ class Track:
     id: str
     number: int
     """In the order in which they were first seen."""
-    defects: list[tuple[int, Defect]] = field(default_factory=list)
+    defects: list[tuple[int, SurveyedDefect]] = field(default_factory=list)
     """Each with its visit."""
 
 
@@ -56,7 +56,7 @@ class History:
         self, visits: Sequence[Visit], rotor_diameter_m: float | None, rules: Rules
     ) -> None:
         self.changes: list[Change] = []
-        self.track_of: dict[Defect, Track] = {}
+        self.track_of: dict[SurveyedDefect, Track] = {}
         self.clashes: set[str] = set()
         """Between the visits' names for blades or sides."""
         self._visits, self._diameter_m, self._rules = visits, rotor_diameter_m, rules
@@ -72,7 +72,7 @@ class History:
         """Each known defect is sought from the visit that last saw it, the latest visit first."""
         last_seen = {each.defect: each for each in known}
         flown = [at for at in range(visit) if self._visits[at].photos]
-        free: Sequence[Defect] = self._visits[visit].defects
+        free: Sequence[SurveyedDefect] = self._visits[visit].defects
         pairings, missing = [], []
         sought_in = sorted({each.visit for each in known} | {*flown[-1:]} or {0}, reverse=True)
         for earlier in sought_in:
@@ -97,9 +97,9 @@ class History:
             yield Change(visit, verdict, None, new, self._start(new, visit))
 
     def _paired(
-        self, pairing: Pairing, last_seen: dict[Defect, Sighted], visit: int
+        self, pairing: Pairing, last_seen: dict[SurveyedDefect, Sighted], visit: int
     ) -> Iterator[Change]:
-        parts: dict[Defect, list[Defect]] = defaultdict(list)
+        parts: dict[SurveyedDefect, list[SurveyedDefect]] = defaultdict(list)
         for part, link in pairing.parts.items():
             parts[link.new if part is link.old else link.old].append(part)
         for link in pairing.pairs:
@@ -117,14 +117,14 @@ class History:
                 now = Sighted(part, visit, self._graded(part.row, part.row.reviewed_severity))
                 yield Change(visit, verdicts.of_part(link.old.row.defect_id), None, part, now)
 
-    def _unseen(self, old: Sighted, verdict: Verdict, visit: int) -> Change:
+    def _unseen(self, old: Sighted, verdict: ChangeVerdict, visit: int) -> Change:
         """Unless its very place was seen again, a defect is still there for all anyone knows."""
         is_open = old.is_open or verdict.change == "found_again" or verdict.in_doubt
         if verdict.change == "not_found":
             is_open = bool(verdict.note)
         return Change(visit, verdict, old, None, replace(old, is_open=is_open))
 
-    def _start(self, defect: Defect, visit: int) -> Sighted:
+    def _start(self, defect: SurveyedDefect, visit: int) -> Sighted:
         """A track's id comes from its first sighting, so adding later surveys leaves it."""
         row = defect.row
         name = repr((row.turbine, row.site, row.defect_id))
@@ -135,7 +135,7 @@ class History:
         self.track_of[defect] = Track(track_id, len(self._ids), [(visit, defect)])
         return Sighted(defect, visit, self._graded(row, row.reviewed_severity))
 
-    def _join(self, link: Link, visit: int) -> None:
+    def _join(self, link: DefectLink, visit: int) -> None:
         track = self.track_of[link.old]
         other = self.track_of.get(link.new) or Track("", len(self._ids) + 1, [(visit, link.new)])
         if other is not track:
@@ -144,7 +144,7 @@ class History:
             self.track_of |= {defect: kept for _, defect in merged.defects}
 
     def _regraded(
-        self, before: DefectRow, link: Link, verdict: Verdict
+        self, before: DefectRow, link: DefectLink, verdict: ChangeVerdict
     ) -> tuple[DefectRow, str | None]:
         """The later defect with what was known of the earlier, and a note on what changed."""
         latest, reviewed = link.new.row, link.new.row.reviewed_severity

@@ -14,7 +14,7 @@ from bladeray.comparison.history import Change, History, Track
 from bladeray.comparison.rows import MEANINGS
 from bladeray.comparison.search import Look
 from bladeray.comparison.surveys import Survey
-from bladeray.comparison.visit import Defect, Visit
+from bladeray.comparison.visit import SurveyedDefect, Visit
 from bladeray.inspection.result import Box, Outline
 from bladeray.report import paths
 from bladeray.report.matching.registration import as_xy
@@ -70,7 +70,7 @@ class _Entry:
     """What one survey says of a track."""
 
     visit: int
-    defect: Defect | None
+    defect: SurveyedDefect | None
     change: Change | None = None
     look: Look | None = None
 
@@ -131,7 +131,7 @@ def turbine_pages(
         yield track_key(track.id), page
 
 
-def _crop(defect: Defect) -> Markup:
+def _crop(defect: SurveyedDefect) -> Markup:
     """Drawn once, though two pages show it."""
     return Markup(render("crop_changes.html", defect=defect.row).decode())
 

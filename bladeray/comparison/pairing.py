@@ -10,7 +10,7 @@ import numpy as np
 
 from bladeray.comparison import positions
 from bladeray.comparison.search import NEAR_MISS, Look, Registrations, Search
-from bladeray.comparison.visit import Defect, Naming, Visit
+from bladeray.comparison.visit import Naming, SurveyedDefect, Visit
 from bladeray.report.appearance import RECOGNISABLE
 
 MatchedBy = Literal["photos", "position", "appearance"]
@@ -23,9 +23,9 @@ _LEAD = 0.1
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
-    old: Defect
-    new: Defect
+class DefectLink:
+    old: SurveyedDefect
+    new: SurveyedDefect
     by: MatchedBy
     strength: float
     length_ratio: float | None = None
@@ -38,14 +38,14 @@ class Pairing:
     """Of some of an earlier visit's defects with those of a later visit that are still free."""
 
     def __init__(
-        self, old: Visit, new: Visit, olds: Sequence[Defect], news: Sequence[Defect]
+        self, old: Visit, new: Visit, olds: Sequence[SurveyedDefect], news: Sequence[SurveyedDefect]
     ) -> None:
         self.old, self.new, self.naming = old, new, Naming.of(old, new)
         registered: Registrations = {}
         self.forwards, self.backwards = (Search(e, self.naming, registered) for e in (new, old))
         self.shifts_m = positions.shifts_m(old.defects, new.defects)
-        self.pairs: list[Link] = []
-        self.parts: dict[Defect, Link] = {}
+        self.pairs: list[DefectLink] = []
+        self.parts: dict[SurveyedDefect, DefectLink] = {}
         """Defects that are a piece or another view of one that is paired."""
         self.olds_left, self.news_left = dict.fromkeys(olds), dict.fromkeys(news)
 
@@ -59,7 +59,7 @@ class Pairing:
         self._take(self._by_position())
         self._take(self._by_appearance())
 
-    def known_apart(self, old: Defect, new: Defect) -> bool:
+    def known_apart(self, old: SurveyedDefect, new: SurveyedDefect) -> bool:
         """Whether a photo of one shows the other's place, and it is not there."""
         for search, defect, other in ((self.forwards, old, new), (self.backwards, new, old)):
             photos = {view.photo for view in other.views}
@@ -68,35 +68,35 @@ class Pairing:
                 return True
         return False
 
-    def _take(self, links: Iterable[Link]) -> None:
+    def _take(self, links: Iterable[DefectLink]) -> None:
         for link in sorted(links, key=lambda each: -each.strength):
             if link.old in self.olds_left and link.new in self.news_left:
                 self.pairs.append(link)
                 del self.olds_left[link.old], self.news_left[link.new]
 
-    def _take_parts(self, links: Iterable[Link], olds: Collection[Defect]) -> None:
+    def _take_parts(self, links: Iterable[DefectLink], olds: Collection[SurveyedDefect]) -> None:
         for link in sorted(links, key=lambda each: -each.strength):
             for part, left in ((link.old, self.olds_left), (link.new, self.news_left)):
                 if link.may_be_part and link.old in olds and part in left:
                     self.parts[part] = link
                     del left[part]
 
-    def _by_photos(self, search: Search, defects: Iterable[Defect]) -> Iterator[Link]:
+    def _by_photos(self, search: Search, defects: Iterable[SurveyedDefect]) -> Iterator[DefectLink]:
         # Photo by photo, while its descriptors are unpacked.
         for defect in sorted(defects, key=lambda each: each.row.best_path):
             for look in search.looks_for(defect):
                 yield from _links_of(defect, look, search is self.forwards)
 
-    def _by_same_crop(self) -> Iterator[Link]:
+    def _by_same_crop(self) -> Iterator[DefectLink]:
         """Where both surveys had the very same photo, and only their tables were kept."""
         by_crop = defaultdict(list)
         for new in self.news_left:
             by_crop[_crop(new)].append(new)
         for old in self.olds_left:
             if len(same := by_crop[_crop(old)]) == 1 and not self.known_apart(old, same[0]):
-                yield Link(old, same[0], "photos", 1)
+                yield DefectLink(old, same[0], "photos", 1)
 
-    def _by_position(self) -> Iterator[Link]:
+    def _by_position(self) -> Iterator[DefectLink]:
         olds, news = [*self.olds_left], [*self.news_left]
         for old, near in positions.nearby(olds, news, self.shifts_m, self.naming):
             likely = (
@@ -109,11 +109,13 @@ class Pairing:
             for gap, new in possible:
                 similarity = _similarity(old, new) if possible[1:] else 0
                 same_class = bool(old.labels & new.labels)
-                yield Link(old, new, "position", 2 * same_class + similarity - gap)
+                yield DefectLink(old, new, "position", 2 * same_class + similarity - gap)
 
-    def _by_appearance(self) -> Iterator[Link]:
+    def _by_appearance(self) -> Iterator[DefectLink]:
         """Alike in a way that strangers are not, and clearly more so than any rival."""
-        links = [Link(old, new, "appearance", _similarity(old, new)) for old, new in self._alike()]
+        links = [
+            DefectLink(old, new, "appearance", _similarity(old, new)) for old, new in self._alike()
+        ]
         by_defect = defaultdict(list)
         for link in links:
             by_defect[link.old].append(link)
@@ -127,7 +129,7 @@ class Pairing:
             ):
                 yield link
 
-    def _alike(self) -> Iterator[tuple[Defect, Defect]]:
+    def _alike(self) -> Iterator[tuple[SurveyedDefect, SurveyedDefect]]:
         """The few pairs worth comparing, of those that neither photos nor positions could judge."""
         news = [each for each in self.news_left if each.appearance]
         unplaced = np.array([not positions.is_placed(each, self.naming) for each in news], bool)
@@ -148,7 +150,7 @@ class Pairing:
             yield from islice(possible, _MOST_COMPARED)
 
 
-def _links_of(defect: Defect, look: Look, forwards: bool) -> Iterator[Link]:
+def _links_of(defect: SurveyedDefect, look: Look, forwards: bool) -> Iterator[DefectLink]:
     for view, overlap in look.found:
         if not (other := view.defect):
             continue
@@ -162,20 +164,20 @@ def _links_of(defect: Defect, look: Look, forwards: bool) -> Iterator[Link]:
         old, new = (defect, other) if forwards else (other, defect)
         # Of two views of a defect, the one that shows more of it is the better to measure by.
         strength = overlap.iou + 0.5 * same_class + 0.25 * (ratio is not None)
-        yield Link(old, new, "photos", strength, ratio, same_class and overlap != NEAR_MISS)
+        yield DefectLink(old, new, "photos", strength, ratio, same_class and overlap != NEAR_MISS)
 
 
-def _crop(defect: Defect) -> tuple[object, ...]:
+def _crop(defect: SurveyedDefect) -> tuple[object, ...]:
     row = defect.row
     return row.crop_jpeg or row.defect_id, *row.box_px, row.model_label, row.blade, row.radius_m
 
 
-def _of_a_size(old: Defect, new: Defect) -> bool:
+def _of_a_size(old: SurveyedDefect, new: SurveyedDefect) -> bool:
     if not (old.row.length_cm and new.row.length_cm and old.row.ranked == new.row.ranked):
         return False
     ratio = new.row.length_cm / old.row.length_cm
     return max(ratio, 1 / ratio) <= _OTHER_CLASS_SIZE_RATIO
 
 
-def _similarity(old: Defect, new: Defect) -> float:
+def _similarity(old: SurveyedDefect, new: SurveyedDefect) -> float:
     return old.appearance.similarity(new.appearance) if old.appearance and new.appearance else 0

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from bladeray.comparison.visit import Defect, Naming, SurveyedPhoto, Visit
+from bladeray.comparison.visit import Naming, SurveyedDefect, SurveyedPhoto, Visit
 from bladeray.report.geometry import Span, joined
 
 _SAME_PLACE_M = 1.0
@@ -15,11 +15,13 @@ _MOST_NEAR = 12
 _MARGIN_M, _SLACK_M = 0.6, 0.3
 
 
-def is_placed(defect: Defect, naming: Naming) -> bool:
+def is_placed(defect: SurveyedDefect, naming: Naming) -> bool:
     return bool(defect.reach_m and naming.place(defect.row)[0])
 
 
-def shifts_m(olds: Sequence[Defect], news: Sequence[Defect]) -> dict[str | None, float]:
+def shifts_m(
+    olds: Sequence[SurveyedDefect], news: Sequence[SurveyedDefect]
+) -> dict[str | None, float]:
     """By blade, the move that most defects seem to have made, which is the GPS's own error."""
     radii_m = defaultdict(list)
     for after in (each.row for each in news):
@@ -39,8 +41,11 @@ def shifts_m(olds: Sequence[Defect], news: Sequence[Defect]) -> dict[str | None,
 
 
 def nearby(
-    olds: Sequence[Defect], news: Sequence[Defect], shifts: dict[str | None, float], naming: Naming
-) -> Iterator[tuple[Defect, list[tuple[float, Defect]]]]:
+    olds: Sequence[SurveyedDefect],
+    news: Sequence[SurveyedDefect],
+    shifts: dict[str | None, float],
+    naming: Naming,
+) -> Iterator[tuple[SurveyedDefect, list[tuple[float, SurveyedDefect]]]]:
     """For each old defect that is placed, the new ones that it could be, nearest first.
 
     Each has its gap, where 1 is the farthest apart that one defect could seem.
@@ -57,7 +62,7 @@ def nearby(
         yield old, [*islice((e for e in ranked if naming.agree(old.row, e[1].row)), _MOST_NEAR)]
 
 
-def may_show(photo: SurveyedPhoto, defect: Defect, shift_m: float, naming: Naming) -> bool:
+def may_show(photo: SurveyedPhoto, defect: SurveyedDefect, shift_m: float, naming: Naming) -> bool:
     reach_m, span_m = defect.reach_m, photo.span_m
     if not naming.agree(defect.row, photo.row):
         return False
@@ -70,7 +75,11 @@ def may_show(photo: SurveyedPhoto, defect: Defect, shift_m: float, naming: Namin
 
 
 def covers(
-    photos: Sequence[SurveyedPhoto], defect: Defect, own: Visit, shift_m: float, naming: Naming
+    photos: Sequence[SurveyedPhoto],
+    defect: SurveyedDefect,
+    own: Visit,
+    shift_m: float,
+    naming: Naming,
 ) -> bool:
     """Whether the photos' distances from the hub leave no doubt that they show the whole place."""
     place, row = naming.place(defect.row), defect.row
@@ -96,7 +105,7 @@ def covers(
     return False
 
 
-def _extent_m(defect: Defect) -> tuple[float, float, float]:
+def _extent_m(defect: SurveyedDefect) -> tuple[float, float, float]:
     """Its middle, how far that is in doubt, and its length."""
     start_m, end_m = defect.reach_m or (0, 0)
     return (start_m + end_m) / 2, end_m - start_m, (defect.row.length_cm or 0) / 100

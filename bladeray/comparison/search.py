@@ -7,7 +7,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from bladeray.comparison.visit import Defect, Naming, SurveyedPhoto, View, Visit
+from bladeray.comparison.visit import DefectView, Naming, SurveyedDefect, SurveyedPhoto, Visit
 from bladeray.report.matching.landmarks import Floats
 from bladeray.report.matching.places import Overlap, Place
 from bladeray.report.matching.registration import IDENTICAL, Registration, register
@@ -29,10 +29,10 @@ _KD_TREE: dict[str, bool | int | float | str] = {"algorithm": 1, "trees": 1}
 class Look:
     """At the place of one view, in one photo of the other visit."""
 
-    view: View
+    view: DefectView
     photo: SurveyedPhoto
     place: Place
-    found: Sequence[tuple[View, Overlap]]
+    found: Sequence[tuple[DefectView, Overlap]]
 
     @property
     def shows_place(self) -> bool:
@@ -46,10 +46,10 @@ class Search:
         self._visit, self._naming, self._registered = visit, naming, registered
         self._by_digest = {photo.digest: photo for photo in visit.photos if photo.digest}
         self._indexes: dict[tuple[str | None, str | None], _Index] = {}
-        self._looks: dict[Defect, list[Look]] = {}
+        self._looks: dict[SurveyedDefect, list[Look]] = {}
         self._likeliest: dict[SurveyedPhoto, list[SurveyedPhoto]] = {}
 
-    def looks_for(self, defect: Defect) -> list[Look]:
+    def looks_for(self, defect: SurveyedDefect) -> list[Look]:
         if defect not in self._looks:
             self._looks[defect] = [look for view in defect.views for look in self._look(view)]
         return self._looks[defect]
@@ -58,7 +58,7 @@ class Search:
         """Whether it surely overlaps one of the visit's."""
         return any(registration.sure for _, registration in self._registrations(photo))
 
-    def _look(self, view: View) -> list[Look]:
+    def _look(self, view: DefectView) -> list[Look]:
         looks = []
         for other, registration in self._registrations(view.photo):
             place = Place.of(view.region, registration, other.size_px)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from bladeray.comparison import positions
 from bladeray.comparison.marks import marks_remain
-from bladeray.comparison.pairing import Link, Pairing
+from bladeray.comparison.pairing import DefectLink, Pairing
 from bladeray.comparison.search import Look
-from bladeray.comparison.visit import Defect, SurveyedPhoto, View
+from bladeray.comparison.visit import DefectView, SurveyedDefect, SurveyedPhoto
 from bladeray.inspection.result import UNUSUAL
 from bladeray.report.defects.doubt import STRONG_CONFIDENCE
 
@@ -20,7 +20,7 @@ _COVERED = 0.5
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class ChangeVerdict:
     change: str
     note: str | None = None
     matched_by: str | None = None
@@ -32,19 +32,21 @@ class Verdict:
     """For a defect with no past, the earlier visit in which it was sought."""
 
 
-def of_pair(link: Link, olds: Sequence[Defect], news: Sequence[Defect]) -> Verdict:
+def of_pair(
+    link: DefectLink, olds: Sequence[SurveyedDefect], news: Sequence[SurveyedDefect]
+) -> ChangeVerdict:
     """`olds` and `news` are the link's two defects, each with its other pieces and views."""
     before, after = (
         max((e.row for e in each), key=lambda row: (not row.cut_off, row.length_cm or 0))
         for each in (olds, news)
     )
 
-    def not_compared(cause: str) -> Verdict:
+    def not_compared(cause: str) -> ChangeVerdict:
         note = f"Its size could not be compared: {cause}"
         outlined = link.old.row.outline_px and link.new.row.outline_px and len(olds) == 1
         if outlined and (ratio := link.length_ratio) and ratio >= _PLAINLY_LONGER:
             note += f". Against the blade around it, its outline is {ratio:.1f} times as long"
-        return Verdict("found_again", note, link.by)
+        return ChangeVerdict("found_again", note, link.by)
 
     if before.whole_blade or after.whole_blade:
         return not_compared("the model marks the whole blade")
@@ -63,20 +65,20 @@ def of_pair(link: Link, olds: Sequence[Defect], news: Sequence[Defect]) -> Verdi
             return not_compared("the earlier survey has it in pieces")
         if gain_cm < _LEAST_GROWTH_PX * pixel_cm:
             return not_compared("it is only a few pixels long")
-        return Verdict("grown", None, link.by, growth)
+        return ChangeVerdict("grown", None, link.by, growth)
     if after.cut_off:
         return not_compared("it runs out of the later photo")
     if _in_pieces(news):
         return not_compared("the later survey has it in pieces")
     shorter = "It measures shorter, so it was partly repaired or is outlined differently"
-    return Verdict("stable", shorter if growth <= -_LEAST_GROWTH else None, link.by, growth)
+    return ChangeVerdict("stable", shorter if growth <= -_LEAST_GROWTH else None, link.by, growth)
 
 
-def of_part(other_id: str) -> Verdict:
-    return Verdict("found_again", f"It is a piece or another view of {other_id}", "photos")
+def of_part(other_id: str) -> ChangeVerdict:
+    return ChangeVerdict("found_again", f"It is a piece or another view of {other_id}", "photos")
 
 
-def of_missing(defect: Defect, pairing: Pairing) -> Verdict:
+def of_missing(defect: SurveyedDefect, pairing: Pairing) -> ChangeVerdict:
     """For an earlier defect that the later visit does not have."""
     looks, shift_m = pairing.forwards.looks_for(defect), pairing.shifts_m.get(defect.row.blade, 0)
     possible = [
@@ -85,52 +87,56 @@ def of_missing(defect: Defect, pairing: Pairing) -> Verdict:
     usable, seen = [each for each in possible if each.usable], _clear_look(looks)
     if cover := _cover(defect, looks):
         note = f"The later survey has {_described(cover[1])} in its place, which may be this defect"
-        return Verdict("cannot_tell", note, in_doubt=_is_strong_spot(cover[1]), look=cover[0])
+        return ChangeVerdict("cannot_tell", note, in_doubt=_is_strong_spot(cover[1]), look=cover[0])
     spotted = (photo for photo in possible if any(map(_is_strong_spot, photo.views)))
     located = any(look.shows_place for look in looks)
     if not located and not all(map(pairing.backwards.knows, spotted)):
         note = "An unusual spot in a later photo may be this defect"
-        return Verdict("cannot_tell", note, in_doubt=True)
+        return ChangeVerdict("cannot_tell", note, in_doubt=True)
     if not (located or seen or usable):
-        return Verdict("not_photographed", "No usable later photo can show this place")
+        return ChangeVerdict("not_photographed", "No usable later photo can show this place")
     if defect.labels.isdisjoint(pairing.new.classes) and defect.row.model_label != UNUSUAL:
-        return Verdict("cannot_tell", "The later model does not check for this class", look=seen)
+        return ChangeVerdict(
+            "cannot_tell", "The later model does not check for this class", look=seen
+        )
     rivals = (e for e in pairing.news_left if _could_be(defect, e, pairing))
     if not seen:
         sharp = [each for each in usable if _fine_enough(each, defect)]
         if not positions.covers(sharp, defect, pairing.old, shift_m, pairing.naming) or any(rivals):
-            return Verdict("cannot_tell", _why_unseen(looks, "later", pairing))
+            return ChangeVerdict("cannot_tell", _why_unseen(looks, "later", pairing))
     doubt = None
     if defect.row.drawn or defect.row.model_label != defect.row.label:
         doubt = "A person named it, and the later model may well miss it"
     elif seen and marks_remain(seen):
         doubt = "Its marks are still there, so the later model has probably missed it"
-    return Verdict("not_found", doubt, "photos" if seen else "position", look=seen)
+    return ChangeVerdict("not_found", doubt, "photos" if seen else "position", look=seen)
 
 
-def of_unpaired(defect: Defect, pairing: Pairing, missing: Sequence[Defect]) -> Verdict:
+def of_unpaired(
+    defect: SurveyedDefect, pairing: Pairing, missing: Sequence[SurveyedDefect]
+) -> ChangeVerdict:
     """For a later defect that no earlier visit has. Those that are `missing` were not placed."""
     looks, shift_m = pairing.backwards.looks_for(defect), -pairing.shifts_m.get(defect.row.blade, 0)
     seen = _clear_look(looks)
     if cover := _cover(defect, looks):
         note = f"The earlier survey has {_described(cover[1])} in its place"
         if cover[1].defect and cover[1].defect.labels.isdisjoint(defect.labels):
-            return Verdict("new", note, "photos", look=cover[0])
-        return Verdict("cannot_tell", f"{note}, which may be this defect", look=cover[0])
+            return ChangeVerdict("new", note, "photos", look=cover[0])
+        return ChangeVerdict("cannot_tell", f"{note}, which may be this defect", look=cover[0])
     if not any(e.shows_place for e in looks) and any(
         _could_be(e, defect, pairing) for e in missing
     ):
         note = f"It may be one of the earlier defects. {_why_unseen(looks, 'earlier', pairing)}"
-        return Verdict("cannot_tell", note)
+        return ChangeVerdict("cannot_tell", note)
     if pairing.old.photos and defect.labels.isdisjoint(pairing.old.classes):
-        return Verdict("new", "The earlier model does not check for this class", look=seen)
+        return ChangeVerdict("new", "The earlier model does not check for this class", look=seen)
     if seen:
         missed = "Its marks are in the earlier photo too, so that model probably missed it"
-        return Verdict("new", missed if marks_remain(seen) else None, "photos", look=seen)
+        return ChangeVerdict("new", missed if marks_remain(seen) else None, "photos", look=seen)
     usable = [each for each in pairing.old.photos if each.usable and _fine_enough(each, defect)]
     if positions.covers(usable, defect, pairing.new, shift_m, pairing.naming):
-        return Verdict("new", None, "position")
-    return Verdict("new", "No usable earlier photo is known to show this place")
+        return ChangeVerdict("new", None, "position")
+    return ChangeVerdict("new", "No usable earlier photo is known to show this place")
 
 
 def _why_unseen(looks: Sequence[Look], which: str, pairing: Pairing) -> str:
@@ -142,12 +148,12 @@ def _why_unseen(looks: Sequence[Look], which: str, pairing: Pairing) -> str:
     return f"{note}, and {pairing.naming.clash}" if pairing.naming.clash else note
 
 
-def _in_pieces(defects: Sequence[Defect]) -> bool:
+def _in_pieces(defects: Sequence[SurveyedDefect]) -> bool:
     photos = [photo for each in defects for photo in {view.photo for view in each.views}]
     return len(photos) > len({*photos})
 
 
-def _could_be(old: Defect, new: Defect, pairing: Pairing) -> bool:
+def _could_be(old: SurveyedDefect, new: SurveyedDefect, pairing: Pairing) -> bool:
     placed = all(positions.is_placed(each, pairing.naming) for each in (old, new))
     alike = old.row.ranked == new.row.ranked and pairing.naming.agree(old.row, new.row)
     return alike and not placed and not pairing.known_apart(old, new)
@@ -164,14 +170,14 @@ def _clear_look(looks: Sequence[Look]) -> Look | None:
     return None
 
 
-def _fine_enough(photo: SurveyedPhoto, defect: Defect) -> bool:
+def _fine_enough(photo: SurveyedPhoto, defect: SurveyedDefect) -> bool:
     ours, theirs, length_cm = defect.row.mm_per_px, photo.row.mm_per_px, defect.row.length_cm
     if not (ours and theirs and length_cm):
         return True
     return ours / theirs >= _LEAST_ZOOM or 10 * length_cm / theirs >= _PLAINLY_VISIBLE_PX
 
 
-def _cover(defect: Defect, looks: Sequence[Look]) -> tuple[Look, View] | None:
+def _cover(defect: SurveyedDefect, looks: Sequence[Look]) -> tuple[Look, DefectView] | None:
     """The likeliest of the other survey's findings that could be the defect, or could hide it."""
     covers = [
         (_is_strong_spot(view), overlap.iou, look, view)
@@ -184,11 +190,11 @@ def _cover(defect: Defect, looks: Sequence[Look]) -> tuple[Look, View] | None:
     return max(covers, key=lambda each: each[:2])[2:] if covers else None
 
 
-def _is_strong_spot(view: View) -> bool:
+def _is_strong_spot(view: DefectView) -> bool:
     return view.label == UNUSUAL and view.confidence >= STRONG_CONFIDENCE
 
 
-def _described(view: View) -> str:
+def _described(view: DefectView) -> str:
     if view.defect:
         return f"{view.defect.row.defect_id} ({view.label.replace('_', ' ')})"
     return "an unusual spot" if view.label == UNUSUAL else "a dismissed finding"

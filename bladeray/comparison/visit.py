@@ -14,7 +14,7 @@ from bladeray.report.appearance import Appearance
 from bladeray.report.evidence import Evidence, unpack
 from bladeray.report.geometry import Span
 from bladeray.report.matching.landmarks import Landmarks
-from bladeray.report.matching.places import Region
+from bladeray.report.matching.places import Extent
 from bladeray.report.record import PhotoRecord
 from bladeray.report.rows import DefectRow, FindingRow, PhotoRow
 
@@ -27,7 +27,7 @@ class SurveyedPhoto:
     row: PhotoRow
     record: PhotoRecord | None
     """None where only the survey's tables were kept."""
-    views: list["View"] = field(default_factory=list)
+    views: list["DefectView"] = field(default_factory=list)
 
     @property
     def size_px(self) -> tuple[int, int]:
@@ -65,27 +65,27 @@ class SurveyedPhoto:
             return Landmarks.of(simplejpeg.decode_jpeg(evidence.overview_jpeg), inspection)
         return evidence.landmarks or Landmarks()
 
-    def add(self, finding: Finding | FindingRow, defect: "Defect | None") -> "View":
+    def add(self, finding: Finding | FindingRow, defect: "SurveyedDefect | None") -> "DefectView":
         box_px = (finding.x0_px, finding.y0_px, finding.x1_px, finding.y1_px)
-        region = Region.of(box_px, finding.outline_px, self.size_px)
-        self.views.append(View(self, region, finding.label, finding.confidence, defect))
+        region = Extent.of(box_px, finding.outline_px, self.size_px)
+        self.views.append(DefectView(self, region, finding.label, finding.confidence, defect))
         return self.views[-1]
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class DefectView:
     photo: SurveyedPhoto
-    region: Region
+    region: Extent
     label: str
     confidence: float
-    defect: "Defect | None"
+    defect: "SurveyedDefect | None"
     """None for an unusual spot, and for a finding that the model dismissed."""
 
 
 @dataclass(eq=False)
-class Defect:
+class SurveyedDefect:
     row: DefectRow
-    views: list[View] = field(default_factory=list)
+    views: list[DefectView] = field(default_factory=list)
 
     @cached_property
     def appearance(self) -> Appearance | None:
@@ -109,7 +109,7 @@ class Defect:
 
 @dataclass(frozen=True, eq=False)
 class Visit:
-    defects: Sequence[Defect] = ()
+    defects: Sequence[SurveyedDefect] = ()
     photos: Sequence[SurveyedPhoto] = ()
     """Those that a model looked at."""
     classes: Sequence[str] = ()
@@ -131,7 +131,7 @@ class Visit:
             for row in photos
             if row.status == "inspected" or row.findings
         }
-        by_id = {row.defect_id: Defect(row) for row in defects}
+        by_id = {row.defect_id: SurveyedDefect(row) for row in defects}
         for finding in findings:
             defect = by_id.get(finding.defect_id or "")
             view = by_path[finding.path].add(finding, defect)

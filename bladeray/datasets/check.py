@@ -25,7 +25,7 @@ _MOST_BOXES_COMPARED = 2000
 
 
 @dataclass(frozen=True)
-class Check:
+class DatasetCheck:
     summary: dict[str, Any]
     """Ready to be written as JSON."""
     classes: tuple[str, ...]
@@ -35,7 +35,7 @@ class Check:
 
 def check_dataset(
     data: str | os.PathLike[str], device: str = "auto", progress: Progress = silently
-) -> Check:
+) -> DatasetCheck:
     dataset = read_leniently(data)
     problems, photos, prints = [*dataset.problems, *dataset.doubts], [], []
     found = fingerprints([photo.path for photo in dataset.photos], device, progress)
@@ -88,7 +88,7 @@ def check_dataset(
             for photo, other, reason in leaking
         ],
     }
-    return Check(summary, dataset.classes, photos, leaking)
+    return DatasetCheck(summary, dataset.classes, photos, leaking)
 
 
 def _class_counts(dataset: Dataset) -> dict[str, dict[str, int]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 from PIL.PngImagePlugin import PngInfo
 
-from bladeray.datasets.check import Check
+from bladeray.datasets.check import DatasetCheck
 from bladeray.datasets.formats.parsing import start_of
 from bladeray.datasets.labels import LabelledPhoto
 
@@ -23,7 +23,7 @@ _Row = tuple[str, str, Sequence[LabelledPhoto]]
 _MARK = "A contact sheet of bladeray dataset check"
 
 
-def contact_sheet(check: Check) -> Image.Image:
+def contact_sheet(check: DatasetCheck) -> Image.Image:
     """A box has the colour of its class's title."""
     colours = dict(zip(check.classes, cycle(_COLOURS)))
     boxed = check.summary["format"] != "folders"
@@ -43,7 +43,7 @@ def contact_sheet(check: Check) -> Image.Image:
     return sheet.crop((0, 0, sheet.width, top))
 
 
-def _class_rows(check: Check, colours: dict[str, str]) -> Iterator[_Row]:
+def _class_rows(check: DatasetCheck, colours: dict[str, str]) -> Iterator[_Row]:
     def row(name: str, colour: str, photos: list[LabelledPhoto]) -> _Row:
         shown = random.Random(name).sample(photos, min(_COLUMNS, len(photos)))
         return f"{name}: {len(photos)} photo(s)", colour, shown
@@ -55,7 +55,7 @@ def _class_rows(check: Check, colours: dict[str, str]) -> Iterator[_Row]:
         yield row("No label", "white", photos)
 
 
-def _leak_rows(check: Check) -> list[_Row]:
+def _leak_rows(check: DatasetCheck) -> list[_Row]:
     by_reason = defaultdict(list)
     seen = set()
     for photo, other, reason in random.Random(0).sample(check.leaks, len(check.leaks)):

@@ -56,7 +56,7 @@ def differences(on_cpu: Inspection, on_gpu: Inspection, card: ModelCard) -> list
         return [f"the photo is {on_cpu.status} on the CPU and {on_gpu.status} on the GPU"]
 
     def is_clear(finding: Finding) -> bool:
-        threshold = card.thresholds.get(finding.label, card.traits.default_threshold)
+        threshold = card.threshold(finding.label)
         is_borderline = finding.confidence < threshold + _CONFIDENCE_GAP  # False of a NaN.
         return finding.label != UNUSUAL and not is_borderline
 

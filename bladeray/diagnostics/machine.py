@@ -7,7 +7,7 @@ import psutil
 from platformdirs import user_cache_path
 
 from bladeray.diagnostics.agreement import load_verified, missed
-from bladeray.diagnostics.check import Check, run_check
+from bladeray.diagnostics.check import CheckResult, run_check
 from bladeray.diagnostics.reference_photo import reference_photo
 from bladeray.errors import BladerayError
 from bladeray.inspection.runtime.backend import NO_DRIVER, Device, cuda_problem, usable_cores
@@ -17,7 +17,7 @@ from bladeray.models.folder import DEFAULT_MODEL, SavedModel, read_model
 _REINSTALL = "Install bladeray again, at the versions in constraints.txt"
 
 
-def check_machine(saved: SavedModel, device: str) -> Iterator[Check]:
+def check_machine(saved: SavedModel, device: str) -> Iterator[CheckResult]:
     yield run_check("Device", partial(_device, device), _REINSTALL)
     backbone = run_check("Backbone", partial(_backbone, saved), "Check that it can be read")
     yield backbone

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from bladeray.diagnostics.check import Check, run_check
+from bladeray.diagnostics.check import CheckResult, run_check
 from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.photo.decode import open_photo
 from bladeray.sources.listing import Source, open_source
@@ -19,7 +19,7 @@ _MOST_FILES_LISTED, _MOST_PHOTOS_TRIED = 1000, 10
 _PERMISSIONS = "Check the address and its permissions"
 
 
-def check_source(location: str) -> tuple[Check, Source | None]:
+def check_source(location: str) -> tuple[CheckResult, Source | None]:
     """Also returns the source as a survey would send it to its workers."""
     opened: list[Source] = []
 
@@ -31,13 +31,13 @@ def check_source(location: str) -> tuple[Check, Source | None]:
     return check, opened[0] if check.passed else None
 
 
-def check_source_on_a_worker(source: Source) -> Check:
+def check_source_on_a_worker(source: Source) -> CheckResult:
     check = run_check("Source", partial(_read_a_photo, source), _PERMISSIONS)
     remedy = "Every node needs the photos: use s3://, or a shared folder at the same path"
     return check if check.passed else check._replace(detail=f"{check.detail}. {remedy}")
 
 
-def check_destination(location: str) -> Check:
+def check_destination(location: str) -> CheckResult:
     return run_check("Destination", lambda: _write_a_file(open_store(location)), _PERMISSIONS)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import ray
 
-from bladeray.diagnostics.check import Check
+from bladeray.diagnostics.check import CheckResult
 from bladeray.diagnostics.machine import check_machine
 from bladeray.diagnostics.stores import check_source_on_a_worker
 from bladeray.distributed.capacity import wait_for_resources
@@ -22,7 +22,7 @@ _PATIENCE_S = 600.0
 
 def check_workers(
     saved: SavedModel, device: str, source: Source | None
-) -> Iterator[tuple[str, list[Check]]]:
+) -> Iterator[tuple[str, list[CheckResult]]]:
     """Yield each node's description and results."""
     with ray_cluster(worker_logs=False) as cluster:
         if device == "cuda" and not any("GPU" in node["Resources"] for node in live_nodes()):
@@ -53,11 +53,11 @@ def _kind(node: dict[str, Any]) -> str:
     )
 
 
-def _checks(saved: SavedModel, device: str, source: Source | None) -> list[Check]:
+def _checks(saved: SavedModel, device: str, source: Source | None) -> list[CheckResult]:
     return [*check_machine(saved, device), *([check_source_on_a_worker(source)] if source else [])]
 
 
-def _results(task: Any, timeout_s: float) -> list[Check]:
+def _results(task: Any, timeout_s: float) -> list[CheckResult]:
     try:
         return ray.get(task, timeout=timeout_s)
     except ray.exceptions.GetTimeoutError:
@@ -66,4 +66,4 @@ def _results(task: Any, timeout_s: float) -> list[Check]:
     except ray.exceptions.RayError as error:
         cause = str(error).strip().rpartition("\n")[2].rstrip(".")
         problem = f"{cause}. Check that it has this version of bladeray, and see its logs in Ray"
-    return [Check("Ray task", False, problem)]
+    return [CheckResult("Ray task", False, problem)]

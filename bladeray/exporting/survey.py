@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from bladeray.errors import BladerayError, UsageError
 from bladeray.records.catalogue import read_catalogue, unpack_catalogue
 from bladeray.records.destination import SUMMARY_KEY, open_survey
-from bladeray.records.publish import read_records, turbine_runs
+from bladeray.records.publish import read_records, report_context, turbine_runs
 from bladeray.records.settings import SurveySummary
-from bladeray.report.build import ReportContext, TurbineReport
+from bladeray.report.build import TurbineReport
 from bladeray.report.rules import rules_for
 from bladeray.report.verdicts import VerdictLog
 from bladeray.sources.assignment.census import some_of
@@ -28,16 +28,7 @@ class SurveyReports:
                 f"The report in {store.location} is unfinished: run `bladeray report` on it"
             ) from None
         self._runs = dict(turbine_runs(heading, rows))
-        rules, review = rules_for(store), VerdictLog(store).review
-        self.context = ReportContext(
-            heading.card,
-            heading.registry,
-            rules,
-            summary.title,
-            review,
-            summary.warnings,
-            summary.flown,
-        )
+        self.context = report_context(heading, summary, rules_for(store), VerdictLog(store).review)
 
     def reports(self, names: Sequence[str] = ()) -> Iterator[TurbineReport]:
         """Of the named turbines, or of all. One turbine's pictures are in memory at a time."""

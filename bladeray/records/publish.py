@@ -114,15 +114,7 @@ def publish(
         store.delete(SUMMARY_KEY)
         store.delete(STAMPS_KEY)
 
-    context = ReportContext(
-        heading.card,
-        heading.registry,
-        rules,
-        summary.title,
-        review,
-        summary.warnings,
-        summary.flown,
-    )
+    context = report_context(heading, summary, rules, review)
     output = BufferedOutput(destination)
     turbines = _summaries(store, current, {} if kept is None else kept)
     stale = (each for each in turbine_runs(*unpack_catalogue(catalogue)) if each[0] not in current)
@@ -146,6 +138,15 @@ def publish(
     store.write(SUMMARY_KEY, summary.model_dump_json(indent=2).encode() + b"\n")
     _write_stamps(store, _farm_stamp(rules, review), stamps)
     return summary
+
+
+def report_context(
+    heading: Heading, summary: SurveySummary, rules: Rules, review: Review
+) -> ReportContext:
+    card, registry = heading.card, heading.registry
+    return ReportContext(
+        card, registry, rules, summary.title, review, summary.warnings, summary.flown
+    )
 
 
 def read_records(store: Store, rows: Sequence[CatalogueRow]) -> list[PhotoRecord]:

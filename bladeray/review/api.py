@@ -44,7 +44,7 @@ class Reshaping(OnSpots):
     shape: Shape
 
 
-class Note(OnSpots):
+class NoteRequest(OnSpots):
     note: str = Field(max_length=_LONGEST_NOTE)
 
 
@@ -226,7 +226,7 @@ def _saves(session: ReviewSession) -> APIRouter:
         return save(said, name, lambda items: [corrections.reshaped(session, items[0], said.shape)])
 
     @routes.post("/note")
-    def note(said: Note, name: Name) -> Payload:
+    def note(said: NoteRequest, name: Name) -> Payload:
         return save(said, name, lambda items: [corrections.noted(session, items[0], said.note)])
 
     @routes.post("/merge")

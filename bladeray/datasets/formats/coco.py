@@ -15,7 +15,7 @@ from bladeray.datasets.formats.collector import (
     WHOLE_PHOTO_TAGS,
     Collector,
     Image,
-    Shape,
+    LabelShape,
     Size,
     split_in_name,
 )
@@ -126,7 +126,7 @@ def _class_names(categories: Any) -> dict[str, str]:
 
 def _shapes(
     collector: Collector, path: Path, names: dict[str, str], annotation: Any, _: Size
-) -> Iterator[Shape]:
+) -> Iterator[LabelShape]:
     if (category := _id(annotation["category_id"])) not in names:
         raise ValueError(f"category {category} is not listed")
     attributes = {name: annotation[name] for name in _FLAGS if annotation.get(name)}
@@ -139,7 +139,7 @@ def _shapes(
         outline = _box(box)
     if is_upright_rectangle(outline):  # CVAT writes a turned box as it was before the turn.
         outline = shapes.turned(outline, attributes.get("rotation"))
-    yield Shape(names[category], outline, annotation.get("id"), attributes)
+    yield LabelShape(names[category], outline, annotation.get("id"), attributes)
 
 
 def _box(bbox: Any) -> Points:

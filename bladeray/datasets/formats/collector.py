@@ -31,7 +31,7 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 WHOLE_PHOTO_TAGS = "tag(s) or caption(s) of a whole photo are not used"
 
 
-class Shape(NamedTuple):
+class LabelShape(NamedTuple):
     name: object
     outline_px: Points
     shape_id: object = None
@@ -98,7 +98,7 @@ class Collector:
         self,
         image: Image,
         entries: Iterable[tuple[str, Any]],
-        shapes_in: Callable[[Any, Size], Iterable[Shape]],
+        shapes_in: Callable[[Any, Size], Iterable[LabelShape]],
     ) -> None:
         """`entries` are the file's own records of the photo's objects, each with its place."""
         with self.faults_of(image.file):
@@ -186,7 +186,7 @@ def _real_size(path: Path) -> Size:
     return photo.width_px, photo.height_px
 
 
-def _label(shape: Shape, size_px: Size, origin: str) -> Label:
+def _label(shape: LabelShape, size_px: Size, origin: str) -> Label:
     attributes = {
         str(name): value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in shape.attributes.items()

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bladeray.datasets.formats import shapes
-from bladeray.datasets.formats.collector import Collector, Image, Shape, Size, numbered
+from bladeray.datasets.formats.collector import Collector, Image, LabelShape, Size, numbered
 
 _PHOTO_KEYS = ("image", "imagefilename")
 
@@ -27,6 +27,6 @@ def read_createml(collector: Collector, path: Path, content: Any) -> None:
         collector.add_image(image, numbered(f"{name}, box", boxes), _shapes)
 
 
-def _shapes(box: Any, _: Size) -> Iterator[Shape]:
+def _shapes(box: Any, _: Size) -> Iterator[LabelShape]:
     values = (box["coordinates"][key] for key in ("x", "y", "width", "height"))
-    yield Shape(box["label"], shapes.around(*values))
+    yield LabelShape(box["label"], shapes.around(*values))

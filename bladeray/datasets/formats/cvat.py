@@ -10,7 +10,7 @@ from bladeray.datasets.formats.collector import (
     WHOLE_PHOTO_TAGS,
     Collector,
     Image,
-    Shape,
+    LabelShape,
     Size,
     split_in_name,
 )
@@ -59,11 +59,11 @@ def _frames(root: Element) -> Iterator[Element]:
         yield frame
 
 
-def _shapes(element: Element, _: Size) -> Iterator[Shape]:
+def _shapes(element: Element, _: Size) -> Iterator[LabelShape]:
     attributes = {name: element.get(name) for name in _FLAGS}
     attributes |= {x.attrib["name"]: x.text or "" for x in element.iterfind("attribute")}
     outline = shapes.turned(_outline(element.tag, element.attrib), element.get("rotation"))
-    yield Shape(element.attrib["label"], outline, element.get("id"), attributes)
+    yield LabelShape(element.attrib["label"], outline, element.get("id"), attributes)
 
 
 def _outline(kind: str, values: dict[str, str]) -> Points:

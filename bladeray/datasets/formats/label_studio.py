@@ -13,7 +13,7 @@ from bladeray.datasets.formats.collector import (
     WHOLE_PHOTO_TAGS,
     Collector,
     Image,
-    Shape,
+    LabelShape,
     Size,
     split_in_name,
 )
@@ -97,7 +97,7 @@ def _brief_regions(row: dict[str, Any]) -> list[Region] | None:
     return [each for held in lists for each in held if isinstance(each, dict)]
 
 
-def _shapes(region: Region, size_px: Size) -> Iterator[Shape]:
+def _shapes(region: Region, size_px: Size) -> Iterator[LabelShape]:
     names = [name for key, held in region.items() if key.endswith("labels") for name in held]
     if not names:
         raise ValueError("it has no label")
@@ -105,7 +105,7 @@ def _shapes(region: Region, size_px: Size) -> Iterator[Shape]:
     attributes |= region.get("attributes", {})
     outline = _outline(region, size_px)
     for name in dict.fromkeys(names):
-        yield Shape(name, outline, region.get("id"), attributes)
+        yield LabelShape(name, outline, region.get("id"), attributes)
 
 
 def _outline(region: Region, size_px: Size) -> Points:

@@ -14,7 +14,7 @@ from bladeray.datasets.formats.collector import (
     WHOLE_PHOTO_TAGS,
     Collector,
     Image,
-    Shape,
+    LabelShape,
     Size,
     numbered,
 )
@@ -51,11 +51,11 @@ def _unpacked(path: Path, name: str, encoded: str) -> Path:
     return folder / key
 
 
-def _shapes(shape: Any, _: Size) -> Iterator[Shape]:
+def _shapes(shape: Any, _: Size) -> Iterator[LabelShape]:
     attributes = {name: shape.get(name) for name in ("group_id", "score")}
     attributes["description"] = shape.get("description") or None
     attributes |= (shape.get("flags") or {}) | (shape.get("attributes") or {})
-    yield Shape(shape["label"], _outline(shape), attributes=attributes)
+    yield LabelShape(shape["label"], _outline(shape), attributes=attributes)
 
 
 def _outline(shape: Any) -> Points:

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from bladeray.datasets.formats import shapes
-from bladeray.datasets.formats.collector import Collector, Image, Shape, Size, numbered
+from bladeray.datasets.formats.collector import Collector, Image, LabelShape, Size, numbered
 from bladeray.datasets.formats.shapes import Points
 from bladeray.datasets.labels import Label, open_file
 
@@ -61,12 +61,12 @@ def _checked_size(photo_path: Path, stated: Size) -> Size:
     return size
 
 
-def _shapes(element: Element, _: Size) -> Iterator[Shape]:
+def _shapes(element: Element, _: Size) -> Iterator[LabelShape]:
     attributes = {tag: "1" for tag in _FLAGS if element.findtext(tag, "").strip() == "1"}
     for each in element.iterfind("attributes/attribute"):
         attributes[each.findtext("name", "")] = each.findtext("value", "")
     outline = _outline(element, attributes.get("rotation"))
-    yield Shape(_text(element, "name"), outline, element.findtext("id"), attributes)
+    yield LabelShape(_text(element, "name"), outline, element.findtext("id"), attributes)
 
 
 def _outline(element: Element, rotation_deg: str | None) -> Points:

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from bladeray.datasets.formats import shapes
-from bladeray.datasets.formats.collector import Collector, Image, Shape, Size, numbered
+from bladeray.datasets.formats.collector import Collector, Image, LabelShape, Size, numbered
 
 _NOT_VISITED = 0
 
@@ -29,7 +29,7 @@ def read_vott(collector: Collector, path: Path, content: Any) -> None:
         collector.add_image(image, numbered(f"{asset['name']}, region", entry["regions"]), _shapes)
 
 
-def _shapes(region: Any, _: Size) -> Iterator[Shape]:
+def _shapes(region: Any, _: Size) -> Iterator[LabelShape]:
     points = [[point["x"], point["y"]] for point in region.get("points", [])]
     match kind := region["type"].lower():
         case "rectangle" | "square":
@@ -44,4 +44,4 @@ def _shapes(region: Any, _: Size) -> Iterator[Shape]:
     if not region["tags"]:
         raise ValueError("it has no tag")
     for tag in region["tags"]:
-        yield Shape(tag, outline, region.get("id"))
+        yield LabelShape(tag, outline, region.get("id"))

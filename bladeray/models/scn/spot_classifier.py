@@ -26,7 +26,7 @@ _NEAR_COPY_SIMILARITY = 0.85
 
 
 @dataclass(frozen=True)
-class Examples:
+class SpotExamples:
     embeddings: NDArray[np.float32]
     class_ids: NDArray[np.int64]
     """Among the classifier's outputs, or LEFT_OPEN."""
@@ -35,8 +35,8 @@ class Examples:
     groups: NDArray[np.int64]
     """Stands for each one's turbine, so that training can set it aside."""
 
-    def __getitem__(self, chosen: NDArray[Any]) -> "Examples":
-        return Examples(*(getattr(self, each.name)[chosen] for each in fields(self)))
+    def __getitem__(self, chosen: NDArray[Any]) -> "SpotExamples":
+        return SpotExamples(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class SpotClassifier:
     model_classes: tuple[str, ...]
     """Those of the model whose findings it judges."""
     scn: Scn
-    examples: Examples
+    examples: SpotExamples
 
     def decide(self, embedding: NDArray[np.float32], found_as: str) -> tuple[str | None, float]:
         """A class or "none", with its probability. None leaves the finding as it was."""
@@ -114,7 +114,7 @@ class SpotClassifier:
                 raise ValueError("it is for another number of classes")
         except (SafetensorError, KeyError, TypeError, ValueError) as error:
             raise BladerayError(f"{CLASSIFIER_FILE} of {name} is damaged: {error}") from None
-        examples = Examples(embeddings.astype(np.float32), class_ids, kinds, groups)
+        examples = SpotExamples(embeddings.astype(np.float32), class_ids, kinds, groups)
         return cls(card, saved.card.classes, scn, examples)
 
 

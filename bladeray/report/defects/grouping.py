@@ -11,7 +11,7 @@ from bladeray.inspection.boxes import ious
 from bladeray.report.appearance import RECOGNISABLE
 from bladeray.report.defects.sightings import Sighting
 from bladeray.report.geometry import Shot, centre_of
-from bladeray.report.matching.places import Place, Region
+from bladeray.report.matching.places import Extent, Place
 from bladeray.report.matching.registration import register
 
 _NEIGHBOURS = 3
@@ -151,9 +151,9 @@ def _registered(
     return pairs, settled
 
 
-def _region(sighting: Sighting) -> Region:
+def _region(sighting: Sighting) -> Extent:
     finding, photo = sighting.finding, sighting.shot.inspection
-    return Region.of(finding.box_px, finding.outline_px, (photo.width_px, photo.height_px))
+    return Extent.of(finding.box_px, finding.outline_px, (photo.width_px, photo.height_px))
 
 
 def _matches_by_pose_or_look(

@@ -22,7 +22,7 @@ _BEARS_OUT_IOU = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class Extent:
     """A finding's extent in its photo."""
 
     points_px: Points
@@ -77,16 +77,16 @@ class Overlap(NamedTuple):
 class Place:
     """A finding, carried into another photo."""
 
-    source: Region
-    region: Region
+    source: Extent
+    region: Extent
     registration: Registration
     warp: Warp
     error_px: float
 
     @classmethod
-    def of(cls, source: Region, registration: Registration, size_px: tuple[int, int]) -> Self:
+    def of(cls, source: Extent, registration: Registration, size_px: tuple[int, int]) -> Self:
         warp, error_px = registration.near(source.centre_px)
-        return cls(source, Region(warp(source.points_px), size_px), registration, warp, error_px)
+        return cls(source, Extent(warp(source.points_px), size_px), registration, warp, error_px)
 
     @property
     def sure(self) -> bool:
@@ -108,14 +108,14 @@ class Place:
         """How far it may be out at worst. Streaks run along a blade, and fix little in that way."""
         return 0 if self.registration.identical else _MOST_ERROR_SHARE * max(self.region.size_px)
 
-    def near_misses(self, others: Sequence[Region]) -> Iterator[int]:
+    def near_misses(self, others: Sequence[Extent]) -> Iterator[int]:
         """The indices of the regions of about its size that it may have slipped from."""
         for at, other in enumerate(others if self.sure else ()):
             alike = 0.5 < other.length_px / self.region.length_px < 2
             if alike and abs(other.centre_px - self.region.centre_px) < self.slip_px:
                 yield at
 
-    def overlaps(self, others: Sequence[Region]) -> Iterator[tuple[int, Overlap]]:
+    def overlaps(self, others: Sequence[Extent]) -> Iterator[tuple[int, Overlap]]:
         """The regions that lie mostly on it or under it, each with its index."""
         margin_px = self.error_px + _LEAST_MARGIN_SHARE * max(self.region.size_px)
         centre_px, reach_px = self.region.centre_px, self.region.length_px + 2 * margin_px
@@ -126,7 +126,7 @@ class Place:
                 if plain and max(overlap.of_place, overlap.of_other) >= _MOSTLY:
                     yield at, overlap
 
-    def _overlap(self, other: Region, margin_px: float) -> Overlap:
+    def _overlap(self, other: Extent, margin_px: float) -> Overlap:
         ours, theirs = self.region.padded(margin_px), other.padded(margin_px)
         if not (shared := _shared(ours, theirs)):
             return Overlap(0, 0, 0)

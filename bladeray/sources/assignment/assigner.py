@@ -16,7 +16,7 @@ from bladeray.sources.assignment.folders import (
     names_blade,
     standard_side,
 )
-from bladeray.sources.assignment.layout import Layout, folders_above, place_folder
+from bladeray.sources.assignment.layout import FolderLayout, folders_above, place_folder
 from bladeray.sources.assignment.manifest import Manifest
 from bladeray.sources.assignment.names import name_key, standard_blade, tidy
 from bladeray.sources.assignment.pattern import Pattern
@@ -39,7 +39,7 @@ class Assigner:
     ) -> None:
         self.pattern, self.manifest, self.registry = pattern, manifest, registry or Registry()
         self.matcher = Matcher(self.registry, {}, lambda _: None)
-        self._layout = Layout(self.registry)
+        self._layout = FolderLayout(self.registry)
         self._read = lru_cache(1024)(self._layout.read)
         self.filed_under: dict[Claim, set[str]] = defaultdict(set)
         """Where a pattern reads the turbine from a file's name, the folders that could be sites."""

@@ -28,7 +28,7 @@ class Filing(NamedTuple):
     turbine: str | None
 
 
-class Layout:
+class FolderLayout:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._holders: set[Folders] = set()

@@ -16,7 +16,7 @@ from bladeray.inspection.reviewed import may_become
 from bladeray.models.card import ClassifierCard, DecisionThresholds, ModelCard
 from bladeray.models.folder import SavedModel
 from bladeray.models.scn.network import NO_DEFECT
-from bladeray.models.scn.spot_classifier import LEFT_OPEN, Examples, SpotClassifier, kind_of
+from bladeray.models.scn.spot_classifier import LEFT_OPEN, SpotClassifier, SpotExamples, kind_of
 from bladeray.training.scn.fit import FittedScn, fit_scn
 
 FEWEST_SPOTS = 4
@@ -114,10 +114,10 @@ def train_on_spots(
 
 def _examples(
     spots: Sequence[JudgedSpot], outputs: Sequence[str], classes: tuple[str, ...], unit: str
-) -> Examples:
+) -> SpotExamples:
     """Their groups are turbines or photos, as numbers, which a model folder can keep."""
     groups = (spot.turbine if unit == "turbine" else spot.path for spot in spots)
-    return Examples(
+    return SpotExamples(
         np.array([spot.embedding for spot in spots], np.float32),
         np.array([outputs.index(x.label) if x.label else LEFT_OPEN for x in spots], np.int64),
         np.array([kind_of(spot.found_as, classes) for spot in spots], np.int64),
@@ -125,19 +125,21 @@ def _examples(
     )
 
 
-def _with_earlier(newer: Examples, earlier: SpotClassifier, outputs: Sequence[str]) -> Examples:
+def _with_earlier(
+    newer: SpotExamples, earlier: SpotClassifier, outputs: Sequence[str]
+) -> SpotExamples:
     """Where one spot is in both, the newer verdict wins."""
     judged = newer.embeddings[newer.class_ids != LEFT_OPEN]
     older = earlier.examples[_nearest(earlier.examples.embeddings, judged) < _SAME_SPOT_SIMILARITY]
     # With LEFT_OPEN last, so that it indexes itself.
     renumbered = np.array([*map(outputs.index, earlier.card.outputs), LEFT_OPEN])
     older = replace(older, class_ids=renumbered[older.class_ids])
-    return Examples(
+    return SpotExamples(
         *map(np.concatenate, zip(vars(newer).values(), vars(older).values(), strict=True))
     )
 
 
-def _most_telling(examples: Examples, taught: Examples) -> NDArray[np.intp]:
+def _most_telling(examples: SpotExamples, taught: SpotExamples) -> NDArray[np.intp]:
     """The places of all the judged ones, and of the open ones that are most like any of them."""
     is_open = examples.class_ids == LEFT_OPEN
     nearness = _nearest(examples.embeddings[is_open], taught.embeddings)
