@@ -19,7 +19,7 @@ from ray.data.exceptions import ExecutionTimeoutError
 from bladeray.distributed.capacity import patience_s, present, reachable, wait_for_resources
 from bladeray.distributed.cluster import Cluster, ray_cluster
 from bladeray.distributed.gpus import exiting_on_cuda_errors, take_share_of_cores, uses_gpus
-from bladeray.distributed.ray_internals import Counters
+from bladeray.distributed.ray_internals import ClusterCounters
 from bladeray.errors import BladerayError
 from bladeray.records.ledger import PendingFile
 from bladeray.surveying.executor import Reply, Workload
@@ -65,7 +65,7 @@ class Pool:
             # With `auto`, a worker whose GPU fails would quietly go on with its one core.
             load = partial(exiting_on_cuda_errors, order.load_inspector)
             order = replace(order, device="cuda", load_inspector=load)
-        attempts = Counters(f"bladeray/{uuid.uuid4().hex}/")
+        attempts = ClusterCounters(f"bladeray/{uuid.uuid4().hex}/")
         blocks: Iterable[Any] = self._dataset(files, order, attempts).iter_batches(
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
         )
@@ -103,7 +103,7 @@ class Pool:
             yield pa.table({"files": [block]})
 
     def _dataset(
-        self, files: Sequence[PendingFile], order: WorkOrder, attempts: Counters
+        self, files: Sequence[PendingFile], order: WorkOrder, attempts: ClusterCounters
     ) -> ray.data.Dataset:
         references = ray.data.from_blocks([*self.blocks(files)])
         context = references.context

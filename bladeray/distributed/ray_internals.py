@@ -34,7 +34,7 @@ def autoscaler_limits() -> dict[str, float]:
     return dict(state.get_max_resources_from_cluster_config() or {})
 
 
-class Counters:
+class ClusterCounters:
     """Numbers in the head's memory. An actor that held them could be lost with its node.
 
     See experimental/internal_kv.py.
