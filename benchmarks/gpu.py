@@ -26,7 +26,7 @@ from bladeray.models.loading import load_detector
 from bladeray.models.scan.operator import kernel_name
 from bladeray.training.detector.loop import Trainer
 from bladeray.training.detector.samples.batches import Batches
-from bladeray.training.detector.samples.views import FreshViews
+from bladeray.training.detector.samples.views import Views
 from bladeray.training.settings import train_settings
 from testkit.untrained import PAPER_SIZE, untrained
 
@@ -99,8 +99,8 @@ def time_bladeyolo(data: Path, input_px: int, duration_s: float) -> None:
     dataset = read_dataset(data)
     settings = train_settings("bladeyolo", paper=True, data=[str(data)], out="", input_px=input_px)
     card = saved.card.model_copy(update={"classes": dataset.classes[:3]})
-    views = FreshViews(dataset.split("train"), card, settings.augmentation)
-    batch = Batches(views, views, settings, 0, 1)[0]
+    views = Views(dataset.split("train"), card, settings.augmentation)
+    batch = Batches(views, settings, 0, 1)[0]
     detector = load_detector(saved).to(gpu.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     trainer = Trainer(detector.train(), settings)
 

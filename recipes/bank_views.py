@@ -1,5 +1,6 @@
 """What the bank learns from: ViT tokens of ordinary blades, and of the same with drawn damage."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,14 +16,17 @@ from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import LabelledPhoto
 from bladeray.models.backbone import load_backbone
 from bladeray.models.blade_mask import load_blade_mask
+from bladeray.models.bladeyolo.taps import TAP_STRIDE_PX
 from bladeray.models.card import DEFAULT_MASK, ModelCard
 from bladeray.models.folder import read_model
-from bladeray.training.detector.samples.cache import CachedViews, TapCache
-from bladeray.training.detector.samples.sample import TAP_PX, Sample
-from bladeray.training.detector.samples.views import FreshViews
+from bladeray.training.detector.samples.cache import TapCache
+from bladeray.training.detector.samples.sample import Sample
+from bladeray.training.detector.samples.views import Views
 from bladeray.training.settings import Augmentation
 from recipes.drawn_damage import damaged, photographed, weathered
 
+_CLOSE_UP_PX = 320
+_CLOSE_UPS_PER_LABELLED_PHOTO = 2
 _DRAWN_SIDES_PX = (320,) * 9 + (512,)
 _DRAWN_VIEWS = 520
 _DAMAGED_SHARE = 0.85
@@ -50,13 +54,11 @@ class TokenView:
 
 
 def by_patch(plane: np.ndarray) -> np.ndarray:
-    cells = np.array(plane.shape[::-1]) // TAP_PX
+    cells = np.array(plane.shape[::-1]) // TAP_STRIDE_PX
     return cv2.resize(plane.astype(np.float32), cells.tolist(), interpolation=cv2.INTER_AREA)
 
 
 class ViewMaker:
-    """Fleet's views are those of the `bladeyolo` recipe, so the two share their cached tokens."""
-
     def __init__(self, detector: ModelCard) -> None:
         assert detector.backbone
         self._card = detector
@@ -67,20 +69,18 @@ class ViewMaker:
     def augmented(self, photos: Sequence[LabelledPhoto]) -> list[TokenView]:
         """A frame of each photo, and close-ups of some."""
         augmentation = Augmentation(most_zoom=4.0, quarter_turn_share=0.15)
-        fresh = FreshViews(photos, self._card, augmentation)
-        cached = CachedViews(fresh, self._cache, 1, lambda *_: None)
+        views = Views(photos, self._card, augmentation)
         return [
-            self._real(stored.load(), photo.group)
+            self._real(sample, photo.group)
             for index, photo in enumerate(photos)
-            for stored in cached.frames[index] + cached.close_ups[index]
+            for sample in _frame_and_close_ups(views, index)
         ]
 
     def plain(self, photos: Sequence[LabelledPhoto]) -> list[TokenView]:
         """Each photo as a survey sees it."""
-        fresh = FreshViews(photos, self._card, Augmentation.none())
+        views = Views(photos, self._card, Augmentation.none())
         return [
-            self._real(self._cache.store(fresh.plain_frame(index)).load(), photo.group)
-            for index, photo in enumerate(photos)
+            self._real(views.plain_frame(index), photo.group) for index, photo in enumerate(photos)
         ]
 
     def drawn(self, scenes: Sequence[Scene]) -> Iterator[TokenView]:
@@ -92,14 +92,13 @@ class ViewMaker:
             if rng.random() < _DAMAGED_SHARE:
                 image, marked = damaged(image, scene.blade, rng)
             scene = Scene(scene.group, photographed(image, rng), scene.blade, scene.labelled)
-            nothing = np.empty(0)
-            taps = self._cache.store(Sample(scene.pixels, nothing, nothing, nothing)).load().taps
-            yield TokenView(scene, taps, by_patch(marked))
+            yield TokenView(scene, self._cache.of(scene.pixels), by_patch(marked))
 
     @torch.no_grad()
     def _real(self, sample: Sample, group: str) -> TokenView:
         images = torch.tensor(sample.pixels).permute(2, 0, 1)[None] / 255
-        taps = torch.tensor(sample.taps).float().permute(2, 3, 0, 1)[:, None]
+        tokens = self._cache.of(sample.pixels)
+        taps = torch.tensor(tokens).float().permute(2, 3, 0, 1)[:, None]
         probabilities = self._mask_head(images, list(taps))[0].softmax(1)[0].numpy()
         blade = cv2.resize(probabilities[BLADE_VALUE], sample.pixels.shape[1::-1]) > 0.5
         labelled = np.zeros_like(blade)
@@ -107,7 +106,7 @@ class ViewMaker:
         labels = [*zip(names, sample.boxes_px, strict=True)]
         for x0, y0, x1, y1 in (box.astype(int) for name, box in labels if name != "dirt"):
             labelled[y0:y1, x0:x1] = True
-        return TokenView(Scene(group, sample.pixels, blade, labelled), sample.taps, labels=labels)
+        return TokenView(Scene(group, sample.pixels, blade, labelled), tokens, labels=labels)
 
 
 def canvases(views: Sequence[TokenView], masks_folder: Path) -> list[Scene]:
@@ -127,6 +126,14 @@ def distinct(photos: Sequence[LabelledPhoto]) -> list[LabelledPhoto]:
         only_dirt = all(label.name == "dirt" for label in photo.labels)
         kept[source_name(photo.path) if only_dirt else photo.path.name] = photo
     return sorted(kept.values(), key=lambda photo: photo.path.name)
+
+
+def _frame_and_close_ups(views: Views, index: int) -> Iterator[Sample]:
+    seed, side_px = zlib.crc32(views.photos[index].path.name.encode()), views.card.view.input_px
+    yield views.frame(index, side_px, side_px, np.random.default_rng([seed, 0]))
+    rng = np.random.default_rng([seed, 1])
+    for _ in range(_CLOSE_UPS_PER_LABELLED_PHOTO * views.has_small_labels(index)):
+        yield views.close_up(index, _CLOSE_UP_PX, _CLOSE_UP_PX, rng, zoomed=True)
 
 
 def _is_speckled(scene: Scene) -> bool:

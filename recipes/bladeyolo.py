@@ -28,7 +28,6 @@ def main(data: Path, out: Path, epochs: int = 20, baseline: str | None = None) -
         data=[str(prepared / "fleet"), str(prepared / "iliad")],
         out=str(out),
         architecture={"variant": baseline},
-        cached_views=None if baseline else 1,
         epochs=epochs,
         batch=4,
         hold_out=0.12,

@@ -58,7 +58,7 @@ def sweep(
     epochs: Annotated[int | None, _training_option(help="100 by default.")] = None,
     batch: Annotated[int | None, _training_option(help="8 by default.")] = None,
     cached_views: Annotated[
-        int | None, _training_option(help="Views per photo with cached ViT features; 0 for none.")
+        int | None, _training_option(help="Repeat this many samples per photo, to spare the ViT.")
     ] = None,
     device: DeviceOption = "auto",
     parallel: Annotated[

@@ -72,7 +72,7 @@ def train_detector(
         float | None, _schedule_option(help="The share of train that picks epoch and thresholds.")
     ] = None,
     cached_views: Annotated[
-        int | None, _schedule_option(help="Views per photo with cached ViT features; 0 for none.")
+        int | None, _schedule_option(help="Repeat this many samples per photo, to spare the ViT.")
     ] = None,
     seed: Annotated[int | None, _schedule_option(help="0 by default.")] = None,
     credit: Annotated[

@@ -25,14 +25,12 @@ from bladeray.training.detector.loss import start_with_small_boxes
 from bladeray.training.detector.plan import Plan, begin_training, plan_training
 from bladeray.training.detector.progress import release_folder
 from bladeray.training.detector.samples.batches import Batches
-from bladeray.training.detector.samples.cache import CachedViews, TapCache
-from bladeray.training.detector.samples.views import FreshViews, Views
+from bladeray.training.detector.samples.cache import TapCache
+from bladeray.training.detector.samples.views import Views
 from bladeray.training.detector.validation import Validation
 from bladeray.training.settings import Augmentation, TrainSettings, read_start
 
 StatusCallback = Callable[[str], None]
-_CACHED_VIEWS_ON_CPU = 2
-_PHOTOS_PER_REPORT = 50
 _MOST_LEARNT_PHOTOS_SCORED = 48
 """Where none is set aside, some that were learnt give the curves and the thresholds."""
 
@@ -64,33 +62,20 @@ def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: Statu
         f"Training on {world_size} x {device.type}{scan}: {len(plan.learnt)} photos, "
         f"with {len(plan.held_out)} set aside"
     )
-
-    def report_caching(done: int, count: int) -> None:
-        if done % _PHOTOS_PER_REPORT == 0:
-            report(f"Caching ViT features: {done}/{count} photos")
-
-    fresh = FreshViews(plan.learnt, plan.card, settings.augmentation)
-    views: Views = fresh
     cache = None
-    if (cached_views := _cached_views(settings, device)) and plan.card.backbone:
+    if settings.has_frozen_taps and plan.card.backbone:
         cache = TapCache(network.get_submodule("vit"), plan.card.backbone)
-        first_photo = rank * len(plan.learnt) // world_size
-        views = CachedViews(fresh, cache, cached_views, report_caching, first_photo)
     validation = None
     if rank == 0:
         scored = plan.held_out or plan.learnt[:: -(-len(plan.learnt) // _MOST_LEARNT_PHOTOS_SCORED)]
-        plain = FreshViews(scored, plan.card, Augmentation.none())
-        validation = Validation(plain, cache, settings.batch)
-    store, batches = open_store(settings.out), Batches(fresh, views, settings, rank, world_size)
-    state = Trainer(network, settings).run(batches, validation, store, report)
+        plain = Views(scored, plan.card, Augmentation.none())
+        validation = Validation(plain, cache if device.type == "cpu" else None, settings.batch)
+    views = Views(plan.learnt, plan.card, settings.augmentation)
+    store, batches = open_store(settings.out), Batches(views, settings, rank, world_size)
+    trainer = Trainer(network, settings, cache if settings.cached_views else None)
+    state = trainer.run(batches, validation, store, report)
     if validation is not None:
         _finish(network, state, validation, settings, plan, store)
-
-
-def _cached_views(settings: TrainSettings, device: torch.device) -> int:
-    if settings.cached_views is None:
-        return _CACHED_VIEWS_ON_CPU if settings.has_frozen_taps and device.type == "cpu" else 0
-    return settings.cached_views
 
 
 def _finish(

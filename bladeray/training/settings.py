@@ -73,7 +73,7 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
     """The share of training photos that chooses the epoch and the thresholds, by whole groups."""
     augmentation: Augmentation = Augmentation()
     cached_views: int | None = Field(None, ge=0)
-    """Views of each photo whose ViT features are computed once. By default 2 on a CPU, else 0."""
+    """Repeat this many samples for each photo, and keep their ViT features. Else all are new."""
     seed: int = Field(0, ge=0)
     credit: tuple[str, ...] = ()
     skip_bad_labels: bool = False

@@ -9,7 +9,7 @@ from bladeray.models.loading import build_detector
 from bladeray.training.detector.loop import Trainer
 from bladeray.training.detector.plan import plan_training
 from bladeray.training.detector.samples.batches import Batches
-from bladeray.training.detector.samples.views import FreshViews
+from bladeray.training.detector.samples.views import Views
 from bladeray.training.settings import train_settings
 
 
@@ -18,15 +18,15 @@ def one_update(settings, rank, world_size):
     torch.manual_seed(0)
     plan = plan_training(settings)
     network = build_detector(plan.card)
-    views = FreshViews(plan.learnt, plan.card, settings.augmentation)
+    views = Views(plan.learnt, plan.card, settings.augmentation)
     norms = [x for x in network.modules() if isinstance(x, torch.nn.BatchNorm2d)]
     for norm in norms:
         norm.momentum = 1
-    network(*Batches(views, views, settings, 0, 1)[1].inputs("cpu"))
+    network(Batches(views, settings, 0, 1)[1].images("cpu"))
     for norm in norms:
         norm.eval()
     before = torch.cat([weight.detach().flatten() for weight in network.parameters()])
-    Trainer(network, settings).step(Batches(views, views, settings, rank, world_size)[0], 1.0)
+    Trainer(network, settings).step(Batches(views, settings, rank, world_size)[0], 1.0)
     return torch.cat([weight.detach().flatten() for weight in network.parameters()]) - before
 
 

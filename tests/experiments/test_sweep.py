@@ -87,12 +87,13 @@ def test_without_a_val_split_photos_are_set_aside(tmp_path):
 
 
 def test_the_ablation_adds_one_module_at_a_time_on_the_same_views(data):
-    runs = planned(data, ablation=True, models=["bladeyolo-s"], budgets=[10], seeds=[0]).runs
+    chosen = {"budgets": [10], "seeds": [0], "cached_views": 2}
+    runs = planned(data, ablation=True, models=["bladeyolo-s"], **chosen).runs
     first, *others = [run.detector_settings() for run in runs]
     assert first.architecture == {"variant": "yolo12s"}
     switches = ("style_injector", "detail_branch", "cross_mamba")
     assert [sum(each.architecture[x] for x in switches) for each in others] == [0, 1, 2, 3]
-    assert others[0].cached_views == 0
+    assert not others[0].cached_views
 
 
 def test_a_folder_takes_more_runs_but_not_other_settings_or_labels(data):
@@ -146,6 +147,7 @@ def test_tables_and_plots_give_the_mean_and_spread_over_seeds(data):
     plan = planned(data, budgets=[10, 100], seeds=[0, 1], models=["yolo", "scn"])
     runs = {(run.model.name, run.budget_percent, run.seed): run for run in plan.runs}
     detector = {"map50_95": 0.1, "parameters": 2_600_000, "gflops": 6.5, "started_from": "a.pt"}
+    detector["cpu_seconds"] = 90
     detector["class_scores"] = {"<b>|$x^": 0.5}
     results = [
         RunResult.of(runs["yolo11n", 10, 0], "done", map50=0.2, **detector),
@@ -162,6 +164,7 @@ def test_tables_and_plots_give_the_mean_and_spread_over_seeds(data):
     assert budget_table(classifiers)[1] == ["scn", "80.0 / 60.0", "–"]
     text = tables_markdown(results, [])
     assert r"| \<b\>\|\$x^ |" in text
+    assert "| 2.6 M | 6.5 | 1.5 | a.pt |" in text
     assert "It diverged" in text
     table = pq.read_table(io.BytesIO(results_parquet(results)))
     assert table["map50"].to_pylist() == [0.2, 0.4, 0.7, None, None]

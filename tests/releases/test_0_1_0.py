@@ -212,6 +212,7 @@ def test_a_half_finished_sweep_does_only_the_rest(stored, monkeypatch, capsys):
     assert "2 runs, of which 1 have finished" in capsys.readouterr().out
     results = read_results(open_store(out))
     assert first in results and [each.status for each in results] == ["done", "done"]
+    assert "| bladeyolo-n:none (0.1.0) |" in (out / "tables.md").read_text("utf-8")
     assert read_model(out / "runs" / first.run).card.view.input_px == 64
 
 

@@ -16,7 +16,7 @@ from bladeray.training.detector.loss import DetectionLoss
 from bladeray.training.detector.optimizers import learning_rate
 from bladeray.training.detector.plan import plan_training
 from bladeray.training.detector.samples.batches import Batch
-from bladeray.training.detector.samples.views import FreshViews
+from bladeray.training.detector.samples.views import Views
 from bladeray.training.fit import train_detector
 from bladeray.training.settings import Augmentation, train_settings
 from tests.fixtures.labelled import draw_boxes
@@ -78,7 +78,7 @@ def test_a_bladeyolo_holds_the_bank(boxes_data, tmp_path):
 
 
 def test_cached_features_are_computed_once(thin_vit, boxes_data, tmp_path, monkeypatch):
-    options = {"kind": "bladeyolo", "close_up_classes": ["chip"], "epochs": 1}
+    options = {"kind": "bladeyolo", "close_up_classes": ["chip"], "cached_views": 1}
     first = train_detector(quick(boxes_data, tmp_path / "first", **options))
     monkeypatch.setattr(VisionTransformer, "forward_intermediates", None)
     assert train_detector(quick(boxes_data, tmp_path / "again", **options)).weights == first.weights
@@ -143,12 +143,12 @@ def test_a_class_that_was_not_labelled_is_not_taught_as_absent(boxes_data, tmp_p
     moss = draw_boxes(tmp_path / "moss", ["moss"])
     settings = quick(boxes_data, "unused", architecture={"variant": variant})
     plan = plan_training(settings.model_copy(update={"data": (str(boxes_data), str(moss))}))
-    views = FreshViews(plan.learnt, plan.card, Augmentation.none())
+    views = Views(plan.learnt, plan.card, Augmentation.none())
     batch, network = (
         Batch.of([views.plain_frame(0), views.plain_frame(1)]),
         build_detector(plan.card),
     )
-    DetectionLoss(network.head)(network(*batch.inputs("cpu")), batch).sum().backward()
+    DetectionLoss(network.head)(network(batch.images("cpu")), batch).sum().backward()
     assert (network.head.cv3[0][2].bias.grad != 0).tolist() == [True, True, False]
 
 

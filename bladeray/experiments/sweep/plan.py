@@ -49,7 +49,8 @@ class Run:
     def detector_settings(self) -> TrainSettings:
         sweep = self.sweep
         chosen = sweep.detector_choices()
-        if self.model.architecture.get("style_injector", True):  # There is nothing to cache.
+        # The Style-Injector leaves nothing to cache, and an ablation's rows must see the same.
+        if sweep.ablation or self.model.architecture.get("style_injector", True):
             chosen["cached_views"] = None
         if self.model.file:  # Its row must differ from the others in its weights alone.
             usual = train_settings("yolo", paper=sweep.paper, data=[""], out="")

@@ -125,7 +125,7 @@ def _earlier_resume_key(store: Store) -> dict[str, Any]:
         raise BladerayError(f"{store.location}/{SWEEP_FILE} is damaged, or not a sweep's") from None
     if version != FORMAT_VERSION:
         raise BladerayError(f"{store.location} has format version {version}: upgrade bladeray")
-    return resume_key
+    return resume_key | {"cached_views": resume_key.get("cached_views") or 0}  # Null in 0.1.0.
 
 
 def _has_runs(store: Store) -> bool:

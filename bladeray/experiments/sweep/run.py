@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from bladeray.datasets.examples import Examples
-from bladeray.errors import BladerayError
+from bladeray.errors import BladerayError, UsageError
 from bladeray.evaluation.data import in_models_names
 from bladeray.evaluation.detector import evaluate_dataset
 from bladeray.experiments.model_size import model_size
@@ -42,7 +42,10 @@ def _detector_scores(run: Run, device: torch.device) -> dict[str, Any]:
     settings, folder = run.detector_settings(), open_store(run.out)
     if not (folder.find(CARD_FILE) and is_finished(folder)):
         plan = plan_training(settings, Selection(tuple(run.learnt)))
-        begin_training(settings, plan)
+        try:
+            begin_training(settings, plan)
+        except UsageError:  # The sweep is the same, so another release left this run unfinished.
+            begin_training(settings.model_copy(update={"overwrite": True}), plan)
         fit(settings, plan, device, partial(write_status, folder))
     saved = read_model(run.out)
     size = model_size(saved.card)

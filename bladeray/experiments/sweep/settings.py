@@ -39,15 +39,12 @@ class SweepSettings(BaseModel, frozen=True, extra="forbid"):
     overwrite: bool = False
 
     def detector_choices(self) -> dict[str, Any]:
-        choices = self.model_dump(include=_FOR_EVERY_DETECTOR)
-        if self.ablation and self.cached_views is None:
-            # The Style-Injector cannot use cached views, and rows must differ in nothing else.
-            choices["cached_views"] = 0
-        return choices
+        return self.model_dump(include=_FOR_EVERY_DETECTOR)
 
     def resume_key(self) -> dict[str, Any]:
         """What the runs in one folder must share, to be compared."""
-        return self.detector_choices() | {"paper": self.paper, "classes": sorted(self.classes)}
+        others = {"paper": self.paper, "classes": sorted(self.classes)}
+        return self.detector_choices() | others | {"cached_views": self.cached_views or 0}
 
 
 def sweep_settings(**chosen: Any) -> SweepSettings:

@@ -63,6 +63,11 @@ class Family:
     def class_score(self, model: str, budget: float, name: str) -> Spread | None:
         return Spread.of(run.class_scores.get(name) for run in self.runs(model, budget))
 
+    def core_minutes(self, model: str, budget: float) -> str | None:
+        """Of one run's epochs."""
+        seconds = [run.cpu_seconds for run in self.runs(model, budget) if run.cpu_seconds]
+        return f"{mean(seconds) / 60:.1f}" if seconds else None
+
     def photos(self, budget: float) -> int:
         """A model that is scored as it was given learns from none, and does not count."""
         counts = [run.photos for x in self.models for run in self.runs(x, budget) if run.photos]
@@ -77,8 +82,11 @@ def families(results: Sequence[RunResult]) -> list[Family]:
     detectors = Family({"map50": "mAP50", "map50_95": "mAP50-95"}, "AP50", defaultdict(list))
     measures = {"balanced_accuracy": "balanced accuracy", "macro_f1": "macro-F1"}
     classifiers = Family(measures, "F1", defaultdict(list))
-    for result in results:
-        if result.status == "done":
-            family = classifiers if result.model == "scn" else detectors
-            family.cells[result.model, result.budget_percent].append(result)
+    done = [result for result in results if result.status == "done"]
+    rerun = {result.model for result in done if result.started_from}
+    for result in done:
+        family, row = classifiers if result.model == "scn" else detectors, result.model
+        if family is detectors and not result.started_from and row in rerun:
+            row += " (0.1.0)"  # That release trained otherwise, so the runs must not be averaged.
+        family.cells[row, result.budget_percent].append(result)
     return [family for family in (detectors, classifiers) if family.cells]

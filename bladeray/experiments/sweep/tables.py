@@ -42,7 +42,7 @@ def class_table(family: Family, budget: float) -> list[list[str]]:
     if is_detector:
         measures |= {"weak_map50": "Weak subset mAP50", "weak_recall": "Weak-box recall"}
     header = ["Model", "Seeds", *family.classes, *measures.values()]
-    rows = [header + ["Parameters", "GFLOPs"] * is_detector + ["Started from"]]
+    rows = [header + ["Parameters", "GFLOPs"] * is_detector + ["Core-minutes", "Started from"]]
     for model in family.models:
         if runs := family.runs(model, budget):
             scores = [family.class_score(model, budget, name) for name in family.classes]
@@ -52,7 +52,7 @@ def class_table(family: Family, budget: float) -> list[list[str]]:
                 rows[-1] += [f"{runs[0].parameters / 1e6:.1f} M", f"{runs[0].gflops:.1f}"]
             elif is_detector:
                 rows[-1] += [_text(None)] * 2
-            rows[-1].append(_text(family.started_from(model)))
+            rows[-1] += map(_text, [family.core_minutes(model, budget), family.started_from(model)])
     return rows
 
 

@@ -1,7 +1,8 @@
 """The plain PyTorch loop that trains every detector, alone or as one of several workers."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -13,7 +14,9 @@ from torch.utils.data import DataLoader
 from bladeray.errors import BladerayError
 from bladeray.evaluation.metrics import average_precisions, mean_over_classes
 from bladeray.inspection.runtime.backend import usable_cores
+from bladeray.models.cpu_attention import AttentionByHead
 from bladeray.models.detector import Detector
+from bladeray.models.precision import quickest_on_cpu
 from bladeray.storage.store import Store
 from bladeray.training.detector.checkpoint import (
     Checkpoint,
@@ -24,12 +27,12 @@ from bladeray.training.detector.checkpoint import (
 from bladeray.training.detector.loss import LOSS_PARTS, DetectionLoss
 from bladeray.training.detector.optimizers import build_optimizers, learning_rate
 from bladeray.training.detector.samples.batches import Batch, Batches
+from bladeray.training.detector.samples.cache import TapCache
 from bladeray.training.detector.validation import Validation
 from bladeray.training.settings import TrainSettings
 
 _LARGEST_GRADIENT_NORM = 10.0
 _MOST_LOADER_PROCESSES = 8
-_TAP_DROPOUT = 0.1
 
 
 def best_epoch(history: list[dict[str, Any]], settings: TrainSettings) -> dict[str, Any]:
@@ -40,8 +43,10 @@ def best_epoch(history: list[dict[str, Any]], settings: TrainSettings) -> dict[s
 
 
 class Trainer:
-    def __init__(self, network: Detector, settings: TrainSettings) -> None:
-        self.network, self.settings = network, settings
+    def __init__(
+        self, network: Detector, settings: TrainSettings, cache: TapCache | None = None
+    ) -> None:
+        self.network, self.settings, self.cache = network, settings, cache
         self.device = next(network.parameters()).device
         self.loss = DetectionLoss(network.head)
         self.optimizers = build_optimizers(network, settings)
@@ -54,12 +59,9 @@ class Trainer:
 
     def step(self, batch: Batch, rate: float) -> Tensor:
         """Make one update, and return the parts of the loss."""
-        images, taps = batch.inputs(self.device)
-        for tap in taps or ():
-            # Cached taps repeat exactly from epoch to epoch, and would be learnt by heart.
-            torch.nn.functional.dropout2d(tap, _TAP_DROPOUT, inplace=True)
-        with torch.autocast(self.device.type, self.half, enabled=self.on_gpu):
-            output = self.parallel(images, taps)
+        taps = self.cache.of_batch(batch.pixels, self.device) if self.cache else None
+        with self._half_precision():
+            output = self.parallel(batch.images(self.device), taps)
         parts = self.loss(output, batch)
         self.scaler.scale(parts.sum()).backward()
         for optimizer in self.optimizers:
@@ -109,6 +111,15 @@ class Trainer:
                 dist.broadcast_object_list(shared)
                 state.history = shared[0]
         return state
+
+    @contextmanager
+    def _half_precision(self) -> Iterator[None]:
+        if self.on_gpu:
+            with torch.autocast("cuda", self.half):
+                yield
+        else:
+            with quickest_on_cpu(), AttentionByHead():
+                yield
 
     def _train_epoch(self, batches: Batches, epoch: int, averaged: Tensors) -> dict[str, float]:
         steps = range(epoch * batches.steps_per_epoch, (epoch + 1) * batches.steps_per_epoch)

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from bladeray.models.precision import quickest_on_cpu
 from bladeray.training.settings import TrainSettings
 
 _FINAL_RATE_SHARE = 0.01
@@ -15,7 +16,7 @@ _FINAL_RATE_SHARE = 0.01
 class Muon(torch.optim.Optimizer):
     """Momentum, orthogonalised for each layer (Jordan et al., 2024).
 
-    PyTorch's own takes no convolutions and always works in bfloat16, which most CPUs emulate.
+    PyTorch's own takes no convolutions and always works in bfloat16, which many CPUs emulate.
     """
 
     def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float) -> None:
@@ -40,9 +41,10 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     tall = matrix.shape[0] > matrix.shape[1]
     wide = matrix.T if tall else matrix
     wide = (wide / (wide.norm() + 1e-7)).to(torch.bfloat16 if wide.is_cuda else torch.float32)
-    for _ in range(5):  # Newton-Schulz
-        gram = wide @ wide.T
-        wide = wide.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445)
+    with quickest_on_cpu():
+        for _ in range(5):  # Newton-Schulz
+            gram = wide @ wide.T
+            wide = wide.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445)
     return (wide.T if tall else wide).contiguous().to(matrix.dtype)
 
 

@@ -13,7 +13,7 @@ from bladeray.models.detector import Detector
 from bladeray.training.detector.samples.batches import Batch
 from bladeray.training.detector.samples.cache import TapCache
 from bladeray.training.detector.samples.sample import Sample
-from bladeray.training.detector.samples.views import FreshViews
+from bladeray.training.detector.samples.views import Views
 
 _TILES_PER_LARGE_PHOTO = 4
 
@@ -21,20 +21,16 @@ _TILES_PER_LARGE_PHOTO = 4
 class Validation:
     """Whole frames, and for large photos a few tiles. They are the same at every epoch."""
 
-    def __init__(self, views: FreshViews, cache: TapCache | None, batch: int) -> None:
-        self.views, self.batch = views, batch
-        self.stored = [cache.store(sample) for sample in self._rendered()] if cache else None
-
-    def samples(self) -> Iterator[Sample]:
-        return self._rendered() if self.stored is None else (x.load() for x in self.stored)
+    def __init__(self, views: Views, cache: TapCache | None, batch: int) -> None:
+        self.views, self.cache, self.batch = views, cache, batch
 
     def outcomes(self, network: Detector) -> list[EvaluatedPhoto]:
         samples, outcomes = self.samples(), []
         while batch := list(islice(samples, self.batch)):
-            outcomes += _outcomes(network, batch)
+            outcomes += _outcomes(network, batch, self.cache)
         return outcomes
 
-    def _rendered(self) -> Iterator[Sample]:
+    def samples(self) -> Iterator[Sample]:
         view = self.views.card.view
         for index in range(len(self.views.photos)):
             yield self.views.plain_frame(index)
@@ -45,9 +41,12 @@ class Validation:
 
 
 @torch.no_grad()
-def _outcomes(network: Detector, samples: Sequence[Sample]) -> list[EvaluatedPhoto]:
-    device = next(network.parameters()).device
-    predictions = network.eval()(*Batch.of(samples).inputs(device)).float().cpu().numpy()
+def _outcomes(
+    network: Detector, samples: Sequence[Sample], cache: TapCache | None
+) -> list[EvaluatedPhoto]:
+    device, batch = next(network.parameters()).device, Batch.of(samples)
+    taps = cache.of_batch(batch.pixels, device) if cache else None
+    predictions = network.eval()(batch.images(device), taps).float().cpu().numpy()
     outcomes = []
     for sample, prediction in zip(samples, predictions, strict=True):
         prediction[4:] *= sample.checked.max(axis=(0, 1))[:, None]

@@ -4,7 +4,7 @@ from bladeray.models.loading import build_detector
 from bladeray.training.detector.loop import Trainer
 from bladeray.training.detector.plan import plan_training
 from bladeray.training.detector.samples.batches import Batches
-from bladeray.training.detector.samples.views import FreshViews
+from bladeray.training.detector.samples.views import Views
 from bladeray.training.settings import train_settings
 
 
@@ -12,8 +12,8 @@ def test_an_overflow_in_one_optimizer_skips_the_whole_step(boxes_data):
     options = {"input_px": 64, "batch": 2, "architecture": {"variant": "yolov8n"}}
     settings = train_settings("yolo", data=[str(boxes_data)], out="unused", **options)
     plan = plan_training(settings)
-    views = FreshViews(plan.learnt, plan.card, settings.augmentation)
-    batch, network = Batches(views, views, settings, 0, 1)[0], build_detector(plan.card)
+    views = Views(plan.learnt, plan.card, settings.augmentation)
+    batch, network = Batches(views, settings, 0, 1)[0], build_detector(plan.card)
     trainer = Trainer(network, settings)
     trainer.scaler = torch.GradScaler("cpu", init_scale=4)
     muon, _ = trainer.optimizers

@@ -10,7 +10,7 @@ from bladeray.models.folder import SavedModel, read_model
 from bladeray.models.loading import build_detector
 from bladeray.training.detector.plan import plan_training
 from bladeray.training.detector.samples.batches import Batches
-from bladeray.training.detector.samples.views import FreshViews
+from bladeray.training.detector.samples.views import Views
 from bladeray.training.fit import train_detector
 from bladeray.training.settings import train_settings
 from tests.fixtures.labelled import draw_boxes
@@ -51,8 +51,8 @@ def test_surveys_cut_the_tiles_that_were_learnt_when_no_class_is_small(tmp_path,
     data = draw_boxes(tmp_path / "data", train=2, size=(400, 300), sides=(80, 90))
     settings = settings_for(data, input_px=64, tile_px=tile_px)
     plan = plan_training(settings)
-    views = FreshViews(plan.learnt, plan.card, settings.augmentation)
-    learns_tiles = Batches(views, views, settings, 0, 1).close_up_share > 0
+    views = Views(plan.learnt, plan.card, settings.augmentation)
+    learns_tiles = Batches(views, settings, 0, 1).close_up_share > 0
     assert learns_tiles == bool(tile_px)
     assert tile_side_px((400, 300), plan.card.view, None) == (tile_px or None)
 

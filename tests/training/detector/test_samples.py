@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from bladeray.inspection.network_io import fit_to_input
 from bladeray.training.detector.plan import plan_training
 from bladeray.training.detector.samples.batches import Batches
-from bladeray.training.detector.samples.sample import Sample, side_by_side
-from bladeray.training.detector.samples.views import FreshViews
+from bladeray.training.detector.samples.views import Views
 from bladeray.training.settings import Augmentation, train_settings
 from tests.fixtures.labelled import draw_boxes
 
@@ -15,7 +14,7 @@ from tests.fixtures.labelled import draw_boxes
 def views_of(data, **chosen):
     options = train_settings("yolo", data=[str(data)], out="unused", hold_out=0, **chosen)
     plan = plan_training(options)
-    return FreshViews(plan.learnt, plan.card, options.augmentation), options
+    return Views(plan.learnt, plan.card, options.augmentation), options
 
 
 def rust_in(pixels):
@@ -29,7 +28,7 @@ def turning_batches(tmp_path_factory):
     views, options = views_of(
         data, input_px=256, batch=1, augmentation=turning, close_up_classes=["rust"]
     )
-    return Batches(views, views, options, 0, 1)
+    return Batches(views, options, 0, 1)
 
 
 @settings(max_examples=60)
@@ -63,20 +62,8 @@ def test_large_photos_are_cut_into_tiles_at_native_scale(tmp_path):
     assert np.median(areas) == pytest.approx(400, rel=0.1)
 
 
-def test_taps_are_cut_flipped_and_pasted_with_their_pixels():
-    taps = np.arange(64, dtype=np.float16).reshape(8, 8, 1, 1)
-    pixels = taps[..., 0].astype(np.uint8).repeat(16, 0).repeat(16, 1)
-    boxes = np.array([[32, 64, 48, 80], [90, 0, 128, 10]], np.float32)
-    whole = Sample(pixels, boxes, np.array([0, 1]), np.ones((4, 4, 2), bool), taps)
-    part = whole.cut(32, 0, 64, 96)
-    pasted = side_by_side([part.flipped(0), part.flipped(1)], axis=1)
-    np.testing.assert_array_equal(pasted.pixels[::16, ::16], pasted.taps[..., 0])
-    assert [pasted.pixels[y0, x0, 0] for x0, y0, *_ in pasted.boxes_px.astype(int)] == [34, 34]
-    assert np.argwhere(~part.checked).tolist() == [[0, 1, 1]]
-
-
 def test_workers_share_one_batch(boxes_data):
     views, options = views_of(boxes_data, input_px=64, batch=4)
-    whole = Batches(views, views, options, 0, 1)[5].pixels
+    whole = Batches(views, options, 0, 1)[5].pixels
     for rank in (0, 1):
-        assert Batches(views, views, options, rank, 2)[5].pixels.equal(whole[rank::2])
+        assert Batches(views, options, rank, 2)[5].pixels.equal(whole[rank::2])

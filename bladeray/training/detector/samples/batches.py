@@ -14,7 +14,7 @@ from torch import Tensor
 
 from bladeray.training.detector.samples.colour import relit
 from bladeray.training.detector.samples.sample import CELL_PX, Sample, side_by_side
-from bladeray.training.detector.samples.views import FreshViews, Views
+from bladeray.training.detector.samples.views import Views
 from bladeray.training.settings import TrainSettings
 
 _CLOSE_UP_SIDE_PX = 220
@@ -27,49 +27,43 @@ class Batch(NamedTuple):
     labels: Tensor
     """Samples x boxes x (class, x0, y0, x1, y1), padded with zeros."""
     checked: Tensor
-    taps: Tensor | None
 
     @classmethod
     def of(cls, samples: Sequence[Sample]) -> "Batch":
         labels = np.zeros((len(samples), max(len(x.class_ids) for x in samples), 5), np.float32)
         for rows, sample in zip(labels, samples, strict=True):
             rows[: len(sample.class_ids)] = np.column_stack([sample.class_ids, sample.boxes_px])
-        taps = [np.moveaxis(x.taps, 2, 0) for x in samples if x.taps is not None]
         return cls(
             torch.from_numpy(np.stack([sample.pixels for sample in samples])),
             torch.from_numpy(labels),
             torch.from_numpy(np.stack([sample.checked for sample in samples])),
-            torch.from_numpy(np.stack(taps, axis=1)) if taps else None,
         )
 
-    def inputs(self, device: torch.device) -> tuple[Tensor, list[Tensor] | None]:
-        """A detector's arguments, with channels last in memory."""
-        images = self.pixels.to(device, non_blocking=True).permute(0, 3, 1, 2) / 255
-        if self.taps is None:
-            return images, None
-        return images, [tap.to(device).float().permute(0, 3, 1, 2) for tap in self.taps]
+    def images(self, device: torch.device) -> Tensor:
+        """A detector's input, with channels last in memory."""
+        return self.pixels.to(device, non_blocking=True).permute(0, 3, 1, 2) / 255
 
 
 class Batches(torch.utils.data.Dataset[Batch]):
-    def __init__(
-        self, fresh: FreshViews, views: Views, settings: TrainSettings, rank: int, world_size: int
-    ) -> None:
+    def __init__(self, views: Views, settings: TrainSettings, rank: int, world_size: int) -> None:
         self.views, self.settings = views, settings
-        self.photo_count = len(fresh.photos)
-        self.with_small_labels = [i for i in range(self.photo_count) if fresh.has_small_labels(i)]
-        large_count = sum(map(fresh.is_large, range(self.photo_count)))
+        self.photo_count = len(views.photos)
+        self.with_small_labels = [i for i in range(self.photo_count) if views.has_small_labels(i)]
+        large_count = sum(map(views.is_large, range(self.photo_count)))
         if not self.with_small_labels:
             large_count = 0
         samples = self.photo_count + large_count * _EXTRA_SAMPLES_PER_LARGE_PHOTO
         self.steps_per_epoch = math.ceil(samples * settings.passes_per_epoch / settings.batch)
         self.places = range(rank, settings.batch, world_size)
-        self.are_fresh = views is fresh
+        self.cached_steps = math.ceil(samples * (settings.cached_views or 0) / settings.batch)
         augmentation = settings.augmentation
         self.close_up_share = augmentation.close_up_share if self.with_small_labels else 0.0
-        if self.with_small_labels and any(map(fresh.is_large, self.with_small_labels)):
+        if self.with_small_labels and any(map(views.is_large, self.with_small_labels)):
             self.close_up_share = max(augmentation.close_up_share, augmentation.tile_share)
 
     def __getitem__(self, step: int) -> Batch:
+        if self.cached_steps:
+            step %= self.cached_steps
         epoch, step_in_epoch = divmod(step, self.steps_per_epoch)
         order = np.random.default_rng([self.settings.seed, epoch]).permutation(self.photo_count)
 
@@ -79,7 +73,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
             return self._sample(int(index), rng)
 
         # Decoding large photos can take as long as the step, and leaves the network's cores idle.
-        with ThreadPoolExecutor(torch.get_num_threads() if self.are_fresh else 1) as pool:
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             return Batch.of([*pool.map(sample_at, self.places)])
 
     def _sample(self, index: int, rng: Generator) -> Sample:
@@ -101,7 +95,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
         if rng.random() < augmentation.mosaic_share:
             return self._collage(any_frame, *_MOSAIC_GRIDS[rng.integers(len(_MOSAIC_GRIDS))], rng)
         sample = self._varied(self.views.frame(index, side_px, side_px, rng), rng)
-        if self.are_fresh and rng.random() < augmentation.mixup_share:
+        if rng.random() < augmentation.mixup_share:
             return sample.blended(self._varied(any_frame(side_px, side_px), rng), rng.beta(32, 32))
         return sample
 

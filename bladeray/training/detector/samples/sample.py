@@ -1,7 +1,7 @@
-"""A picture with its labels, which can be cut, flipped and pasted together with its ViT taps."""
+"""A picture with its labels, which can be flipped, blended and set beside others."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from bladeray.inspection.boxes import Boxes, areas
 
 CELL_PX = 32
-"""Samples are cut on the coarsest feature map's grid, so that every map can be cut with them."""
-TAP_PX = 16
+"""The coarsest feature map's grid, on which samples meet and are marked as checked."""
 _LEAST_SIDE_PX = 3
 _LEAST_VISIBLE_SHARE = 0.4
 _RECOGNISABLE_AREA_PX = 48 * 48
@@ -23,8 +22,6 @@ class Sample:
     class_ids: NDArray[np.int64]
     checked: NDArray[np.bool_]
     """Rows x columns x classes, by cell: where the absence of a box means that nothing is there."""
-    taps: NDArray[np.float16] | None = None
-    """Rows x columns x taps x channels."""
 
     def keeping_visible(self, visible_shares: NDArray[np.float32]) -> "Sample":
         """Drop the remnants of cut boxes. They teach nothing, neither as objects nor background."""
@@ -36,31 +33,17 @@ class Sample:
         for box, class_id in zip(self.boxes_px[remnants], self.class_ids[remnants], strict=True):
             x0, y0, x1, y1 = (box // CELL_PX).astype(int)
             checked[y0 : y1 + 1, x0 : x1 + 1, class_id] = False
-        return Sample(self.pixels, self.boxes_px[kept], self.class_ids[kept], checked, self.taps)
-
-    def cut(self, x_px: int, y_px: int, width_px: int, height_px: int) -> "Sample":
-        moved = self.boxes_px - np.array([x_px, y_px] * 2, np.float32)
-        clipped = moved.clip(0, np.array([width_px, height_px] * 2, np.float32))
-        region = (x_px, y_px, width_px, height_px)
-        return Sample(
-            self.pixels[_window(*region, 1)],
-            clipped,
-            self.class_ids,
-            self.checked[_window(*region, CELL_PX)],
-            None if self.taps is None else self.taps[_window(*region, TAP_PX)],
-        ).keeping_visible(areas(clipped) / areas(moved))
+        return Sample(self.pixels, self.boxes_px[kept], self.class_ids[kept], checked)
 
     def flipped(self, axis: int) -> "Sample":
         """Upside down for axis 0, mirrored for axis 1."""
         boxes, near, far = self.boxes_px.copy(), 1 - axis, 3 - axis
         boxes[:, [near, far]] = self.pixels.shape[axis] - self.boxes_px[:, [far, near]]
-        taps = None if self.taps is None else np.flip(self.taps, axis)
         pixels, checked = np.flip(self.pixels, axis), np.flip(self.checked, axis)
-        return Sample(pixels, boxes, self.class_ids, checked, taps)
+        return Sample(pixels, boxes, self.class_ids, checked)
 
     def blended(self, other: "Sample", weight: float) -> "Sample":
-        return replace(
-            self,
+        return Sample(
             pixels=(self.pixels * weight + other.pixels * (1 - weight)).astype(np.uint8),
             boxes_px=np.concatenate([self.boxes_px, other.boxes_px]),
             class_ids=np.concatenate([self.class_ids, other.class_ids]),
@@ -75,18 +58,9 @@ def side_by_side(samples: Sequence[Sample], axis: int) -> Sample:
     starts_px = np.cumsum([0, *(sample.pixels.shape[axis] for sample in samples[:-1])])
     direction = np.array([axis, 1 - axis] * 2, np.float32)
     boxes = [x.boxes_px + direction * int(at) for x, at in zip(samples, starts_px, strict=True)]
-    taps = [sample.taps for sample in samples if sample.taps is not None]
     return Sample(
         np.concatenate([sample.pixels for sample in samples], axis),
         np.concatenate(boxes),
         np.concatenate([sample.class_ids for sample in samples]),
         np.concatenate([sample.checked for sample in samples], axis),
-        np.concatenate(taps, axis) if taps else None,
-    )
-
-
-def _window(x_px: int, y_px: int, width_px: int, height_px: int, step_px: int) -> tuple[slice, ...]:
-    return (
-        slice(y_px // step_px, (y_px + height_px) // step_px),
-        slice(x_px // step_px, (x_px + width_px) // step_px),
     )

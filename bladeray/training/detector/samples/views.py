@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -14,23 +13,15 @@ from bladeray.training.detector.samples.render import WindowPlacement, render
 from bladeray.training.detector.samples.sample import Sample
 from bladeray.training.settings import Augmentation
 
-LABELLED_CLOSE_UP_SHARE = 0.7
+_LABELLED_CLOSE_UP_SHARE = 0.7
 _LARGE_PHOTO_RATIO = 2
-
-
-class Views(Protocol):
-    def frame(self, index: int, width_px: int, height_px: int, rng: Generator) -> Sample:
-        """A photo as the whole-frame pass sees it, or a part of that."""
-
-    def close_up(self, index: int, width_px: int, height_px: int, rng: Generator) -> Sample:
-        """Mostly around a small label, and otherwise on a clean place."""
 
 
 def is_large(size_px: tuple[int, int], input_px: int) -> bool:
     return max(size_px) >= _LARGE_PHOTO_RATIO * input_px
 
 
-class FreshViews:
+class Views:
     def __init__(
         self, photos: Sequence[LabelledPhoto], card: ModelCard, augmentation: Augmentation
     ) -> None:
@@ -53,6 +44,7 @@ class FreshViews:
         return render(self.photos[index], self.card.classes, pose, side_px, side_px)
 
     def frame(self, index: int, width_px: int, height_px: int, rng: Generator) -> Sample:
+        """A photo as the whole-frame pass sees it, or a part of that."""
         photo, side_px = self.photos[index], self.card.view.input_px
         size_px = np.array(fitted_size(*self.sizes_px[index], self.card.view), float)
         size_px *= np.exp(rng.uniform(*np.log(self.augmentation.scale_range)))
@@ -64,7 +56,10 @@ class FreshViews:
     def close_up(
         self, index: int, width_px: int, height_px: int, rng: Generator, *, zoomed: bool = False
     ) -> Sample:
-        """Unless `zoomed`, half stay at the frame's scale, where these classes are sought too."""
+        """Mostly around a small label, and otherwise on a clean place.
+
+        Unless `zoomed`, half stay at the frame's scale, where these classes are sought too.
+        """
         photo, view = self.photos[index], self.card.view
         if self.is_large(index) and view.tile_px:
             size_px = np.array(self.sizes_px[index]) * (view.input_px / view.tile_px)
@@ -74,7 +69,7 @@ class FreshViews:
             size_px = np.array(fitted_size(*self.sizes_px[index], view)) * zoom
         window = np.array([width_px, height_px]) / size_px
         small = [label for label in photo.labels if label.name in view.close_up_classes]
-        if small and rng.random() < LABELLED_CLOSE_UP_SHARE:
+        if small and rng.random() < _LABELLED_CLOSE_UP_SHARE:
             centre = _near(small[rng.integers(len(small))].box, rng)
             centre += rng.uniform(-0.35, 0.35, 2) * window
         elif photo.labels and rng.random() < 0.7:

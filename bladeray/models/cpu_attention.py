@@ -1,0 +1,30 @@
+"""Attention that gains from bfloat16 on a CPU."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+
+class AttentionByHead(TorchFunctionMode):
+    """PyTorch's fused CPU kernel is no quicker in bfloat16 than in float32. Plain products are
+    twice as quick, if they take one head at a time so that its scores stay in the cache."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        options = kwargs or {}
+        if func is F.scaled_dot_product_attention and torch.is_autocast_enabled("cpu"):
+            has_mask = options.get("attn_mask") is not None
+            if not has_mask and not any(options.values()):
+                return _by_head(*args)
+        return func(*args, **options)
+
+
+def _by_head(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    scaled = queries * queries.shape[-1] ** -0.5
+    heads = zip(scaled.flatten(0, 1), keys.flatten(0, 1), values.flatten(0, 1), strict=True)
+    return torch.stack([(q @ k.T).softmax(-1) @ v for q, k, v in heads]).view(values.shape)
