@@ -38,6 +38,7 @@ from bladeray.distributed.ray_internals import forbid_auto_connect
 from bladeray.inspection.inspector import Prepared
 from bladeray.inspection.result import Inspection
 from bladeray.inspection.runtime.backend import usable_cores
+from bladeray.inspection.runtime.onnx.network import on_one_core
 from bladeray.photo.decode import Photo
 from bladeray.serving.api import build_api
 from testkit.s3_server import free_port
@@ -98,7 +99,8 @@ def front(photos: list[bytes], _: str) -> None:
 def inspector(photos: list[bytes], model: str) -> None:
     """A replica uses all its cores for a lone photo, and one for each of a crowd."""
     cores, photos = usable_cores(), photos[: 2 * usable_cores()]
-    inspectors = [bladeray.load_model(model, device="cpu", threads=n) for n in (cores, 1)]
+    inspect = bladeray.load_model(model, device="cpu").inspect
+    ways = inspect, on_one_core()(inspect)
 
     def ms_each(inspect: Callable[[bytes], object], at_once: int) -> tuple[float, float]:
         started_s, started_core_s = time.perf_counter(), time.process_time()
@@ -107,10 +109,10 @@ def inspector(photos: list[bytes], model: str) -> None:
         taken_s = time.perf_counter() - started_s, time.process_time() - started_core_s
         return 1000 * taken_s[0] / len(photos), 1000 * taken_s[1] / len(photos)
 
-    for each in inspectors:
-        each.inspect(photos[0])
+    for each in ways:
+        each(photos[0])
     for load, at_once in (("Alone", 1), ("In a crowd", cores)):
-        rounds = [[ms_each(x.inspect, at_once) for x in inspectors] for _ in range(_ROUNDS)]
+        rounds = [[ms_each(x, at_once) for x in ways] for _ in range(_ROUNDS)]
         for threads, taken in zip((cores, 1), zip(*rounds, strict=True), strict=True):
             wall_ms, core_ms = map(median, zip(*taken, strict=True))
             print(f"{load}, threads={threads}: {wall_ms:.0f} ms a photo, {core_ms:.0f} core-ms")

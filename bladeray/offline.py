@@ -34,6 +34,9 @@ def stay_offline() -> None:
     # Importing ultralytics creates or rewrites its settings file, and says so on standard output.
     os.environ["YOLO_CONFIG_DIR"] = str(user_cache_path("bladeray"))
     os.environ.setdefault("YOLO_VERBOSE", "false")
+    # OpenVINO reports each import, and its only switch is a file in the user's home. It keeps
+    # quiet when this import fails.
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 
     for name, settings in _SETTINGS_ONCE_IMPORTED.items():
         if module := sys.modules.get(name):

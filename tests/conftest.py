@@ -10,6 +10,8 @@ import bladeray  # noqa: F401  # switches the libraries' telemetry off before an
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Ray lowers its workers' priority, and beside other tests they would then hardly run.
 os.environ.setdefault("RAY_worker_niceness", "0")
+# So that expected numbers hold on every machine. tests/inspection/test_precision.py has the others.
+os.environ.setdefault("BLADERAY_CPU_PRECISION", "float32")
 
 pytest_plugins = [
     "tests.fixtures.browser",

@@ -8,7 +8,7 @@ from bladeray.offline import ENVIRONMENT, stay_offline
 
 # Any attempt to reach out is recorded and stopped before it leaves the interpreter.
 REPORT_SETTINGS = """
-import json, os, sys
+import importlib.util, json, os, sys
 attempts = []
 def stop(event, arguments):
     if event in ("socket.getaddrinfo", "socket.connect", "socket.gethostbyname"):
@@ -17,6 +17,8 @@ def stop(event, arguments):
 sys.addaudithook(stop)
 
 import bladeray
+if importlib.util.find_spec("openvino"):
+    import openvino
 from huggingface_hub import constants
 from ray._common.usage.usage_lib import _usage_stats_report_url, usage_stats_enabled
 from ultralytics import utils
@@ -27,6 +29,7 @@ print(json.dumps({
     "hub reports": not constants.HF_HUB_DISABLE_TELEMETRY,
     "hub is cut off": constants.HF_HUB_OFFLINE,
     "onnxruntime reports": os.environ["ORT_DISABLE_TELEMETRY"] != "1",
+    "openvino reports": sys.modules["openvino_telemetry"],
     "ultralytics reports": events.enabled or utils.ONLINE,
     "ultralytics installs": utils.AUTOINSTALL,
 }))

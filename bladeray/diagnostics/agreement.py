@@ -13,6 +13,7 @@ from bladeray.inspection.inspector import Inspector
 from bladeray.inspection.loading import load_model
 from bladeray.inspection.result import UNUSUAL, Box, Finding, Inspection
 from bladeray.inspection.runtime.backend import resolve_device
+from bladeray.inspection.runtime.processor import in_float32
 from bladeray.models.card import ModelCard
 from bladeray.models.folder import SavedModel
 
@@ -37,7 +38,9 @@ def load_verified(
         return inspector
     from bladeray.diagnostics.reference_photo import reference_photo
 
-    on_cpu, jpeg = load_model(saved, device="cpu", tile_px=tile_px), reference_photo().jpeg
+    with in_float32():
+        on_cpu = load_model(saved, device="cpu", tile_px=tile_px)
+    jpeg = reference_photo().jpeg
     if not (found := differences(on_cpu.inspect(jpeg), inspector.inspect(jpeg), saved.card)):
         return inspector
     problem = (
@@ -50,10 +53,15 @@ def load_verified(
     return on_cpu
 
 
-def differences(on_cpu: Inspection, on_gpu: Inspection, card: ModelCard) -> list[str]:
+def differences(
+    first: Inspection,
+    second: Inspection,
+    card: ModelCard,
+    names: tuple[str, str] = ("the CPU", "the GPU"),
+) -> list[str]:
     """Unusual spots and findings near their threshold hang on rounding, so they decide nothing."""
-    if on_cpu.status != on_gpu.status:
-        return [f"the photo is {on_cpu.status} on the CPU and {on_gpu.status} on the GPU"]
+    if first.status != second.status:
+        return [f"the photo is {first.status} to {names[0]} and {second.status} to {names[1]}"]
 
     def is_clear(finding: Finding) -> bool:
         threshold = card.threshold(finding.label)
@@ -61,8 +69,8 @@ def differences(on_cpu: Inspection, on_gpu: Inspection, card: ModelCard) -> list
         return finding.label != UNUSUAL and not is_borderline
 
     return [
-        f"only the {name} finds {finding.label} at {finding.confidence:.2f}"
-        for name, ours, theirs in (("CPU", on_cpu, on_gpu), ("GPU", on_gpu, on_cpu))
+        f"only {name} finds {finding.label} at {finding.confidence:.2f}"
+        for name, ours, theirs in ((names[0], first, second), (names[1], second, first))
         for finding in filter(is_clear, ours.findings)
         if not any(
             abs(other.confidence - finding.confidence) <= _CONFIDENCE_GAP

@@ -6,11 +6,18 @@ from functools import partial
 import psutil
 from platformdirs import user_cache_path
 
-from bladeray.diagnostics.agreement import load_verified, missed
+from bladeray.diagnostics.agreement import differences, load_verified, missed
 from bladeray.diagnostics.check import CheckResult, run_check
 from bladeray.diagnostics.reference_photo import reference_photo
 from bladeray.errors import BladerayError
+from bladeray.inspection.result import Inspection
 from bladeray.inspection.runtime.backend import NO_DRIVER, Device, cuda_problem, usable_cores
+from bladeray.inspection.runtime.processor import (
+    PRECISION_VARIABLE,
+    cpu_precision,
+    describe_cpu,
+    in_float32,
+)
 from bladeray.models.backbone import verified_file
 from bladeray.models.folder import DEFAULT_MODEL, SavedModel, read_model
 
@@ -30,7 +37,7 @@ def check_machine(saved: SavedModel, device: str) -> Iterator[CheckResult]:
 
 def _device(device: str) -> str:
     cores, memory_gb = usable_cores(), psutil.virtual_memory().total / 2**30
-    host = f"{cores} core{'s' * (cores > 1)}, {memory_gb:.0f} GB of memory"
+    host = f"{cores} core{'s' * (cores > 1)} of {describe_cpu()}; {memory_gb:.0f} GB of memory"
     if device == "cpu":
         return host
     if device == "auto" and cuda_problem() == NO_DRIVER:
@@ -54,7 +61,7 @@ def _model(saved: SavedModel, device: Device) -> str:
     """Only the default model is known to have learnt the classes that are drawn."""
     photo, name = reference_photo(), saved.card.name
     inspection = load_verified(saved, device=device).inspect(photo.jpeg)
-    agreeing = ", as on the CPU" * (device == "cuda")
+    agreeing = ", as on the CPU" if device == "cuda" else _as_in_float32(saved, inspection)
     if saved.fingerprint != read_model(DEFAULT_MODEL).fingerprint:
         count = len(inspection.findings)
         return (
@@ -66,3 +73,15 @@ def _model(saved: SavedModel, device: Device) -> str:
             f"and delete the compiled networks in {user_cache_path('bladeray') / 'graphs'}"
         )
     return f"{name} finds {', '.join(photo.defects_px)} where they were drawn{agreeing}"
+
+
+def _as_in_float32(saved: SavedModel, inspection: Inspection) -> str:
+    if (precision := cpu_precision()) == "float32":
+        return ""
+    with in_float32():
+        exact = load_verified(saved, device="cpu").inspect(reference_photo().jpeg)
+    if found := differences(exact, inspection, saved.card, ("float32", precision)):
+        raise BladerayError(
+            f"In a drawn photo, {'; '.join(found)}. Set {PRECISION_VARIABLE}=float32"
+        )
+    return f", in {precision} as in float32"

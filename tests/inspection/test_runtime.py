@@ -84,14 +84,14 @@ def test_workers_that_start_together_build_once():
 @pytest.mark.parametrize("damage", [lambda file: file.unlink(), lambda file: file.write_text("x")])
 def test_a_graph_that_is_lost_from_the_cache_is_built_again(graphs, damage):
     network = compiled()
-    damage(next(graphs.glob("*/0.onnx")))
+    damage(next(graphs.glob("*/0.graph")))
     assert np.array_equal(compiled()(SQUARES)[0], network(SQUARES)[0])
 
 
 def test_the_cache_is_bounded(graphs, monkeypatch):
     compiled(key="first")
     (first,) = graphs.glob("*/")
-    monkeypatch.setattr(cache, "_CACHE_LIMIT_BYTES", (first / "0.onnx").stat().st_size)
+    monkeypatch.setattr(cache, "_CACHE_LIMIT_BYTES", (first / "0.graph").stat().st_size)
     compiled(key="second")
     assert len(list(graphs.glob("*/"))) == 1
     assert not first.exists()
@@ -161,4 +161,4 @@ def test_custom_op_kernels_give_what_pytorch_gives(graphs, threads):
     wanted = FromPixels(WithCustomOps())(torch.from_numpy(SQUARES))
     for each, truth in zip(found, wanted, strict=True):
         np.testing.assert_allclose(each, truth.detach(), atol=1e-5)
-    assert len([*graphs.glob("*/*.onnx")]) == 3
+    assert len([*graphs.glob("*/*.graph")]) == 3

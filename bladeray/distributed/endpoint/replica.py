@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 from ray import serve
@@ -13,6 +14,7 @@ from bladeray.distributed.ray_internals import listen_on_the_nodes_address
 from bladeray.errors import UnreadablePhotoError
 from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.result import Inspection
+from bladeray.inspection.runtime.onnx.network import on_one_core
 from bladeray.photo.decode import open_photo
 from bladeray.photo.sample import sample_jpeg
 from bladeray.report.rules import Rules
@@ -39,9 +41,7 @@ class Replica:
         self._on_gpu = device == "cuda"
         if self._on_gpu:
             take_share_of_cores()
-        self._inspector = self._on_one_core = load(device=device, threads=threads)
-        if threads > 1 and not self._on_gpu:
-            self._on_one_core = load(device=device, threads=1)
+        self._inspector = load(device=device, threads=threads)
         self._cores = ThreadPoolExecutor(threads)
         self._rules = rules
         self._in_hand = 0
@@ -103,8 +103,8 @@ class Replica:
         return await asyncio.get_running_loop().run_in_executor(self._cores, work, *arguments)
 
     def _inspect_singly(self, prepared: Prepared) -> Inspection:
-        inspector = self._inspector if self._in_hand == 1 else self._on_one_core
-        return inspector.inspect_batch([prepared])[0]
+        with nullcontext() if self._in_hand == 1 else on_one_core():
+            return self._inspector.inspect_batch([prepared])[0]
 
     # A batch is whatever arrived while the last one ran, so a lone request never waits.
     @serve.batch(max_batch_size=MAX_BATCH, batch_wait_timeout_s=0)

@@ -23,6 +23,7 @@ from bladeray.inspection.imported.networks import (
 from bladeray.inspection.network import Square
 from bladeray.inspection.result import Finding, Inspection, Outline
 from bladeray.inspection.runtime.backend import Device, describe_runtime
+from bladeray.inspection.runtime.processor import in_float32
 from bladeray.inspection.turbine_map import TurbineMap
 from bladeray.models.folder import SavedModel
 from bladeray.models.imported.layout import Layout
@@ -43,7 +44,8 @@ class ImportedInspector(TilingInspector):
     ) -> None:
         super().__init__(saved, device, threads, tile_px)
         self._layout, self._imaging = Layout(**saved.card.architecture), Imaging()
-        self._load(saved, self._device, threads)
+        with in_float32():  # As ultralytics runs it, so that its boxes are the same.
+            self._load(saved, self._device, threads)
 
     def _load(self, saved: SavedModel, device: Device, threads: int | None) -> None:
         self._network = CheckpointNetwork(saved, device, threads, self._lowest_score)

@@ -14,6 +14,8 @@ from bladeray.errors import BladerayError, UsageError
 from bladeray.inspection.imaging import Imaging
 from bladeray.inspection.network import Network
 from bladeray.inspection.runtime.onnx.cache import cached_network
+from bladeray.inspection.runtime.onnx.program import NumberFormat
+from bladeray.inspection.runtime.processor import cpu_precision
 
 if TYPE_CHECKING:
     from torch import nn
@@ -23,6 +25,11 @@ NO_DRIVER = (
     "NVIDIA's driver is not installed, or not visible here. In a container, pass --gpus all, "
     "and put the driver's folder in LD_LIBRARY_PATH"
 )
+_CPU_RUNTIMES = {
+    "float32": "ONNX Runtime",
+    "int8": "ONNX Runtime in int8",
+    "bfloat16": "OpenVINO in bfloat16",
+}
 
 _log = logging.getLogger(__name__)
 
@@ -62,7 +69,7 @@ def describe_runtime(device: Device, threads: int | None) -> str:
 
         return Gpu.current().description
     count = threads or usable_cores()
-    return f"CPU, ONNX Runtime on {count} thread{'s' * (count > 1)}"
+    return f"CPU, {_CPU_RUNTIMES[cpu_precision()]} on {count} thread{'s' * (count > 1)}"
 
 
 def scan_kernel_name(device: Device) -> str:
@@ -86,10 +93,11 @@ def compile_network(
     """Make `build()`, which takes uint8 batch x side x side x RGB, ready to run.
 
     `cache_key` must change with the weights: on a CPU, `build` is not called if its graph is
-    cached. There `int8` rounds the linear layers to integers.
+    cached. There it runs in `cpu_precision()`, or with `int8` in coarse integers on any CPU.
     """
     if device == "cpu":
-        return cached_network(build, side_px, threads or usable_cores(), cache_key, int8)
+        number_format: NumberFormat = "coarse int8" if int8 else cpu_precision()
+        return cached_network(build, side_px, threads or usable_cores(), cache_key, number_format)
     from bladeray.inspection.gpu.device import Gpu
     from bladeray.inspection.gpu.network import GpuNetwork
 

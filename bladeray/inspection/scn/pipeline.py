@@ -12,6 +12,7 @@ from bladeray.inspection.inspector import Inspector
 from bladeray.inspection.network import Square
 from bladeray.inspection.result import Finding, Inspection
 from bladeray.inspection.runtime.backend import resolve_device
+from bladeray.inspection.runtime.processor import cpu_precision
 from bladeray.inspection.scn.blade_crops import CropEmbedder, Localizer, LocalizerFrame, whole_frame
 from bladeray.models.folder import SavedModel
 from bladeray.models.scn.folder import ScnModel
@@ -46,7 +47,8 @@ class ScnInspector(Inspector[LocalizerFrame]):
         embedder = partial(CropEmbedder, self.model.backbone, self.model.crop_px, chosen, threads)
         self.embedder = embedder()
         self.screen = None
-        if chosen == "cpu" and NO_DEFECT in self.model.outputs:
+        # In bfloat16 the exact embedder is as quick as the screen.
+        if chosen == "cpu" and cpu_precision() != "bfloat16" and NO_DEFECT in self.model.outputs:
             self.screen = embedder(int8=True)
             self.runtime += ", screening in int8"
 

@@ -4,6 +4,7 @@ import pytest
 
 from bladeray.distributed.endpoint import replica
 from bladeray.errors import UnreadablePhotoError
+from bladeray.inspection.runtime.onnx import network
 from bladeray.models.folder import SavedModel
 from bladeray.photo.decode import open_photo
 from bladeray.report.rules import default_rules
@@ -12,7 +13,7 @@ from tests.serving.stand_in import FAILS, POISONS, StandIn, card_named, photo_of
 
 
 def load(device, threads):
-    return StandIn(SavedModel(card_named(f"{threads} threads"), b""))
+    return StandIn(SavedModel(card_named("stand-in"), b""))
 
 
 @pytest.fixture
@@ -21,16 +22,24 @@ def on_four_cores(monkeypatch):
     return replica.Replica(load, "cpu", 4, default_rules())
 
 
-def test_a_lone_photo_gets_every_core_and_a_crowd_one_each(on_four_cores):
+def test_a_lone_photo_gets_every_core_and_a_crowd_one_each(on_four_cores, monkeypatch):
+    inspect_batch, held_to_one = StandIn.inspect_batch, []
+
+    def watched(self, batch):
+        held_to_one.append(network._on_one_core.get())
+        return inspect_batch(self, batch)
+
+    monkeypatch.setattr(StandIn, "inspect_batch", watched)
+
     async def inspect(*photos):
         return await asyncio.gather(*(on_four_cores.inspect(each, "json") for each in photos))
 
-    junk, *crowd = asyncio.run(inspect(b"junk", *[photo_of()] * 4))
-    (lone,) = asyncio.run(inspect(photo_of()))
+    junk, *_ = asyncio.run(inspect(b"junk", *[photo_of()] * 4))
+    asyncio.run(inspect(photo_of()))
 
     assert isinstance(junk, UnreadablePhotoError)
-    assert "1 threads" in {each.inspection.findings[0].model for each in crowd}
-    assert lone.inspection.findings[0].model == "4 threads"
+    assert any(held_to_one[:4])
+    assert held_to_one[4:] == [False]
 
 
 def test_a_replica_is_unhealthy_only_once_it_fails_on_any_photo(on_four_cores):

@@ -1,1 +1,1 @@
-"""Networks on a CPU, as ONNX Runtime graphs."""
+"""Networks on a CPU, as ONNX graphs that ONNX Runtime or OpenVINO runs."""

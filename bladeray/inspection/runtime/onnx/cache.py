@@ -14,6 +14,8 @@ from platformdirs import user_cache_path
 
 from bladeray.errors import BladerayError
 from bladeray.inspection.runtime.onnx.network import CpuNetwork
+from bladeray.inspection.runtime.onnx.openvino_graph import compiled_for
+from bladeray.inspection.runtime.onnx.program import NumberFormat
 
 if TYPE_CHECKING:
     from torch import nn
@@ -22,23 +24,36 @@ _CACHE_LIMIT_BYTES = 2 << 30
 
 
 def cached_network(
-    build: "Callable[[], nn.Module]", side_px: int, threads: int, cache_key: str, int8: bool
+    build: "Callable[[], nn.Module]",
+    side_px: int,
+    threads: int,
+    cache_key: str,
+    number_format: NumberFormat,
 ) -> CpuNetwork:
-    name = hashlib.sha256(f"{cache_key} {side_px} {int8} {_code_digest()}".encode()).hexdigest()
+    machine = compiled_for() if number_format == "bfloat16" else "any"
+    key = f"{cache_key} {side_px} {number_format} {machine} {_code_digest()}"
     root = user_cache_path("bladeray") / "graphs"
-    folder = root / name
+    folder = root / hashlib.sha256(key.encode()).hexdigest()
+
+    def if_whole() -> CpuNetwork | None:
+        # Cache cleaners remove single files too, and the runtimes have a type for each fault.
+        with suppress(Exception):
+            os.utime(folder)
+            return CpuNetwork(folder, threads, number_format)
+        return None
+
+    if network := if_whole():  # Without the lock, so that workers load side by side.
+        return network
     try:
         root.mkdir(parents=True, exist_ok=True)
         # One lock for all: a single worker exports, and none loses its files to eviction.
         with FileLock(root / "lock"):
-            # Cache cleaners remove single files too, and ONNX Runtime has a type for each fault.
-            with suppress(Exception):
-                os.utime(folder)
-                return CpuNetwork(folder, threads)
+            if network := if_whole():
+                return network
             from bladeray.inspection.runtime.onnx.compiling import compiled_files
 
-            _store(compiled_files(build(), side_px, int8), folder)
-            return CpuNetwork(folder, threads)
+            _store(compiled_files(build(), side_px, number_format), folder)
+            return CpuNetwork(folder, threads, number_format)
     except OSError as error:
         raise BladerayError(
             f"Cannot keep compiled networks in {root} ({error}): "

@@ -1,12 +1,9 @@
 """From a PyTorch module to the files of a `Program`."""
 
 import io
-import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,20 +11,29 @@ import onnx
 import torch
 from torch import nn
 
+from bladeray.inspection.runtime.onnx.openvino_graph import compiled_graph
 from bladeray.inspection.runtime.onnx.partition import partition
-from bladeray.inspection.runtime.onnx.program import PLAN_FILE
+from bladeray.inspection.runtime.onnx.program import PLAN_FILE, NumberFormat
+from bladeray.inspection.runtime.onnx.quantizing import quantized_per_tensor, quantized_per_token
 from bladeray.models.custom_ops import emitting_custom_ops
 
 _OPSET = 20
 _ATTENTION = "aten::scaled_dot_product_attention"
+_QUANTIZERS = {"coarse int8": quantized_per_tensor, "int8": quantized_per_token}
 
 
-def compiled_files(module: nn.Module, side_px: int, int8: bool) -> dict[str, bytes]:
+def compiled_files(
+    module: nn.Module, side_px: int, number_format: NumberFormat
+) -> dict[str, bytes]:
     example = np.zeros((1, side_px, side_px, 3), np.uint8)
     with _attention_fused(), emitting_custom_ops():
         whole = onnx.load_from_string(export_graph(module, example))
-    plan, graphs = partition(_with_int8_products(whole) if int8 else whole, example)
+    if quantized := _QUANTIZERS.get(number_format):
+        whole = quantized(whole)
+    plan, graphs = partition(whole, example)
     files = {name: graph.SerializeToString() for name, graph in graphs.items()}
+    if number_format == "bfloat16":
+        files = {name: compiled_graph(graph) for name, graph in files.items()}
     return files | {PLAN_FILE: plan.model_dump_json().encode()}
 
 
@@ -63,18 +69,3 @@ def _attention_fused() -> Iterator[None]:
         yield
     finally:
         torch.onnx.unregister_custom_op_symbolic(_ATTENTION, _OPSET)
-
-
-def _with_int8_products(graph: onnx.ModelProto) -> onnx.ModelProto:
-    from onnxruntime.quantization import quantize_dynamic
-
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "int8.onnx")
-        # It advises, on the root logger, a preparation that graphs of fixed shape do not need.
-        logging.disable(logging.WARNING)
-        try:
-            # Weights of seven bits cannot overflow the 16-bit sums of CPUs that lack VNNI.
-            quantize_dynamic(graph, path, ["MatMul"], per_channel=True, reduce_range=True)
-        finally:
-            logging.disable(logging.NOTSET)
-        return onnx.load(path)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, ValueInfoProto, helper
 
-from bladeray.inspection.runtime.onnx.program import ProgramPlan, ProgramStep, open_session
+from bladeray.inspection.runtime.onnx.program import ProgramPlan, ProgramStep, onnxruntime_graph
 from bladeray.models.custom_ops import DOMAIN
 
 
@@ -24,7 +24,7 @@ def partition(model: ModelProto, example: Any) -> tuple[ProgramPlan, dict[str, M
         results |= _read_by(later[:1]) & constants  # A custom op's weights, too.
         own = _needed([*constant_nodes, *own], results)
         step = ProgramStep(
-            name=f"{len(graphs)}.onnx",
+            name=f"{len(graphs)}.graph",
             inputs=sorted(_read_by(own) & values.keys()),
             outputs=sorted(results),
         )
@@ -32,8 +32,8 @@ def partition(model: ModelProto, example: Any) -> tuple[ProgramPlan, dict[str, M
         graphs[step.name] = graph = _graph(model, own, inputs, step.outputs)
         plan.steps.append(step)
         for custom_op in later[:1]:
-            session = open_session(graph.SerializeToString(), threads=1)
-            values.update(zip(step.outputs, session.run(step.outputs, inputs), strict=True))
+            run = onnxruntime_graph(graph.SerializeToString(), threads=1)
+            values.update(zip(step.outputs, run(step.outputs, inputs), strict=True))
             values[custom_op.output[0]] = np.zeros_like(values[custom_op.input[0]])
             plan.steps.append(
                 ProgramStep(
