@@ -1,4 +1,7 @@
-"""A model's accuracy on the public photos: python -m benchmarks.accuracy DATA [--model MODEL]"""
+"""A model's accuracy on the public photos.
+
+python -m benchmarks.accuracy DATA [--model MODEL]
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path

@@ -10,7 +10,6 @@ import os
 import shutil
 import statistics
 import subprocess
-import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -28,7 +27,9 @@ import psutil
 import pyarrow.parquet as pq
 
 import bladeray
-from benchmarks.surveys import distinct_photos, warm_rate, write_copies
+from benchmarks.processes import BLADERAY, Times, times_of
+from benchmarks.surveys import distinct_photos, warm_times, write_copies
+from bladeray.models.folder import DEFAULT_MODEL
 
 CLIENTS = 8
 NUMBERS = ("confidence", "x0_px", "y0_px", "x1_px", "y1_px")
@@ -65,11 +66,12 @@ class Endpoint:
         assert {each.status for each in replies} == {200}
         return replies
 
-    def photos_per_s(self, photos: list[bytes]) -> float:
+    def times_each(self, photos: list[bytes]) -> Times:
         self.post_all(photos[:CLIENTS])
-        started_s = time.perf_counter()
-        self.post_all(photos)
-        return len(photos) / (time.perf_counter() - started_s)
+        return Times(*(each / len(photos) for each in times_of(lambda: self.post_all(photos))))
+
+    def photos_per_s(self, photos: list[bytes]) -> float:
+        return 1 / self.times_each(photos).wall_s
 
     def processes(self) -> list[psutil.Process]:
         return [self.process, *self.process.children(recursive=True)]
@@ -84,7 +86,7 @@ class Endpoint:
 
 @contextmanager
 def serving(model: str) -> Iterator[Endpoint]:
-    command = [f"{Path(sys.executable).parent}/bladeray", "serve", "--model", model, "--port", "0"]
+    command = [BLADERAY, "serve", "--model", model, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
@@ -125,10 +127,10 @@ def speed(files: list[Path], options: argparse.Namespace) -> None:
     photos = [content for _, content in distinct_photos(options.photos, options.count)]
     inspector = bladeray.load_model(options.model)
     with serving(options.model) as endpoint:
-        served_per_s = endpoint.photos_per_s(photos)
+        served = endpoint.times_each(photos)
         inspector.inspect(photos[0])
         direct_s, served_s = [], []
-        for photo in photos[:28]:
+        for photo in photos[: options.count // 5]:
             started_s = time.perf_counter()
             inspector.inspect(photo)
             direct_s.append(time.perf_counter() - started_s)
@@ -137,10 +139,12 @@ def speed(files: list[Path], options: argparse.Namespace) -> None:
     print(f"One photo: Python {direct_ms:.0f} ms, endpoint {served_ms:.0f} ms (medians)")
     with TemporaryDirectory() as source:
         write_copies(options.photos, options.count, source)
-        batch_per_s = warm_rate(source, model=options.model)
+        batch = warm_times(source, model=options.model)
     print(
-        f"Photos per second: batch job once warm {batch_per_s:.2f}, "
-        f"endpoint {served_per_s:.2f} ({served_per_s / batch_per_s:.0%})"
+        f"Photos per second: batch job once warm {1 / batch.wall_s:.2f}, "
+        f"endpoint {1 / served.wall_s:.2f} ({batch.wall_s / served.wall_s:.0%})\n"
+        f"Core-ms a photo: batch job {1000 * batch.core_s:.0f}, "
+        f"endpoint and clients {1000 * served.core_s:.0f} ({batch.core_s / served.core_s:.0%})"
     )
 
 
@@ -184,7 +188,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("photos", type=Path, help="A folder of JPEGs.")
-    parser.add_argument("--model", default="scn")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--every", type=int, default=1, help="agreement: take every Nth photo.")
     parser.add_argument("--count", type=int, default=140, help="speed: photos in each run.")
     parser.add_argument("--seconds", type=int, default=60, help="stress: length of the overload.")

@@ -1,4 +1,4 @@
-"""What the endpoint gains from its own HTTP front, and from a replica's second inspector.
+"""What the endpoint gains from its own HTTP front, and from giving each photo one core.
 
 python -m benchmarks.endpoint_parts front DATA/nordtank
 python -m benchmarks.endpoint_parts inspector DATA/nordtank [--model M]

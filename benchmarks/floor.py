@@ -46,6 +46,6 @@ def mask_gflops() -> float:
 def above_floor(taken_s: float, gflops: float, decoding_s: float = 0) -> str:
     floor_s = decoding_s + gflops / matrix_gflops_per_s()
     return (
-        f"{taken_s / floor_s:.2f} times the floor of {1000 * floor_s:.0f} ms "
+        f"{taken_s / floor_s:.2f} times the float32 floor of {1000 * floor_s:.0f} ms "
         f"({gflops:.1f} GFLOPs at {matrix_gflops_per_s():.0f} a second)"
     )

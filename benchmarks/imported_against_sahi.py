@@ -16,7 +16,7 @@ from sahi import AutoDetectionModel
 from sahi.predict import get_sliced_prediction
 
 from benchmarks.against_sahi import TILE_PX, survey_s, timed
-from benchmarks.ultralytics_model import as_ultralytics
+from benchmarks.ultralytics_model import save_checkpoint
 from bladeray.datasets.labelled import read_dataset
 from bladeray.inspection.runtime.backend import usable_cores
 from bladeray.models.folder import read_model
@@ -27,8 +27,7 @@ def main(model: Path, data: str, sahi_photos: int = 14, copies: int = 3) -> None
     with TemporaryDirectory() as scratch:
         if model.is_dir():
             trained, model = read_model(model), Path(scratch, "best.pt")
-            arguments = {"imgsz": trained.card.view.input_px}
-            torch.save({"model": as_ultralytics(trained).model, "train_args": arguments}, model)
+            save_checkpoint(trained, model)
         saved = read_model(model)
         theirs = AutoDetectionModel.from_pretrained(
             "ultralytics",

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import typer
 
-from benchmarks.surveys import warm_rate, write_copies
+from benchmarks.surveys import warm_times, write_copies
 from bladeray.distributed.cluster import ray_cluster
 from testkit.s3_server import distant_bucket
 
@@ -18,7 +18,7 @@ def main(data: Path, photos: int = 140, latency_ms: float = 50) -> None:
         for location in (folder, bucket):
             write_copies(data, photos, location)
         with ray_cluster():
-            near, far = (warm_rate(source, model="scn") for source in (folder, bucket))
+            near, far = (1 / warm_times(source, model="scn").wall_s for source in (folder, bucket))
     print(
         f"Photos a second: {near:.2f} from a folder, and {far:.2f} ({far / near:.0%}) from a "
         f"bucket {latency_ms:g} ms away"

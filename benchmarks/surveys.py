@@ -11,6 +11,7 @@ from typing import Any
 import psutil
 
 import bladeray
+from benchmarks.processes import Times, core_s_so_far
 from bladeray.datasets.labels import files_below
 from bladeray.storage.location import open_store
 
@@ -30,17 +31,18 @@ def write_copies(folder: Path, count: int, location: str | Path) -> None:
         store.write(key, content)
 
 
-def warm_rate(source: str | Path, **options: Any) -> float:
-    """Photos a second: the slope of a survey's progress, which leaves out its start."""
-    marks: list[tuple[float, int]] = []
+def warm_times(source: str | Path, **options: Any) -> Times:
+    """For each photo: the slope of a survey's progress, which leaves out its start."""
+    marks: list[tuple[int, float, float]] = []
 
     def note(done: int, _: int) -> None:
         if done:
-            marks.append((time.perf_counter(), done))
+            marks.append((done, time.perf_counter(), core_s_so_far()))
 
     with TemporaryDirectory() as out:
         bladeray.survey(source, out, on_progress=note, **options)
-    return linear_regression(*zip(*marks, strict=True)).slope
+    done, *clocks = zip(*marks, strict=True)
+    return Times(*(linear_regression(done, each).slope for each in clocks))
 
 
 def timed_survey(source: Path, out: Path, **options: Any) -> tuple[float, float, int]:

@@ -1,7 +1,9 @@
 """A stock YOLO that bladeray trained, in the wrapper that ultralytics' predictor needs."""
 
+from pathlib import Path
 from typing import Any
 
+import torch
 from torch import nn
 from ultralytics import YOLO
 from ultralytics.nn.tasks import DetectionModel
@@ -18,3 +20,8 @@ def as_ultralytics(saved: SavedModel) -> YOLO:
     yolo.model.model = nn.Sequential(*own.layers, own.head)
     yolo.model.names = dict(enumerate(classes))
     return yolo
+
+
+def save_checkpoint(saved: SavedModel, file: Path) -> None:
+    arguments = {"imgsz": saved.card.view.input_px}
+    torch.save({"model": as_ultralytics(saved).model, "train_args": arguments}, file)
