@@ -26,12 +26,21 @@ class Imaging:
     def crop(self, image: Image, window_px: Sequence[float], side_px: int) -> Square:
         """A window, whose edges may lie between pixels, stretched to a square."""
         x0, y0, x1, y1 = window_px
-        # Pillow copies what it is given. The filter reaches two output pixels beyond the window.
-        reach_px = int(2 * max(x1 - x0, y1 - y0, side_px) / side_px) + 2
+        reach_px = crop_reach_px(window_px, side_px)  # Pillow copies what it is given.
         left, top = max(int(x0) - reach_px, 0), max(int(y0) - reach_px, 0)
         part = Pillow.fromarray(image[top : int(y1) + reach_px, left : int(x1) + reach_px])
         window = (x0 - left, y0 - top, x1 - left, y1 - top)
         return np.asarray(part.resize((side_px, side_px), Pillow.Resampling.BICUBIC, window))
 
+    def made(self, squares: Sequence[Square]) -> Sequence[Square]:
+        """For squares that are used twice. A device may otherwise make them on each use."""
+        return squares
+
     def arrays(self, squares: Sequence[Square]) -> Sequence[Pixels]:
         return squares
+
+
+def crop_reach_px(window_px: Sequence[float], side_px: int) -> int:
+    """The bicubic filter reaches two output pixels beyond the window."""
+    x0, y0, x1, y1 = window_px
+    return int(2 * max(x1 - x0, y1 - y0, side_px) / side_px) + 2

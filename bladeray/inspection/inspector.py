@@ -43,6 +43,9 @@ class Inspector(ABC, Generic[PreparedT]):
     batch_size: int = 8
     """How many photos keep the device busy, and fit in its memory."""
     decodes_ahead: int = 2
+    overlaps_batches: bool = False
+    """Whether threads should run batches side by side, so that a GPU works on one while the host
+    works on another. On a CPU, one batch takes every core."""
     on_progress: Callable[[], None] | None = None
     """Called between the batches of tiles, since one large photo can take many minutes."""
 
@@ -87,7 +90,7 @@ class Inspector(ABC, Generic[PreparedT]):
             self.batch_size = min(threads or usable_cores(), _LARGEST_CPU_BATCH)
             self.decodes_ahead = self.batch_size + 1
         else:
-            self.batch_size = gpu_batch_size
+            self.batch_size, self.overlaps_batches = gpu_batch_size, True
             # With more photos under way than cores, the GPU decodes the others.
             self.decodes_ahead = max(gpu_batch_size, 2 * usable_cores())
 

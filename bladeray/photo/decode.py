@@ -1,6 +1,6 @@
 """The one way in which bytes become pixels: upright, RGB and eight bits deep."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import cv2
@@ -37,6 +37,11 @@ class Photo:
     """Of the upright photo at its full size."""
     height_px: int
     camera: Camera
+    keeps_full_size = False
+    """Set where the full size will be wanted after a reduction, so that one decode gives both.
+
+    The reduction then differs from the decoder's own by rounding.
+    """
 
     def __init__(self, file: Jpeg | Raster) -> None:
         metadata = Metadata.parse(file.exif, file.xmp)
@@ -44,6 +49,7 @@ class Photo:
         self._orientation = 1 if isinstance(file, Raster) and file.upright else metadata.orientation
         self._decoded: dict[int, Pixels] = {}
         self._shrunk: dict[int, Pixels] = {}
+        self._full_size: Callable[[], Pixels] | None = None
         size = (file.width_px, file.height_px)
         sideways = self._orientation in _SIDEWAYS_ORIENTATIONS
         self.width_px, self.height_px = size[::-1] if sideways else size
@@ -56,10 +62,15 @@ class Photo:
         Raises UnreadablePhotoError where the file is truncated or damaged.
         """
         reduction = self.reduction(at_least_px)
-        if reduction not in self._decoded:
-            with _as_unreadable():
-                stored = self._file.decode(reduction)
-            self._decoded[reduction] = _upright(stored, self._orientation)
+        if reduction in self._decoded:
+            return self._decoded[reduction]
+        if reduction == 1 and self._full_size:
+            self._decoded[1] = self._full_size()
+        elif reduction > 1 and self.keeps_full_size:
+            full_size = self._decode(1)
+            self.adopt(reduction, _reduced(full_size, reduction), lambda: full_size)
+        else:
+            self._decoded[reduction] = self._decode(reduction)
         return self._decoded[reduction]
 
     def shrunk(self, at_least_px: int | None) -> Pixels:
@@ -69,10 +80,9 @@ class Photo:
         if reduction in self._decoded or finest >= reduction:
             return self.pixels(at_least_px)
         if reduction not in self._shrunk:
-            pixels = self._decoded[finest]
-            for _ in range((reduction // finest).bit_length() - 1):
-                pixels = _halved(pixels)
-            self._shrunk[reduction] = pixels
+            larger = self._decoded | self._shrunk
+            nearest = max(by for by in self._shrunk.keys() | {finest} if by < reduction)
+            self._shrunk[reduction] = _reduced(larger[nearest], reduction // nearest)
         return self._shrunk[reduction]
 
     def best_pixels(self) -> Pixels:
@@ -85,9 +95,22 @@ class Photo:
             return self._file.if_plainly_whole()
         return None
 
-    def adopt(self, reduction: int, pixels: Pixels) -> None:
-        """Keep what such a decoder made of it."""
+    def adopt(self, reduction: int, pixels: Pixels, full_size: Callable[[], Pixels]) -> None:
+        """Keep what such a decoder made of it, and its way to give the full size."""
         self._decoded[reduction] = pixels
+        self._full_size = full_size if self.keeps_full_size else None
+
+    @property
+    def is_decoded_in_full(self) -> bool:
+        """Whether any caller has been given the full size."""
+        return 1 in self._decoded
+
+    @property
+    def held_bytes(self) -> int:
+        """Of its pixels, wherever they lie."""
+        is_waiting = self._full_size is not None and not self.is_decoded_in_full
+        held = (*self._decoded.values(), *self._shrunk.values())
+        return sum(each.nbytes for each in held) + is_waiting * 3 * self.width_px * self.height_px
 
     def reduction(self, at_least_px: int | None) -> int:
         """How many times `pixels` divides each side."""
@@ -95,6 +118,11 @@ class Photo:
             return 1
         short_px = min(self.width_px, self.height_px)
         return next((by for by in _JPEG_REDUCTIONS if short_px // by >= max(at_least_px, 1)), 1)
+
+    def _decode(self, reduction: int) -> Pixels:
+        with _as_unreadable():
+            stored = self._file.decode(reduction)
+        return _upright(stored, self._orientation)
 
 
 def open_photo(data: bytes) -> Photo:
@@ -122,6 +150,12 @@ def _as_unreadable() -> Iterator[None]:
         raise
     except Exception as error:
         raise UnreadablePhotoError(f"the photo is truncated or damaged ({error})") from error
+
+
+def _reduced(pixels: Pixels, by: int) -> Pixels:
+    for _ in range(by.bit_length() - 1):
+        pixels = _halved(pixels)
+    return pixels
 
 
 def _halved(pixels: Pixels) -> Pixels:

@@ -1,10 +1,11 @@
-"""From file references to records, with fetching and decoding ahead of the model."""
+"""From file references to records, with decoding ahead of the model and evidence behind it."""
 
 import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +14,9 @@ import xxhash
 from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.result import Inspection
+from bladeray.inspection.runtime.backend import usable_cores
 from bladeray.models.folder import SavedModel
-from bladeray.photo.decode import open_photo
+from bladeray.photo.decode import Photo, open_photo
 from bladeray.photo.sample import sample_jpeg
 from bladeray.records.shards import FileResult, FileStatus, pack_body
 from bladeray.report import evidence
@@ -31,8 +33,11 @@ InspectorLoader = Callable[..., Inspector[Any]]
 CALLS_AT_ONCE = 2
 """While one call's last photos are in the model, the next call's first are on their way."""
 _FEWEST_FETCHES, _MOST_FETCHES = 6, 32
-_BYTES_DECODED_AHEAD = 2**30
-"""Of one call, going by the largest photo in the calls before. The first are short."""
+_BYTES_PER_STAGE = 640 * 2**20
+"""Of one call's photos: those ahead of the model, those in it, and those behind it.
+
+The queues go by the largest photo in the calls before. The first calls are short.
+"""
 _OUT_OF_MEMORY_WAITS_S = (0.5, 2.0)
 _OUT_OF_MEMORY = re.compile("out of memory|Failed to allocate memory|bad_alloc")
 """PyTorch's wording, then ONNX Runtime's."""
@@ -58,6 +63,7 @@ class _Decoded:
 
 
 Fetched = tuple[SourceFile, bytes] | FileResult
+_Inspected = tuple[_Decoded, Inspection] | FileResult
 
 
 class Worker:
@@ -71,10 +77,16 @@ class Worker:
         self._batch_size = self.inspector.batch_size
         self._decodes_ahead = self.inspector.decodes_ahead
         self._fetches_ahead = min(max(self._decodes_ahead, _FEWEST_FETCHES), _MOST_FETCHES)
-        decoders = order.threads if order.device == "cpu" else self._decodes_ahead
-        self._decoders = ThreadPoolExecutor(decoders, "decode")
+        self._on_gpu = order.device != "cpu"
+        self._cores = usable_cores() if self._on_gpu else order.threads
+        self._room = self._decodes_ahead + self._batch_size + self._cores
+        """How many photos fit in a stage."""
+        self._needs_full_size = False
         self._fetchers = ThreadPoolExecutor(self._fetches_ahead * CALLS_AT_ONCE, "fetch")
-        self._model_in_use = threading.Lock()
+        decoders = self._decodes_ahead if self._on_gpu else self._cores
+        self._decoders = ThreadPoolExecutor(decoders, "decode")
+        self._recorders = ThreadPoolExecutor(self._cores, "evidence")
+        self._model_in_use = nullcontext() if self.inspector.overlaps_batches else threading.Lock()
         self._watchdog = Watchdog()
         self.inspector.on_progress = self._watchdog.note_progress
 
@@ -84,7 +96,7 @@ class Worker:
 
     def close(self) -> None:
         self._watchdog.stop()
-        for pool in (self._fetchers, self._decoders):
+        for pool in (self._fetchers, self._decoders, self._recorders):
             pool.shutdown(wait=False, cancel_futures=True)
 
     def fetch(self, file: SourceFile) -> Fetched:
@@ -98,16 +110,10 @@ class Worker:
             return refused(file, Refusal("unreadable", reason), provisional=True)
 
     def inspect_fetched(self, fetched: Iterator[Fetched]) -> Iterator[FileResult]:
-        batch: list[_Decoded] = []
-        for item in map_ahead(self._decoders, self._decode, fetched, self._decodes_ahead):
-            if isinstance(item, FileResult):
-                yield item
-                continue
-            batch.append(item)
-            if len(batch) >= self._batch_size:
-                yield from self._finish(batch)
-                batch = []
-        yield from self._finish(batch)
+        ahead = min(self._decodes_ahead, self._room)
+        behind = min(max(self._batch_size, self._cores), self._room)
+        decoded = map_ahead(self._decoders, self._decode, fetched, ahead)
+        return map_ahead(self._recorders, self._record, self._inspected(decoded), behind)
 
     def inspect_test_card(self) -> None:
         """Run the model on a photo that is known to be sound."""
@@ -132,6 +138,8 @@ class Worker:
             photo = open_photo(content)
             if photo.camera.thermal:
                 return refused(file, THERMAL)
+            # A CPU's answers are exact, and may not depend on the photo before.
+            photo.keeps_full_size = self._on_gpu and self._needs_full_size
             with self._watchdog.watching():
                 prepared = self.inspector.prepare(photo)
             return _Decoded(file, xxhash.xxh3_128_digest(content), prepared)
@@ -147,23 +155,47 @@ class Worker:
                 outcome.file_status._replace(latitude=at.latitude, longitude=at.longitude)
             )
 
-    def _finish(self, batch: Sequence[_Decoded]) -> Iterator[FileResult]:
+    def _inspected(self, decoded: Iterator[_Decoded | FileResult]) -> Iterator[_Inspected]:
+        batch: list[_Decoded] = []
+        for item in decoded:
+            if isinstance(item, FileResult):
+                yield item
+                continue
+            batch.append(item)
+            self._make_room_for(item.prepared.photo)
+            if len(batch) >= min(self._batch_size, self._room):
+                yield from self._handed_on(batch)
+        yield from self._handed_on(batch)
+
+    def _handed_on(self, batch: list[_Decoded]) -> Iterator[_Inspected]:
+        """Empties the batch, so that each photo is freed as soon as it has its record."""
         with self._model_in_use, self._watchdog.watching():
             inspections = self._run_model([each.prepared for each in batch])
-        for decoded, inspection in zip(batch, inspections, strict=True):
-            file_status = FileStatus(
-                decoded.file.path,
-                decoded.file.identity,
-                inspection.status,
-                "no blade was found in it" if inspection.status == "no_blade" else None,
-                digest=decoded.digest,
-                latitude=inspection.camera.latitude,
-                longitude=inspection.camera.longitude,
-            )
-            collected = evidence.collect(decoded.prepared.photo, inspection)
-            room = _BYTES_DECODED_AHEAD // decoded.prepared.photo.best_pixels().nbytes
-            self._decodes_ahead = max(min(self._decodes_ahead, room), 1)
-            yield FileResult(file_status, pack_body(inspection, collected))
+        for inspection in inspections:
+            yield batch.pop(0), inspection
+
+    def _make_room_for(self, photo: Photo) -> None:
+        self._room = max(min(self._room, _BYTES_PER_STAGE // max(photo.held_bytes, 1)), 1)
+
+    def _record(self, inspected: _Inspected) -> FileResult:
+        if isinstance(inspected, FileResult):
+            return inspected
+        decoded, inspection = inspected
+        file_status = FileStatus(
+            decoded.file.path,
+            decoded.file.identity,
+            inspection.status,
+            "no blade was found in it" if inspection.status == "no_blade" else None,
+            digest=decoded.digest,
+            latitude=inspection.camera.latitude,
+            longitude=inspection.camera.longitude,
+        )
+        photo = decoded.prepared.photo
+        with self._watchdog.watching():
+            collected = evidence.collect(photo, inspection)
+        # A camera whose photos are a little soft leaves nearly all their sharpness in doubt.
+        self._needs_full_size = photo.is_decoded_in_full
+        return FileResult(file_status, pack_body(inspection, collected))
 
     def _run_model(self, batch: Sequence[Prepared]) -> list[Inspection]:
         inspections: list[Inspection] = []
@@ -175,7 +207,7 @@ class Worker:
                 if not isinstance(error, MemoryError) and not _OUT_OF_MEMORY.search(str(error)):
                     raise
                 if len(part) > 1:
-                    self._batch_size = len(part) // 2
+                    self._batch_size = min(self._batch_size, len(part) // 2)
                 elif waits_s:
                     time.sleep(waits_s.pop(0))  # Another process may be giving memory back.
                 else:

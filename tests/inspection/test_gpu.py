@@ -2,8 +2,9 @@
 
 import io
 import itertools
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from functools import partial
 from unittest.mock import Mock
 
@@ -37,40 +38,7 @@ from bladeray.models.cascade.folder import CROP_PX, FRAME_PX, CascadeModel
 from bladeray.models.embedder import FromPixels
 from bladeray.models.folder import read_model
 from bladeray.photo.decode import open_photo
-
-
-class StandIn(Gpu):
-    """PyTorch's CPU device. Like a graph, a compiled step gives its outputs in the same memory."""
-
-    def __init__(self, room=4):
-        self.device, self.half, self.description = torch.device("cpu"), torch.float32, "stand-in"
-        self.room, self.batches = room, []
-
-    def beside_the_networks(self, unshared=False):
-        return nullcontext()
-
-    def upload(self, tensor):
-        return tensor.clone()
-
-    def decode_jpegs(self, files):
-        self.batches.append(len(files))
-        lenient = (cv2.imdecode(file.numpy(), cv2.IMREAD_COLOR_RGB) for file in files)
-        return [torch.from_numpy(each).permute(2, 0, 1) for each in lenient]
-
-    def free_bytes(self):
-        return 7 * self.room
-
-    def peak_bytes(self, work):
-        return 2
-
-    def compile(self, step, inputs):
-        def replay(batch, outputs):
-            fresh = step(batch)
-            outputs[:] = [*map(torch.Tensor.copy_, outputs, fresh)] or fresh
-            return outputs
-
-        return [partial(replay, batch, []) for batch in inputs]
-
+from testkit.stand_in_gpu import StandIn, standing_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:In CPU autocast")
 
@@ -144,9 +112,50 @@ def test_the_devices_decoder_gives_the_photo_its_pixels(imaging, at_least_px):
 def test_free_cores_decode_first():
     GpuImaging(gpu := StandIn(), cores=1).image(open_photo(jpeg(scene(64, 64))), None)
     assert gpu.batches == []
-    assert gpu.batches == []
     GpuImaging(gpu, cores=0).image(open_photo(jpeg(scene(64, 64))), None)
     assert gpu.batches == [1]
+
+
+def test_photos_take_a_core_as_it_comes_free_and_do_not_queue_for_nvjpeg(monkeypatch):
+    gpu, by_cores, upload = StandIn(), threading.Semaphore(0), StandIn().upload
+    count, decode_jpegs = 16, gpu.decode_jpegs
+
+    def slow_nvjpeg(files):
+        """It answers only when the one core has done all but the few that may wait here."""
+        for _ in range(0 if gpu.batches else count - decoder._NVJPEG_PLACES):
+            assert by_cores.acquire(timeout=60)
+        return decode_jpegs(files)
+
+    monkeypatch.setattr(gpu, "decode_jpegs", slow_nvjpeg)
+    monkeypatch.setattr(
+        gpu, "upload", lambda x: (time.sleep(0.01), by_cores.release(), upload(x))[2]
+    )
+    photos = [open_photo(jpeg(scene(64, 64))) for _ in range(count)]
+    with ThreadPoolExecutor(count) as pool:
+        assert len([*pool.map(GpuImaging(gpu, cores=1).image, photos, [None] * count)]) == count
+    assert 0 < sum(gpu.batches) <= decoder._NVJPEG_PLACES
+
+
+@pytest.mark.parametrize("cores", [0, 1])
+def test_a_photo_that_keeps_its_full_size_is_decoded_once(gpu, cores):
+    photo = open_photo(file := jpeg(scene(403, 301), subsampling=0))
+    photo.keeps_full_size, wanted = True, open_photo(file)
+    GpuImaging(gpu, cores).image(photo, 60)
+    assert photo.held_bytes == 3 * (403 * 301 + 101 * 76)
+    assert np.abs(np.int16(photo.best_pixels()) - wanted.pixels(60)).mean() < 1
+    photo._file = None
+    assert np.abs(np.int16(photo.pixels()) - wanted.pixels()).mean() < 1
+
+
+@settings(max_examples=10)
+@given(corner=st.tuples(st.floats(0, 880), st.floats(0, 580)), side=st.floats(8, 600))
+def test_a_crop_of_a_large_photo_is_pillows_in_half_precision_too(corner, side):
+    (gpu := StandIn()).resizing_type = Gpu.resizing_type
+    image, imaging = scene(900, 600), GpuImaging(gpu, cores=0)
+    window = (*corner, *np.minimum(np.add(corner, side), (900, 600)).tolist())
+    wanted = Image.fromarray(image).resize((16, 16), Image.Resampling.BICUBIC, window)
+    (found,) = imaging.arrays([imaging.crop(torch.from_numpy(image), window, 16)])
+    assert largest_gap(found, wanted) <= 2
 
 
 @pytest.mark.parametrize(
@@ -225,7 +234,7 @@ def test_batched_nms_keeps_what_the_cpus_keeps(gpu):
     )
     lowest = rng.choice(np.float32([0.5, 0.9, np.inf]), (5, 3))
     lowest[2] = np.inf
-    batch = decode_batch(*(gpu.upload(torch.from_numpy(each)) for each in (predictions, lowest)))
+    batch = decode_batch(*(gpu.upload(torch.from_numpy(x)) for x in (predictions, lowest)), gpu)
     for found, wanted in zip(batch, map(decode_predictions, predictions, lowest), strict=True):
         assert found.class_ids.tolist() == wanted.class_ids.tolist()
         np.testing.assert_allclose(found.boxes_px, wanted.boxes_px, atol=1e-3)
@@ -242,6 +251,26 @@ def test_any_number_of_squares_goes_through_the_batches_that_fit(room, batch_siz
     assert network.batch_size == batch_size
     squares = np.random.default_rng(0).integers(0, 256, (11, 8, 8, 3), np.uint8)
     np.testing.assert_allclose(network(squares)[0], squares.mean((1, 2)), rtol=1e-5)
+
+
+def test_a_networks_lock_is_free_while_squares_are_made_and_outputs_awaited(monkeypatch):
+    network, held = GpuNetwork(Means(), 8, gpu := StandIn()), []
+
+    def noting(step):
+        return lambda given: (held.append(network._in_use.locked()), step(given))[1]
+
+    for name in ("upload", "download"):
+        monkeypatch.setattr(gpu, name, noting(getattr(gpu, name)))
+    network(np.zeros((5, 8, 8, 3), np.uint8))
+    assert held == [False] * 3
+
+
+def test_threads_that_share_a_network_get_their_own_outputs():
+    network = GpuNetwork(Means(), 8, StandIn())
+    batches = np.random.default_rng(0).integers(0, 256, (40, 6, 8, 8, 3), np.uint8)
+    with ThreadPoolExecutor(4) as pool:
+        found = [means for (means,) in pool.map(network, batches)]
+    np.testing.assert_allclose(found, batches.mean((2, 3)), rtol=1e-5)
 
 
 def test_a_graph_that_ignores_its_input_is_not_used(caplog):
@@ -304,16 +333,12 @@ def operators_in(network, batch):
 
 
 @pytest.mark.parametrize("model", ["cascade", "scn", "bladeyolo"])
-def test_a_real_photo_gets_the_cpus_findings(gpu, model, real_data, monkeypatch):
+def test_a_real_photo_gets_the_cpus_findings(gpu, model, real_data):
     val, on_cpu = read_dataset(real_data / "fleet").split("val"), load_model(model, device="cpu")
     oily = (each.path for each in val if any(x.name == "oil_leakage" for x in each.labels))
     photo, wanted = next((x, seen) for x in oily if (seen := on_cpu.inspect(x)).findings)
-    monkeypatch.setattr(Gpu, "current", lambda: StandIn(1) if isinstance(gpu, StandIn) else gpu)
-    monkeypatch.setattr(backend, "_has_cuda", lambda: True)
-    try:
+    with standing_in(StandIn(1) if isinstance(gpu, StandIn) else gpu):
         found = load_model(model, device="cuda").inspect(photo)
-    finally:
-        backend.imaging_for.cache_clear()
     assert [each.label for each in found.findings] == [each.label for each in wanted.findings]
     for each, truth in zip(found.findings, wanted.findings, strict=True):
         assert each.confidence == pytest.approx(truth.confidence, abs=0.03)
@@ -321,12 +346,8 @@ def test_a_real_photo_gets_the_cpus_findings(gpu, model, real_data, monkeypatch)
 
 
 def test_the_default_model_passes_the_doctors_checks(gpu, monkeypatch):
-    monkeypatch.setattr(Gpu, "current", lambda: StandIn(1) if isinstance(gpu, StandIn) else gpu)
-    for module in (backend, machine):
-        monkeypatch.setattr(module, "cuda_problem", lambda: None)
-    try:
+    monkeypatch.setattr(machine, "cuda_problem", lambda: None)
+    with standing_in(StandIn(1) if isinstance(gpu, StandIn) else gpu):
         *_, last = checks = [*machine.check_machine(read_model("cascade"), "cuda")]
-    finally:
-        backend.imaging_for.cache_clear()
     assert all(each.passed for each in checks), checks
     assert last.detail.endswith("where they were drawn, as on the CPU")

@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 
 from bladeray.errors import UnreadablePhotoError
 from bladeray.photo.decode import PhotoTooLargeError, open_photo
+from bladeray.photo.jpeg import _find_end
 
 FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "BMP"]
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:PIL.TiffImagePlugin")
@@ -271,3 +272,8 @@ def test_the_pixel_limit_is_checked_from_the_header(kind):
     assert open_photo(stating_size(kind, 14204, 10652)).width_px == 14204
     with pytest.raises(PhotoTooLargeError, match=r"15000 x 15000 .* 160 megapixels"):
         open_photo(stating_size(kind, 15000, 15000))
+
+
+@given(st.lists(st.sampled_from([0xFF, 0xD9, 0]), max_size=9).map(bytes), st.integers(0, 10))
+def test_the_end_marker_is_found_at_odd_and_even_places(data, start):
+    assert _find_end(data, start) == data.find(b"\xff\xd9", start)

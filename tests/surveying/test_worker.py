@@ -1,11 +1,16 @@
 import dataclasses
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from types import SimpleNamespace
 
+import cv2
+import numpy as np
 import pytest
 
 from bladeray.errors import BladerayError
+from bladeray.photo.jpeg import Jpeg
 from bladeray.sources.listing import Source, open_source
 from bladeray.surveying import watchdog, worker
 from bladeray.surveying.worker import Worker, WorkOrder
@@ -48,9 +53,10 @@ def test_large_photos_are_decoded_less_far_ahead(small_farm, monkeypatch):
     class FarAhead(TrivialInspector):
         batch_size, decodes_ahead = 1, 64
 
-    for number in range(10):
+    for number in range(20):
         small_farm.put(f"{number}.jpg")
-    monkeypatch.setattr(worker, "_BYTES_DECODED_AHEAD", 3 * (32 * 24 * 3))
+    monkeypatch.setattr(worker, "usable_cores", lambda: 16)
+    monkeypatch.setattr(worker, "_BYTES_PER_STAGE", 3 * (32 * 24 * 3))
     source = open_source(small_farm.source)
     tested = Worker(WorkOrder(source, "0.jpg", TRIVIAL_MODEL, FarAhead, "cuda", 1, None))
 
@@ -59,7 +65,63 @@ def test_large_photos_are_decoded_less_far_ahead(small_farm, monkeypatch):
         next(tested.inspect_fetched(fetched))
         return len([*fetched])
 
-    assert [untouched_at_the_first_result() for _ in range(2)] == [0, 10 - 1 - 3]
+    assert [untouched_at_the_first_result() for _ in range(2)] == [0, 20 - 1 - 3 - 3]
+
+
+def test_a_batch_of_large_photos_is_cut_short(inspect, monkeypatch):
+    monkeypatch.setattr(worker, "_BYTES_PER_STAGE", 4 * (32 * 24 * 3))
+    inspect(with_room_for(8, batch_sizes := []))
+    assert batch_sizes == [4, 4, 2]
+
+
+def test_the_model_goes_on_while_evidence_is_taken(inspect, monkeypatch):
+    second_batch, collect = threading.Event(), worker.evidence.collect
+
+    class Announcing(TrivialInspector):
+        def inspect_batch(self, batch):
+            if len(batch) == 2:
+                second_batch.set()
+            return super().inspect_batch(batch)
+
+    def slowly(*arguments):
+        assert second_batch.wait(60)
+        return collect(*arguments)
+
+    monkeypatch.setattr(worker.evidence, "collect", slowly)
+    assert len(inspect(Announcing)) == 10
+
+
+@pytest.mark.parametrize("overlaps", [True, False])
+def test_batches_overlap_only_where_the_inspector_allows(small_farm, overlaps):
+    together = threading.Barrier(2, timeout=60 if overlaps else 0.2)
+
+    class Meeting(TrivialInspector):
+        overlaps_batches = overlaps
+
+        def inspect_batch(self, batch):
+            with suppress(threading.BrokenBarrierError):
+                together.wait()
+            return super().inspect_batch(batch)
+
+    small_farm.put("0.jpg")
+    source = open_source(small_farm.source)
+    tested = Worker(WorkOrder(source, "0.jpg", TRIVIAL_MODEL, Meeting, "cuda", 1, None))
+    with ThreadPoolExecutor(2) as pool:
+        assert len([*pool.map(tested.inspect, [[*source.files()]] * 2)]) == 2
+    assert together.broken != overlaps
+
+
+@pytest.mark.parametrize(("device", "reductions"), [("cuda", [8, 1, 1]), ("cpu", [8, 1, 8, 1])])
+def test_a_gpus_host_decodes_a_soft_cameras_photos_once(tmp_path, monkeypatch, device, reductions):
+    blurred = cv2.GaussianBlur(np.indices((320, 320))[0].astype(np.uint8), (0, 0), 9)
+    cv2.imwrite(str(tmp_path / "0.jpg"), blurred)
+    decoded, decode = [], Jpeg.decode
+    monkeypatch.setattr(Jpeg, "decode", lambda file, by: (decoded.append(by), decode(file, by))[1])
+    source = open_source(tmp_path)
+    tested = Worker(WorkOrder(source, "0.jpg", TRIVIAL_MODEL, TrivialInspector, device, 1, None))
+    for _ in range(2):
+        tested.inspect([*source.files()])
+    assert decoded == reductions
 
 
 def test_no_memory_for_one_photo_fails_the_job_not_the_photo(inspect, monkeypatch):

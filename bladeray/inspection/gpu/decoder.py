@@ -1,9 +1,10 @@
-"""Photos into a GPU's memory: decoded by a CPU core while one is free, and else by nvJPEG."""
+"""Photos into a GPU's memory, decoded by a CPU core or by nvJPEG, whichever is free first."""
 
 import logging
 import queue
 import threading
 from concurrent.futures import Future
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -11,20 +12,21 @@ import torch
 from torch import Tensor
 
 from bladeray.inspection.gpu.device import Gpu
-from bladeray.photo.decode import Photo
+from bladeray.photo.decode import Photo, Pixels
 
-_LARGEST_BATCH = 16
-_FULL_BATCH_BYTES = 512 * 2**20
-"""nvJPEG decodes at full size, whatever reduction is wanted."""
+_CORE, _NVJPEG = 0, 1
+"""A free core is taken first."""
+_NVJPEG_PLACES = 4
+"""Enough for it to have the next photos at hand. Any more would wait there while cores idle."""
 
 _log = logging.getLogger(__name__)
 
 
 class _Request(NamedTuple):
     file: bytes
-    decoded_bytes: int
     reduction: int
-    image: Future[Tensor | None]
+    images: Future[tuple[Tensor, Tensor] | None]
+    """Reduced, and at full size."""
 
 
 class Decoder:
@@ -32,7 +34,9 @@ class Decoder:
 
     def __init__(self, gpu: Gpu, cores: int) -> None:
         self._gpu = gpu
-        self._free_cores = threading.Semaphore(cores)
+        self._free: queue.PriorityQueue[int] = queue.PriorityQueue()
+        for place in [_CORE] * cores + [_NVJPEG] * _NVJPEG_PLACES:
+            self._free.put(place)
         self._held: WeakKeyDictionary[Photo, dict[int, Tensor]] = WeakKeyDictionary()
         self._waiting: queue.SimpleQueue[_Request] = queue.SimpleQueue()
         self._has_failed = False
@@ -51,46 +55,50 @@ class Decoder:
         return held[reduction]
 
     def _decoded(self, photo: Photo, at_least_px: int | None) -> Tensor:
-        on_a_core = self._free_cores.acquire(blocking=False)
+        place = self._free.get()
         try:
-            if not on_a_core and (image := self._by_nvjpeg(photo, at_least_px)) is not None:
+            if place == _NVJPEG and (image := self._by_nvjpeg(photo, at_least_px)) is not None:
                 return image
             return self._gpu.upload(torch.from_numpy(photo.pixels(at_least_px)))
         finally:
-            if on_a_core:
-                self._free_cores.release()
+            self._free.put(place)
 
     def _by_nvjpeg(self, photo: Photo, at_least_px: int | None) -> Tensor | None:
         """None for any doubtful file: only the CPU's decoder can say what is wrong with one."""
         if (file := photo.plain_jpeg()) is None:
             return None
         reduction = photo.reduction(at_least_px)
-        request = _Request(file, 3 * photo.width_px * photo.height_px, reduction, Future())
-        self._waiting.put(request)
-        if (image := request.image.result()) is None:
+        self._waiting.put(request := _Request(file, reduction, Future()))
+        if (images := request.images.result()) is None:
             return None
-        pixels = image.cpu().numpy()  # For the report's crops and its check of sharpness.
+        image, full_size = images
+        pixels = self._downloaded(image)  # For the report's crops and its check of sharpness.
         if (pixels[-1] == pixels[-1, 0]).all():  # Where the data ends early, the rest is flat.
             return None
-        photo.adopt(reduction, pixels)
+        photo.adopt(reduction, pixels, partial(self._downloaded, full_size))
         return image
+
+    def _downloaded(self, image: Tensor) -> Pixels:
+        with self._gpu.beside_the_networks():
+            return self._gpu.download([image.contiguous()])[0]
 
     def _decode_batches(self) -> None:
         """A batch is whatever arrived while the last was decoded."""
         while True:
-            batch = [self._waiting.get()]
-            while not _is_full(batch) and not self._waiting.empty():
-                batch.append(self._waiting.get())
-            for request, image in zip(batch, self._images(batch), strict=True):
-                request.image.set_result(image)
+            self._answer([self._waiting.get() for _ in range(max(self._waiting.qsize(), 1))])
 
-    def _images(self, batch: list[_Request]) -> list[Tensor | None]:
+    def _answer(self, batch: list[_Request]) -> None:
+        for request, images in zip(batch, self._images(batch), strict=True):
+            request.images.set_result(images)
+
+    def _images(self, batch: list[_Request]) -> list[tuple[Tensor, Tensor] | None]:
         try:
             with self._gpu.beside_the_networks(unshared=True):
                 files = [torch.frombuffer(bytearray(x.file), dtype=torch.uint8) for x in batch]
+                decoded = (each.permute(1, 2, 0) for each in self._gpu.decode_jpegs(files))
                 return [
-                    _reduced(full.permute(1, 2, 0), request.reduction)
-                    for full, request in zip(self._gpu.decode_jpegs(files), batch, strict=True)
+                    (_reduced(full_size, request.reduction), full_size)
+                    for full_size, request in zip(decoded, batch, strict=True)
                 ]
         except Exception as error:  # One bad file fails its batch, as does a full GPU.
             if not self._has_failed:
@@ -98,11 +106,6 @@ class Decoder:
                 _log.warning("nvJPEG failed. Whenever it does, the CPU decodes instead: %s", cause)
             self._has_failed = True
             return [None] * len(batch)
-
-
-def _is_full(batch: list[_Request]) -> bool:
-    size_bytes = sum(each.decoded_bytes for each in batch)
-    return len(batch) >= _LARGEST_BATCH or size_bytes >= _FULL_BATCH_BYTES
 
 
 def _reduced(image: Tensor, by: int) -> Tensor:

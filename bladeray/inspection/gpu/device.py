@@ -1,15 +1,20 @@
 """The few operations that are CUDA's own."""
 
+import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 from weakref import WeakValueDictionary
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torchvision.io import ImageReadMode, decode_jpeg
+
+from bladeray.inspection.gpu import SHARE_VARIABLE
 
 Step = Callable[[Tensor], list[Tensor]]
 
@@ -32,7 +37,14 @@ def trial_failure() -> str | None:
     return None
 
 
+def memory_bytes() -> int:
+    return torch.cuda.get_device_properties(0).total_memory
+
+
 class Gpu:
+    resizing_type = torch.float16
+    """It holds every grey level, and is several times as fast as float32."""
+
     def __init__(self) -> None:
         self.device = torch.device("cuda", torch.cuda.current_device())
         native = torch.cuda.is_bf16_supported(including_emulation=False)
@@ -54,15 +66,21 @@ class Gpu:
         """
         if not hasattr(self._thread, "stream"):
             self._thread.stream = self._reserve() if unshared else torch.cuda.Stream(self.device)
-        try:
-            with torch.cuda.stream(self._thread.stream):
+        with torch.cuda.stream(self._thread.stream):
+            try:
                 yield
-        finally:
-            self._thread.stream.synchronize()
+            finally:
+                _wait_for_stream()
 
     def upload(self, tensor: Tensor) -> Tensor:
         """Through pinned memory, without which a copy waits for all earlier work."""
         return tensor.pin_memory().to(self.device, non_blocking=True)
+
+    def download(self, tensors: Sequence[Tensor]) -> list[NDArray[Any]]:
+        """Into pinned memory, which takes no work from a core."""
+        copies = [each.to("cpu", non_blocking=True) for each in tensors]
+        _wait_for_stream()
+        return [each.numpy() for each in copies]
 
     def decode_jpegs(self, files: Sequence[Tensor]) -> list[Tensor]:
         """With nvJPEG, each to RGB x height x width. Call it on an idle, unshared stream.
@@ -73,8 +91,11 @@ class Gpu:
         return decode_jpeg(list(files), ImageReadMode.RGB, self.device)
 
     def free_bytes(self) -> int:
+        """Within this worker's share, since those that share a GPU all load at the same time."""
         torch.cuda.empty_cache()
-        return torch.cuda.mem_get_info(self.device)[0]
+        free, total = torch.cuda.mem_get_info(self.device)
+        share = int(total * float(os.environ.get(SHARE_VARIABLE, "1")))
+        return min(free, share - torch.cuda.memory_reserved(self.device))
 
     def peak_bytes(self, work: Callable[[], object]) -> int:
         torch.cuda.reset_peak_memory_stats(self.device)
@@ -113,6 +134,13 @@ class Gpu:
                 if _reserved.setdefault(stream.cuda_stream, stream) is stream:
                     return stream
         raise RuntimeError("every CUDA stream is taken by another network")
+
+
+def _wait_for_stream() -> None:
+    """Asleep. A stream's own `synchronize` spins, on a core that could be decoding."""
+    done = torch.cuda.Event(blocking=True)
+    done.record()
+    done.synchronize()
 
 
 @dataclass(frozen=True)

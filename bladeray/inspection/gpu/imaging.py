@@ -15,15 +15,17 @@ from torch import Tensor
 
 from bladeray.inspection.gpu.decoder import Decoder
 from bladeray.inspection.gpu.device import Gpu
-from bladeray.inspection.imaging import Image, Imaging
+from bladeray.inspection.imaging import Image, Imaging, crop_reach_px
 from bladeray.inspection.network import Square
 from bladeray.inspection.network_io import PADDING_GREY, fitted_size
 from bladeray.models.card import View
 from bladeray.photo.decode import Photo, Pixels
 
 Filter = Literal["area", "linear", "bicubic"]
-_PIXELS_AT_ONCE = 32_000_000
-"""As floats they take 0.4 GB."""
+_PIXELS_AT_ONCE = 64_000_000
+"""In half precision they take 0.4 GB."""
+_SURROUNDINGS_PX = 512
+"""Small crops are resized from this much of their photo, so that all have one shape."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,14 +54,26 @@ class GpuImaging(Imaging):
         return Cut(image, window_px, size_px, view.input_px, "area" if shrinks else "linear")
 
     def crop(self, image: Image, window_px: Sequence[float], side_px: int) -> Square:
+        x0, y0, x1, y1 = window_px
+        reach_px, (rows, columns, _) = crop_reach_px(window_px, side_px), image.shape
+        if max(x1 - x0, y1 - y0) + 2 * reach_px < _SURROUNDINGS_PX:
+            left = max(min(int(x0) - reach_px, columns - _SURROUNDINGS_PX), 0)
+            top = max(min(int(y0) - reach_px, rows - _SURROUNDINGS_PX), 0)
+            image = image[top : top + _SURROUNDINGS_PX, left : left + _SURROUNDINGS_PX]
+            window_px = (x0 - left, y0 - top, x1 - left, y1 - top)
         return Cut(image, tuple(window_px), (side_px, side_px), side_px, "bicubic")
 
+    def made(self, squares: Sequence[Square]) -> Sequence[Square]:
+        return stacked(squares, self._gpu).unbind()
+
     def arrays(self, squares: Sequence[Square]) -> Sequence[Pixels]:
-        return [*stacked(squares, self._gpu).cpu().numpy()]
+        return [*self._gpu.download([stacked(squares, self._gpu)])[0]] if squares else []
 
 
 def stacked(squares: Sequence[Square] | NDArray[np.uint8], gpu: Gpu) -> Tensor:
     """Batch x side x side x RGB, on the device."""
+    if isinstance(squares[0], Tensor):
+        return torch.stack([*squares])
     if not isinstance(squares[0], Cut):
         return gpu.upload(torch.from_numpy(np.stack([*squares])))
     side_px, alike = squares[0].side_px, defaultdict(list)
@@ -84,7 +98,8 @@ def _resized(cuts: Sequence[Cut], gpu: Gpu) -> Tensor:
     windows = gpu.upload(torch.tensor([cut.window_px for cut in cuts], dtype=torch.float32))
     across = _weights(windows[:, 0], windows[:, 2], columns, first.size_px[0], first.filter)
     down = _weights(windows[:, 1], windows[:, 3], rows, first.size_px[1], first.filter)
-    narrowed = torch.einsum("byxc,bwx->bywc", images.float(), across).clamp(0, 255)
+    images, across, down = (each.to(gpu.resizing_type) for each in (images, across, down))
+    narrowed = torch.einsum("byxc,bwx->bywc", images, across).clamp(0, 255)
     return torch.einsum("bywc,bhy->bhwc", narrowed, down).round().clamp(0, 255).to(torch.uint8)
 
 

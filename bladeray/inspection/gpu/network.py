@@ -25,7 +25,11 @@ _log = logging.getLogger(__name__)
 
 
 class GpuNetwork(Network):
-    """Batches are padded to a power of two, so that a few fixed shapes serve for all."""
+    """Batches are padded to a power of two, so that a few fixed shapes serve for all.
+
+    Safe to call from several threads. The lock is held while a batch is launched, and neither
+    while its squares are made nor while the GPU works.
+    """
 
     @torch.no_grad()
     def __init__(self, module: nn.Module, side_px: int, gpu: Gpu) -> None:
@@ -45,29 +49,30 @@ class GpuNetwork(Network):
         self._runs = self._compiled([self._input[: 1 << n] for n in range(doublings, -1, -1)])[::-1]
 
     def __call__(self, squares: Sequence[Square] | NDArray[np.uint8]) -> Outputs:
-        return [each.cpu().numpy() for each in self._run(squares)]
+        return self._gpu.download(self._run(squares))
 
     def detect(
         self, squares: Sequence[Square], lowest_confidences: NDArray[np.float32]
     ) -> tuple[list[Detections], Outputs]:
         predictions, *others = self._run(squares)
         lowest = self._gpu.upload(torch.tensor(lowest_confidences))
-        return decode_batch(predictions, lowest), [each.cpu().numpy() for each in others]
+        return decode_batch(predictions, lowest, self._gpu), self._gpu.download(others)
 
     def _run(self, squares: Sequence[Square] | NDArray[np.uint8]) -> list[Tensor]:
         parts = []
-        with self._in_use, torch.no_grad():
-            for start in range(0, len(squares), self.batch_size):
-                count = len(some := squares[start : start + self.batch_size])
-                self._input[:count] = stacked(some, self._gpu)
+        for start in range(0, len(squares), self.batch_size):
+            count = len(batch := stacked(squares[start : start + self.batch_size], self._gpu))
+            with self._in_use, torch.no_grad():
+                self._input[:count] = batch
                 outputs = self._runs[(count - 1).bit_length()]()
                 parts.append([each[:count].clone() for each in outputs])
-        return [torch.cat(output) for output in zip(*parts, strict=True)]
+        return parts[0] if len(parts) == 1 else [*map(torch.cat, zip(*parts, strict=True))]
 
     def _step(self, batch: Tensor) -> list[Tensor]:
         with torch.autocast(self._gpu.device.type, self._gpu.half, cache_enabled=False):
             outputs = self._module(batch)
-        return [each.float() for each in ([outputs] if isinstance(outputs, Tensor) else outputs)]
+        outputs = [outputs] if isinstance(outputs, Tensor) else outputs
+        return [each.float().contiguous() for each in outputs]
 
     def _compiled(self, inputs: Sequence[Tensor]) -> list[Callable[[], list[Tensor]]]:
         """A graph is used only if it gives what the plain network does on another input."""
@@ -81,7 +86,7 @@ class GpuNetwork(Network):
         return graphs
 
 
-def decode_batch(predictions: Tensor, lowest_confidences: Tensor) -> list[Detections]:
+def decode_batch(predictions: Tensor, lowest_confidences: Tensor, gpu: Gpu) -> list[Detections]:
     """`decode_predictions` for a whole batch, of which only the kept boxes leave the device."""
     count, classes, anchors = len(predictions), predictions.shape[1] - 4, predictions.shape[2]
     scores = predictions[:, 4:] * (predictions[:, 4:] >= lowest_confidences[:, :, None])
@@ -94,6 +99,6 @@ def decode_batch(predictions: Tensor, lowest_confidences: Tensor) -> list[Detect
     # Groups are told apart by moving their boxes, far enough to cost float32 its precision.
     groups = items * classes + class_ids
     kept = batched_nms(boxes.double(), confidences.double(), groups, OVERLAP_IOU)
-    *columns, owners = (each[kept].cpu().numpy() for each in (boxes, confidences, class_ids, items))
+    *columns, owners = gpu.download([x[kept] for x in (boxes, confidences, class_ids, items)])
     found = Detections(*columns)
     return [found[np.flatnonzero(owners == item)[:MOST_DETECTIONS]] for item in range(count)]
