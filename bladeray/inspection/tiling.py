@@ -5,9 +5,7 @@ wherever they fall. Dynamic programming picks the cuts, for both directions of s
 """
 
 import math
-from functools import cache
-from itertools import accumulate
-from operator import or_
+from operator import add
 
 import cv2
 import numpy as np
@@ -25,7 +23,8 @@ _RIM_SHARE = 0.05
 """Each side of a tile has a rim that covers nothing, so that neighbours overlap."""
 _CELLS_PER_TILE = 16
 
-_Cells = tuple[int, int, int, int]
+_Strip = tuple[int, int]
+"""Its first row of cells, and the row after its last."""
 
 
 def check_tile_px(tile_px: int | None) -> None:
@@ -52,12 +51,15 @@ def place_tiles(
     wanted = cv2.dilate(region.astype(np.uint8), np.ones((2 * margin_cells + 1,) * 2, np.uint8)) > 0
     for axis, length_px in enumerate(size_px[::-1]):
         wanted = _regridded(wanted, axis, length_px / cell_px)
-    across = _cover(wanted)
-    down = [(x0, y0, x1, y1) for y0, x0, y1, x1 in _cover(wanted.T)]
-    covered_px = np.array(min(across, down, key=len)).reshape(-1, 2, 2) * cell_px
+    (count, across), (count_down, down) = _best_strips(wanted), _best_strips(wanted.T)
+    if count <= count_down:
+        covered_px = _boxes(wanted, across) * cell_px
+    else:
+        covered_px = _boxes(wanted.T, down)[..., ::-1] * cell_px
     sides = np.minimum(side_px, size)
     corners = (covered_px.mean(axis=1) - sides / 2).round().clip(0, size - sides).astype(np.int64)
-    return np.unique(np.hstack([corners, corners + sides]), axis=0)
+    corners = np.array(sorted({(x, y) for x, y in corners.tolist()}), np.int64).reshape(-1, 2)
+    return np.hstack([corners, corners + sides])
 
 
 def _regridded(region: CellMask, axis: int, cells: float) -> CellMask:
@@ -65,23 +67,51 @@ def _regridded(region: CellMask, axis: int, cells: float) -> CellMask:
     old = region.shape[axis]
     edges = np.arange(math.ceil(cells) + 1) * old / cells
     first, last = np.floor(edges[:-1]).astype(int), np.ceil(edges[1:]).astype(int).clip(max=old)
-    set_before = np.insert(region.cumsum(axis), 0, 0, axis)
-    return set_before.take(last, axis) > set_before.take(first, axis)
+    return np.logical_or.reduceat(region, first, axis) | region.take(last - 1, axis)
 
 
-def _cover(wanted: CellMask) -> list[_Cells]:
-    """The fewest boxes of cells, a tile's width at most, that cover `wanted` in level strips."""
-    rows = [
-        int.from_bytes(np.packbits(row, bitorder="little").tobytes(), "little") for row in wanted
+def _best_strips(wanted: CellMask) -> tuple[int, list[_Strip]]:
+    """The fewest tiles that cover `wanted` in level strips, and those strips."""
+    fewest, heights = [0], [0]  # For the first 0, 1, 2... rows.
+    for by_height in _tile_counts(wanted).T.tolist():
+        totals = [*map(add, by_height, reversed(fewest))]
+        fewest.append(min(totals))
+        heights.append(totals.index(fewest[-1]) + 1)
+    strips, end = [], len(wanted)
+    while fewest[end]:
+        strips.append((end - heights[end], end))
+        end -= heights[end]
+    return fewest[-1], strips
+
+
+def _tile_counts(wanted: CellMask) -> NDArray[np.int64]:
+    """Heights x last rows: how many tiles each strip needs, as `_spans` would lay them."""
+    rows, columns = wanted.shape
+    # For each strip and column, the first column from there on that is wanted, or else `columns`.
+    following = np.full((_CELLS_PER_TILE, rows, columns + _CELLS_PER_TILE + 1), columns, np.int16)
+    np.copyto(following[0, :, :columns], np.arange(columns, dtype=np.int16), where=wanted)
+    np.minimum.accumulate(following[0, :, ::-1], axis=1, out=following[0, :, ::-1])
+    for above in range(1, min(_CELLS_PER_TILE, rows)):
+        np.minimum(
+            following[above - 1, above:], following[0, :-above], out=following[above, above:]
+        )
+    strip_starts = np.arange(0, following.size, following.shape[2])
+    counts, column = np.zeros_like(strip_starts), following.take(strip_starts)
+    while (needs_more := column < columns).any():
+        counts += needs_more
+        column = following.take(strip_starts + (column + _CELLS_PER_TILE))
+    return counts.reshape(_CELLS_PER_TILE, rows)
+
+
+def _boxes(wanted: CellMask, strips: list[_Strip]) -> NDArray[np.int64]:
+    """Tiles x two corners x (column, row), round the cells that each covers."""
+    packed = np.packbits(wanted, axis=1, bitorder="little")
+    boxes = [
+        (x0, start, x1, end)
+        for start, end in strips
+        for x0, x1 in _spans(int.from_bytes(np.bitwise_or.reduce(packed[start:end]), "little"))
     ]
-    spans = cache(_spans)  # Strips of different heights often reach the same columns.
-    best: list[list[_Cells]] = [[]]  # The cover of the first 0, 1, 2... rows.
-    for end, row in enumerate(rows, start=1):
-        starts = range(end - 1, max(end - _CELLS_PER_TILE, 0) - 1, -1) if row else [end - 1]
-        strips = zip(starts, map(spans, accumulate((rows[y] for y in starts), or_)), strict=True)
-        start, strip = min(strips, key=lambda each: len(best[each[0]]) + len(each[1]))
-        best.append(best[start] + [(x0, start, x1, end) for x0, x1 in strip])
-    return best[-1]
+    return np.array(boxes, np.int64).reshape(-1, 2, 2)
 
 
 def _spans(columns: int) -> list[tuple[int, int]]:

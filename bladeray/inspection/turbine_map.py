@@ -48,8 +48,8 @@ class TurbineMap:
         turbine = grown(solid > _SURE, within=solid > _POSSIBLE)
         blade = turbine & (probabilities[1] > _POSSIBLE * solid)
         # Damage can look like anything, but what a blade surrounds is part of it.
-        blade = ndimage.binary_fill_holes(grown(blade, within=blade))
-        return cls(blade, ndimage.binary_fill_holes(turbine), size_px)
+        blade = without_holes(grown(blade, within=blade))
+        return cls(blade, without_holes(turbine), size_px)
 
     @property
     def searched(self) -> CellMask:
@@ -104,6 +104,13 @@ class TurbineMap:
 
     def _cell_px(self) -> NDArray[np.float64]:
         return np.tile(np.divide(self.size_px, self.blade.shape[::-1]), 2)
+
+
+def without_holes(region: CellMask) -> CellMask:
+    """As SciPy's `binary_fill_holes`, which takes many passes."""
+    flooded = cv2.copyMakeBorder(region.astype(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    cv2.floodFill(flooded, None, (0, 0), (2,))
+    return flooded[1:-1, 1:-1] != 2
 
 
 def grown(seeds: CellMask, within: CellMask) -> CellMask:

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bladeray.photo.decode import Pixels
+from bladeray.photo.quantile import quantile
 
 _SIDE_PX = 192
 _DARKEST_HAZE = 80
@@ -24,10 +25,12 @@ def haze_of(pixels: Pixels, blade_px: NDArray[np.floating]) -> float | None:
     # Sixteen samples take out the sensor's noise, far quicker than averaging every pixel.
     sampled = cv2.resize(pixels, (4 * width, 4 * height))
     small = cv2.resize(sampled, (width, height), interpolation=cv2.INTER_AREA)
-    darkest, brightest = np.quantile(np.reshape(small, (-1, 3)), [0.001, 0.999], axis=0)
-    spread = brightest - darkest
+    planes = cv2.split(small)
+    darkest = np.array([quantile(each, 0.001) for each in planes])
     if darkest.min() < _DARKEST_HAZE:
         return 0.0
+    brightest = np.array([quantile(each, 0.999) for each in planes])
+    spread = brightest - darkest
     if not spread.any():
         return None
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bladeray.photo.decode import Photo, Pixels
 from bladeray.photo.haze import haze_of
+from bladeray.photo.quantile import quantile
 
 _WIDEST_SHARP_EDGE_PX = 1.66
 _WIDEST_SHARP_OUTLINE_PX = 4.5
@@ -64,8 +65,9 @@ def _exposure(blade: Pixels) -> tuple[float, float]:
     height, width = blade.shape[:2]
     step = max(1, round((height * width / 4000) ** 0.5))
     middle = blade[height // 3 : height - height // 3, width // 3 : width - width // 3]
-    sampled = middle[:: max(1, step // 3), :: max(1, step // 3)].min(axis=2)
-    return float(np.quantile(blade[::step, ::step, 1], 0.98)), float(np.mean(sampled >= 252))
+    sampled = middle[:: max(1, step // 3), :: max(1, step // 3)]
+    is_white = np.minimum(np.minimum(sampled[..., 0], sampled[..., 1]), sampled[..., 2]) >= 252
+    return quantile(blade[::step, ::step, 1], 0.98), float(np.mean(is_white))
 
 
 def _blur(photo: Photo, box_px: tuple[float, ...], blade: Pixels, reduction: int) -> float | None:
@@ -96,41 +98,42 @@ def _edge_widths_px(
     boldest edges are the blade's outline, which is soft when the focus is on the fields behind.
     """
     profiles, angles = _edge_profiles(blade, reach_px)
-    contrasts = np.ptp(profiles, axis=1)
+    contrasts = np.ptp(profiles, axis=0)
     bold = contrasts >= least_contrast
     contrasts, angles = contrasts[bold], angles[bold]
-    widths = contrasts / np.abs(np.diff(profiles[bold], axis=1)).max(axis=1)
+    widths = contrasts / np.abs(np.diff(profiles, axis=0)).max(axis=0)[bold]
     order = np.argsort(widths)
     facing = np.abs(np.cos(angles[order] - _DIRECTIONS)) > np.cos(np.radians(25))
     by_direction = [order[each] for each in facing if each.sum() >= 6]
     if not by_direction:
         return None
-    outline = np.median(widths[contrasts >= np.quantile(contrasts, 0.9)])
+    outline = quantile(widths[contrasts >= quantile(contrasts, 0.9)], 0.5)
     worst = max(
         widths[each[int(len(each) * sharpest_share)]]
-        / (_FAINT_ALLOWANCE if np.quantile(contrasts[each], 0.9) < _FAINT_CONTRAST else 1)
+        / (_FAINT_ALLOWANCE if quantile(contrasts[each], 0.9) < _FAINT_CONTRAST else 1)
         for each in by_direction
     )
-    return float(worst), float(outline)
+    return float(worst), outline
 
 
 def _edge_profiles(blade: Pixels, reach_px: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The grey levels along a line across each edge point, and the line's angle."""
+    """A column of grey levels along a line across each edge point, and the line's angle."""
     strip, tile_px = _boldest_tiles(blade)
     grey = cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY).astype(np.float32)
     smooth = cv2.GaussianBlur(grey, (0, 0), 1)
     dx, dy = (cv2.Sobel(smooth, cv2.CV_32F, *order, scale=8) for order in ((1, 0), (0, 1)))
-    y, x = np.nonzero(cv2.Canny(dx.astype(np.int16), dy.astype(np.int16), 40, 40, L2gradient=True))
+    edges = cv2.Canny(dx.astype(np.int16), dy.astype(np.int16), 40, 40, L2gradient=True)
+    y, x = np.divmod(np.flatnonzero(edges > 0), grey.shape[1])
     to_border = np.minimum.reduce([x, grey.shape[1] - 1 - x, y % tile_px, (-1 - y) % tile_px])
     clear = np.flatnonzero(to_border >= reach_px)
     chosen = clear[:: len(clear) // _MOST_EDGE_POINTS + 1]
     x, y = x[chosen], y[chosen]
     angles = np.arctan2(dy[y, x], dx[y, x])
-    steps = np.arange(-reach_px, reach_px + 1, dtype=np.float32)
+    steps = np.arange(-reach_px, reach_px + 1, dtype=np.float32)[:, None]
     if not len(angles):
-        return np.empty((0, len(steps)), np.float32), angles
-    at_x = x[:, None].astype(np.float32) + np.cos(angles)[:, None] * steps
-    at_y = y[:, None].astype(np.float32) + np.sin(angles)[:, None] * steps
+        return np.empty((len(steps), 0), np.float32), angles
+    at_x = x.astype(np.float32) + np.cos(angles) * steps
+    at_y = y.astype(np.float32) + np.sin(angles) * steps
     profiles = cv2.remap(grey, at_x, at_y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     return np.asarray(profiles, np.float32), angles
 
@@ -142,6 +145,9 @@ def _boldest_tiles(blade: Pixels) -> tuple[Pixels, int]:
         return blade, len(blade)
     whole = blade[: rows * _TILE_PX, : columns * _TILE_PX]
     tiles = whole.reshape(rows, _TILE_PX, columns, _TILE_PX, 3).swapaxes(1, 2)
-    contrast = tiles[:, :, ::16, ::16, 2].std(axis=(2, 3))
+    # With the samples of a tile first, each sum is over whole rows.
+    contrast = (
+        tiles[:, :, ::16, ::16, 2].transpose(2, 3, 0, 1).reshape(-1, rows, columns).std(axis=0)
+    )
     boldest = np.unravel_index(np.argsort(-contrast, axis=None)[:_TILES], contrast.shape)
-    return np.vstack(list(tiles[boldest])), _TILE_PX
+    return tiles[boldest].reshape(-1, _TILE_PX, 3), _TILE_PX

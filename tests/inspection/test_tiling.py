@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from bladeray.inspection.tiling import place_tiles, tile_side_px
-from bladeray.inspection.turbine_map import TurbineMap
+from bladeray.inspection.turbine_map import TurbineMap, without_holes
 from bladeray.models.card import View
 
 FRAME = (5280, 2970)
@@ -91,3 +92,9 @@ def test_a_tower_is_turbine_but_not_blade():
     assert not turbine.searched.any()
     boxes = np.array([[420, 0, 430, 10], [502, 9, 520, 20], [0, 0, 300, 500]], np.float32)
     assert turbine.touches_turbine(boxes).tolist() == [True, True, False]
+
+
+@given(st.integers(0, 1000), st.integers(1, 20), st.integers(1, 20))
+def test_holes_are_filled_as_by_scipy(seed, rows, columns):
+    region = np.random.default_rng(seed).random((rows, columns)) < 0.6
+    assert np.array_equal(without_holes(region), ndimage.binary_fill_holes(region))

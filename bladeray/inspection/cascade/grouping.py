@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -41,13 +43,17 @@ class Group:
 
     @property
     def points_px(self) -> Floats:
-        return np.vstack([*(each.region.outline_px for each in self.members), *self.extensions])
+        return np.concatenate(
+            [*(each.region.outline_px for each in self.members), *self.extensions]
+        )
 
     @property
     def names(self) -> dict[str, float]:
         """Large pieces count most, as a small one cannot tell a strike from a crack."""
-        weights = [x.confidence * length_px(x.region.outline_px) + 1e-9 for x in self.members]
-        votes = np.average([each.names for each in self.members], axis=0, weights=weights)
+        weights = np.array(
+            [x.confidence * length_px(x.region.outline_px) + 1e-9 for x in self.members]
+        )
+        votes = weights @ [each.names for each in self.members] / weights.sum()
         return dict(zip(self.labels, votes.tolist(), strict=True))
 
     @property
@@ -150,7 +156,7 @@ def _within_reach(first_px: Floats, second_px: Floats, share: float, long_side_p
 
 
 def _extend(group: Group, faint: Sequence[Floats], long_side_px: int) -> None:
-    for outline_px in sorted(faint, key=lambda each: gap_px(each, group.points_px)):
+    for outline_px in sorted(faint, key=partial(gap_px, second=group.points_px)):
         if _within_reach(outline_px, group.points_px, _EXTENDING_SHARE, long_side_px):
             group.extensions.append(outline_px)
 
@@ -161,12 +167,10 @@ def _finest(region: Region, others: Sequence[Region]) -> Floats:
     cell_px = STRIDE_PX * region.pixel_px
     is_small = (end - start).max() < _SMALL_CELLS * cell_px
     slack_px = 2 * cell_px * (_BLUR_CELLS if is_small else 1)
-    inside = [
-        each
-        for each in others
-        if each.pixel_px < region.pixel_px
-        and intersections(each.box_px[None], region.box_px[None]) > 0.7 * areas(each.box_px)
-    ]
+    finer = [each for each in others if each.pixel_px < region.pixel_px]
+    boxes_px = np.array([each.box_px for each in finer], np.float32).reshape(-1, 4)
+    is_inside = intersections(boxes_px, region.box_px[None])[:, 0] > 0.7 * areas(boxes_px)
+    inside = [*compress(finer, is_inside)]
     for pixel_px in sorted({each.pixel_px for each in inside}):
         pieces = [each.outline_px for each in inside if each.pixel_px == pixel_px]
         shortfall_px = end - start - np.ptp(np.vstack(pieces), axis=0)

@@ -7,7 +7,7 @@ from scipy.special import expit, softmax
 
 from bladeray.inspection.cascade.outlines import length_px
 from bladeray.inspection.cascade.proposals import OIL, SMALL_BY_NATURE, Candidate
-from bladeray.inspection.cascade.regions import Floats, Region
+from bladeray.inspection.cascade.regions import Floats, Region, damage_log_odds
 from bladeray.models.cascade.folder import CascadeArchitecture
 
 _CLOSE_UP_WEIGHT, _FRAME_WEIGHT, _SIZE_WEIGHT = 0.5, 0.6, 1.0
@@ -41,28 +41,24 @@ def judge(
 ) -> Judged:
     """Log-odds add up. A speck needs more of them than a large mark, since most specks are dirt."""
     labels, region = architecture.labels[1:], candidate.region
-    in_frame = np.pad(candidate.in_frame, (0, len(classified) - len(candidate.in_frame)))
+    in_frame = np.zeros_like(classified)
+    in_frame[: len(candidate.in_frame)] = candidate.in_frame
     names = softmax(_log_names(classified) + _CLOSE_UP_SAY * _log_names(candidate.close_up))
     # The frame network has a say only among the labels that it can see and that were not retaught.
-    known = ~np.isin(labels, (SMALL_BY_NATURE, *architecture.taught))
+    known = np.array([each not in (SMALL_BY_NATURE, *architecture.taught) for each in labels])
     if known.any():
         say = _FRAME_SAY * min(1, 3 * (1 - in_frame[0]))
         among = softmax((np.log(names) + say * _log_names(in_frame))[known])
         names[known] = names[known].sum() * among
     size = np.log(max(length_px(region.outline_px), 1) / max(size_px) / _USUAL_SIZE_SHARE)
-    context = _FRAME_WEIGHT * max(_log_odds(in_frame), _FAINTEST_IN_FRAME)
-    context += _SIZE_WEIGHT * np.clip(size, *_SIZE_LIMITS)
-    score = _log_odds(classified) + _CLOSE_UP_WEIGHT * _log_odds(candidate.close_up)
+    context = _FRAME_WEIGHT * max(damage_log_odds(in_frame), _FAINTEST_IN_FRAME)
+    context += _SIZE_WEIGHT * min(max(size, _SIZE_LIMITS[0]), _SIZE_LIMITS[1])
+    score = damage_log_odds(classified) + _CLOSE_UP_WEIGHT * damage_log_odds(candidate.close_up)
     score += context * (names[known].sum() if context < 0 else 1)
     # Clots in a leak pass for pin holes.
     score -= _CLOT_WEIGHT * in_frame[1 + labels.index(OIL)] * names[labels.index(SMALL_BY_NATURE)]
     score += _TOWER_WEIGHT * np.log(1.01 - candidate.on_tower)
     return Judged(region, float(expit((score - _NEEDED) / _SPREAD)), names, code)
-
-
-def _log_odds(probabilities: Floats) -> float:
-    sound = float(np.clip(probabilities[0], 0.01, 0.99))
-    return float(np.log((1 - sound) / sound))
 
 
 def _log_names(probabilities: Floats) -> Floats:

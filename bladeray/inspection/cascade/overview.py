@@ -8,10 +8,9 @@ from typing import Self
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from bladeray.inspection.cascade.regions import Floats, HeatMap, Region, filled, regions_in
-from bladeray.inspection.turbine_map import TurbineMap, grown
+from bladeray.inspection.turbine_map import TurbineMap, grown, without_holes
 
 _IN_VIEW = 0.88
 """High, as a photo that is wrongly `no_blade` is pointed out and one wrongly passed is not."""
@@ -85,4 +84,4 @@ def _blade(parts: Floats, presence: float) -> NDArray[np.bool_]:
         hull = cv2.convexHull(cv2.findNonZero(found.astype(np.uint8)))
         found = (cv2.fillConvexPoly(found.astype(np.uint8), hull, (1,)) > 0) & (tower < _SURE)
     # Damage can look like anything, but what a blade surrounds is part of it.
-    return ndimage.binary_fill_holes(found)
+    return without_holes(found)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from bladeray.inspection.cascade.findings import findings_of
 from bladeray.inspection.cascade.judging import Judged, judge
 from bladeray.inspection.cascade.networks import CascadeNetworks
 from bladeray.inspection.cascade.overview import Overview
-from bladeray.inspection.cascade.proposals import Candidate, Proposals, propose
+from bladeray.inspection.cascade.proposals import Proposals, propose
 from bladeray.inspection.cascade.regions import Floats, HeatMap, Region
 from bladeray.inspection.imaging import Image
 from bladeray.inspection.inspector import Inspector, Prepared
@@ -35,7 +36,16 @@ class CascadeFrame(Prepared):
 
     def scale(self, image: Image) -> Floats:
         """From a box in the photo to the same box in one of its decodes."""
-        return np.tile(np.divide(image.shape[:2][::-1], self.size_px), 2).astype(np.float32)
+        (rows, columns, _), (width_px, height_px) = image.shape, self.size_px
+        return np.array([columns / width_px, rows / height_px] * 2, np.float32)
+
+
+class _Seen(NamedTuple):
+    """What the embedder was shown of a region, and what it made of that."""
+
+    crop: Square
+    window_px: Floats
+    code: Floats
 
 
 class CascadeInspector(Inspector[CascadeFrame]):
@@ -81,15 +91,15 @@ class CascadeInspector(Inspector[CascadeFrame]):
         """The stages after the whole frame's."""
         tiles = list(map(_tiles_of, batch, overviews))
         proposals = self._proposals(batch, overviews, tiles)
-        seen = self._codes(batch, [each.regions for each in proposals])
+        seen = self._embedded(batch, [each.regions for each in proposals])
+        judged = self._judged(batch, proposals, seen)
         inspections = []
-        for frame, overview, own_tiles, own in zip(batch, overviews, tiles, proposals, strict=True):
+        for row, (frame, overview, own) in enumerate(zip(batch, overviews, proposals, strict=True)):
             inspection = Inspection("no_blade", *frame.size_px, frame.photo.camera)
             if overview.turbine.blade.any():
-                judged = [self._judged(frame, each, next(seen)) for each in own.candidates]
-                dirt_code = next(seen) if own.dirt else None
+                dirt_code = seen[row][-1].code if own.dirt else None
                 found, dismissed = findings_of(
-                    judged, own, dirt_code, self.card, frame.size_px, self._reviewed
+                    judged[row], own, dirt_code, self.card, frame.size_px, self._reviewed
                 )
                 inspection = replace(
                     inspection,
@@ -99,7 +109,7 @@ class CascadeInspector(Inspector[CascadeFrame]):
                     dismissed=tuple(dismissed),
                     blades_px=plain_boxes(overview.turbine.blade_boxes_px()),
                     blade_outlines_px=overview.turbine.blade_outlines_px(),
-                    tiles_px=plain_boxes(next(iter(own_tiles.values()))),
+                    tiles_px=plain_boxes(next(iter(tiles[row].values()))),
                 )
             inspections.append(inspection)
         return inspections
@@ -111,10 +121,10 @@ class CascadeInspector(Inspector[CascadeFrame]):
         tiles: Sequence[dict[int, Tiles]],
     ) -> list[Proposals]:
         squares = (
-            self._tile(frame, side_px, tile_px)
+            square
             for frame, own in zip(batch, tiles, strict=True)
             for side_px, tiles_px in own.items()
-            for tile_px in tiles_px
+            for square in self._tiles(frame, side_px, tiles_px)
         )
         outputs = (output for (output,) in self._run(self._networks.proposer, squares))
         proposals = []
@@ -126,27 +136,30 @@ class CascadeInspector(Inspector[CascadeFrame]):
             proposals.append(propose(overview, levels, self.model.architecture))
         return proposals
 
-    def _tile(self, frame: CascadeFrame, side_px: int, tile_px: Tiles) -> Square:
+    def _tiles(self, frame: CascadeFrame, side_px: int, tiles_px: Tiles) -> Iterator[Square]:
         image = frame.levels[side_px]
-        x0, y0, x1, y1 = (tile_px * frame.scale(image)).round().astype(int).tolist()
-        return self._imaging.fitted(image[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)], TILE_VIEW)
+        for x0, y0, x1, y1 in (tiles_px * frame.scale(image)).round().astype(int).tolist():
+            yield self._imaging.fitted(image[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)], TILE_VIEW)
 
-    def _codes(
+    def _embedded(
         self, batch: Sequence[CascadeFrame], regions: Sequence[Sequence[Region]]
-    ) -> Iterator[Floats]:
-        """For each region of each photo in turn."""
-        windows = [
-            (frame, region, crops.window_px(region, frame.size_px))
+    ) -> list[list[_Seen]]:
+        """For each region of each photo."""
+        shown = [
+            (region, window_px, self._crop(frame, window_px))
             for frame, own in zip(batch, regions, strict=True)
             for region in own
+            for window_px in [crops.window_px(region, frame.size_px)]
         ]
-        outputs = self._run(
-            self._networks.embedder, (self._crop(frame, x) for frame, _, x in windows)
-        )
-        for (_, region, window_px), (class_token, patches) in zip(windows, outputs, strict=True):
-            yield self.model.classifier.code(
-                crops.embedding(class_token, patches, region, window_px)
+        outputs = self._run(self._networks.embedder, (crop for *_, crop in shown))
+        code = self.model.classifier.code
+        seen = (
+            _Seen(crop, window_px, code(crops.embedding(class_token, patches, region, window_px)))
+            for (region, window_px, crop), (class_token, patches) in zip(
+                shown, outputs, strict=True
             )
+        )
+        return [[*islice(seen, len(own))] for own in regions]
 
     def _crop(self, frame: CascadeFrame, window_px: Floats) -> Square:
         """From the coarsest decode that has twice the pixels needed."""
@@ -159,18 +172,28 @@ class CascadeInspector(Inspector[CascadeFrame]):
             image, (window_px * frame.scale(image)).clip(0, size_px).tolist(), CROP_PX
         )
 
-    def _judged(self, frame: CascadeFrame, candidate: Candidate, code: Floats) -> Judged:
-        architecture, classified = (
-            self.model.architecture,
-            self.model.classifier.probabilities(code),
-        )
-        judged = judge(candidate, classified, code, architecture, frame.size_px)
-        label = architecture.labels[1 + judged.names.argmax()]
-        if not spots.is_spot(label, judged.region.outline_px, frame.size_px):
-            return judged
-        window_px = crops.window_px(judged.region, frame.size_px)
-        (crop,) = self._imaging.arrays([self._crop(frame, window_px)])
-        return spots.traced(judged, label, crop, window_px)
+    def _judged(
+        self,
+        batch: Sequence[CascadeFrame],
+        proposals: Sequence[Proposals],
+        seen: Sequence[Sequence[_Seen]],
+    ) -> list[list[Judged]]:
+        """For each candidate of each photo. The crops of all spots leave the device together."""
+        architecture, classifier = self.model.architecture, self.model.classifier
+        judged: list[list[Judged]] = [[] for _ in batch]
+        to_trace = []
+        for frame, own, own_seen, own_judged in zip(batch, proposals, seen, judged, strict=True):
+            for candidate, each in zip(own.candidates, own_seen, strict=False):  # Dirt is last.
+                classified = classifier.probabilities(each.code)
+                verdict = judge(candidate, classified, each.code, architecture, frame.size_px)
+                label = architecture.labels[1 + verdict.names.argmax()]
+                if spots.is_spot(label, verdict.region.outline_px, frame.size_px):
+                    to_trace.append((own_judged, len(own_judged), label, each))
+                own_judged.append(verdict)
+        pixels = self._imaging.arrays([each.crop for *_, each in to_trace])
+        for (own_judged, place, label, each), crop in zip(to_trace, pixels, strict=True):
+            own_judged[place] = spots.traced(own_judged[place], label, crop, each.window_px)
+        return judged
 
     def _run(self, network: Network, squares: Iterator[Square]) -> Iterator[tuple[Floats, ...]]:
         """Each square's outputs. Only one batch of squares is held at a time."""

@@ -1,5 +1,6 @@
 """Choose the few regions, out of all that the maps suggest, which the classifier will see."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -10,7 +11,7 @@ import numpy as np
 from bladeray.inspection.boxes import areas, intersections
 from bladeray.inspection.cascade.outlines import share_inside
 from bladeray.inspection.cascade.overview import Leak, Overview
-from bladeray.inspection.cascade.regions import Floats, HeatMap, Region, regions_in
+from bladeray.inspection.cascade.regions import Floats, HeatMap, Region, damage_log_odds, regions_in
 from bladeray.inspection.result import STRUCTURAL
 from bladeray.inspection.turbine_map import CellMask
 from bladeray.models.cascade.folder import CascadeArchitecture
@@ -68,10 +69,11 @@ def propose(
     large = [*regions_in(frame, known, blade, edge=0.25, peak=0.35)][:_MOST_FROM_FRAME]
     large += _within_milder(frame, large, blade, architecture.labels)
     small = []
+    marked = blade.astype(np.uint8)
     for level in levels:
         cells = np.divide(size_px, level.cell_px).round().astype(int).clip(min=1)
         where = np.zeros(level.probabilities.shape[1:], bool)
-        where[: cells[1], : cells[0]] = cv2.resize(blade.astype(np.uint8), cells.tolist())
+        where[: cells[1], : cells[0]] = cv2.resize(marked, cells.tolist())
         small += [region for group in groups for region in regions_in(level, group, where)]
     small.sort(key=_promise, reverse=True)
     chosen, spare = [*large], []
@@ -81,8 +83,8 @@ def propose(
     inside = shared > _INSIDE_SHARE * sizes[:, None]
     rows = [*range(len(large))]
     for row, region in enumerate(small, len(large)):
-        crowded = any(inside[rows, x].sum() > _MOST_INSIDE_ONE for x in rows if inside[row, x])
-        if len(chosen) >= MOST_CANDIDATES or same[row, rows].any() or crowded:
+        crowding = (inside[rows, x].sum() > _MOST_INSIDE_ONE for x in rows if inside[row, x])
+        if len(chosen) >= MOST_CANDIDATES or same[row, rows].any() or any(crowding):
             spare.append(region)
         else:
             chosen.append(region)
@@ -111,5 +113,4 @@ def _within_milder(
 
 
 def _promise(region: Region) -> float:
-    sound = float(np.clip(region.probabilities[0], 0.01, 0.99))
-    return float(np.log((1 - sound) / sound) + 0.5 * np.log(min(region.cells, 200)))
+    return damage_log_odds(region.probabilities) + 0.5 * math.log(min(region.cells, 200))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import cv2
 import numpy as np
 
 from bladeray.inspection.cascade.regions import STRIDE_PX, Floats, HeatMap
@@ -11,6 +12,9 @@ from bladeray.models.cascade.folder import TILE_PX
 _FINEST_PX = 3000
 """A photo's long side is halved until it is no more than this."""
 _COARSEST_PX, _UNTILED_PX = 300, 640
+_STEPS = np.arange(1, TILE_PX // STRIDE_PX + 1, dtype=np.uint8)
+_DEPTH = np.minimum.outer(*[np.minimum(_STEPS, _STEPS[::-1])] * 2)
+"""How far each cell of a tile's map lies from its edge, counting from 1."""
 
 
 def tile_sides_px(size_px: tuple[int, int], finest_px: int | None = None) -> list[int]:
@@ -32,18 +36,22 @@ def stitched(
     """Where tiles overlap, each cell comes from the one that saw most around it."""
     cell_px = STRIDE_PX * side_px / TILE_PX
     columns, rows = np.ceil(np.divide(size_px, cell_px)).astype(int)
-    outputs = [*outputs]
+    outputs = [np.asarray(each, np.float32) for each in outputs]
     probabilities = np.zeros((len(outputs[0]), rows, columns), np.float32)
     probabilities[0] = 1
-    best = np.full((rows, columns), -1, np.int64)
-    steps = np.arange(TILE_PX // STRIDE_PX)
-    inward = np.minimum(steps, steps[::-1])
-    depth = np.minimum(inward[:, None], inward)
-    for output, (x0, y0, x1, y1) in zip(
-        outputs, (tiles_px / cell_px).round().astype(int), strict=True
-    ):
-        height, width = min(y1, rows, y0 + len(steps)) - y0, min(x1, columns, x0 + len(steps)) - x0
+    best = np.zeros((rows, columns), np.uint8)
+    cells = (tiles_px / cell_px).round().astype(int).tolist()
+    for output, (x0, y0, x1, y1) in zip(outputs, cells, strict=True):
+        height, width = (
+            min(y1, rows, y0 + len(_DEPTH)) - y0,
+            min(x1, columns, x0 + len(_DEPTH)) - x0,
+        )
+        if min(height, width) < 1:
+            continue
         window, own = np.s_[y0 : y0 + height, x0 : x0 + width], np.s_[:height, :width]
-        np.copyto(probabilities[:, *window], output[:, *own], where=depth[own] > best[window])
-        np.maximum(best[window], depth[own], out=best[window])
+        is_deeper = (_DEPTH[own] > best[window]).view(np.uint8)
+        np.maximum(best[window], _DEPTH[own], out=best[window])
+        # NumPy's masked copy is several times slower.
+        for seen, joined in zip(output[:, *own], probabilities[:, *window], strict=True):
+            cv2.copyTo(seen, is_deeper, joined)
     return HeatMap(probabilities, np.full(2, cell_px, np.float32))

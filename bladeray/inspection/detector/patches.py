@@ -68,11 +68,13 @@ class Patches:
 
     def pooled(self, box_px: Boxes) -> Grid:
         """The box's features. Its most unusual patches count most: the rest is plain blade."""
-        x0, y0, x1, y1 = (box_px - np.tile(self.view_px[:2], 2)) / np.tile(self.patch_px, 2)
+        (x0, y0), (x1, y1) = (box_px.reshape(2, 2) - self.view_px[:2]) / self.patch_px
         rows, columns = self.scores.shape
-        weights = np.outer(_covered(y0, y1, rows), _covered(x0, x1, columns))
-        weights *= confidence_of(self.scores)
-        return np.tensordot(weights.astype(np.float32), self.features, 2)
+        window = np.s_[max(int(y0), 0) : max(int(y1) + 1, 0), max(int(x0), 0) : max(int(x1) + 1, 0)]
+        weights = np.outer(_covered(y0, y1, rows), _covered(x0, x1, columns))[window]
+        weights *= confidence_of(self.scores[window])
+        # BLAS would wake threads that then spin on the networks' cores.
+        return np.einsum("yx,yxc->c", weights.astype(np.float32), self.features[window])
 
 
 def confidence_of(scores: Grid) -> Grid:
@@ -97,18 +99,30 @@ def heat_around(views: Sequence[Patches], box_px: Boxes) -> Heat:
     start = np.maximum(box_px[:2] - _HEAT_MARGIN_PATCHES * patch_px, frame_px[:2])
     end = np.minimum(box_px[2:] + _HEAT_MARGIN_PATCHES * patch_px, frame_px[2:])
     cells = ((end - start) / patch_px).round().clip(1, _MOST_HEAT_CELLS).astype(int)
-    centres = np.stack(np.meshgrid(*((np.arange(n) + 0.5) / n for n in cells)), axis=-1)
-    centres_px = start + centres * (end - start)
+    x_px, y_px = (
+        first + (np.arange(count) + 0.5) / count * length
+        for first, count, length in zip(start, cells, end - start, strict=True)
+    )
     scores = np.full(cells[::-1], _OFF_BLADE_SCORE)
     for view in views:
-        seen = ((centres_px >= view.view_px[:2]) & (centres_px <= view.view_px[2:])).all(axis=-1)
-        if seen.any():
-            at = ((centres_px[seen] - view.view_px[:2]) / view.patch_px).astype(int)
-            x, y = np.minimum(at, np.array(view.scores.shape[::-1]) - 1).T
-            scores[seen] = np.maximum(scores[seen], view.scores[y, x])
+        left, top, right, bottom = view.view_px.tolist()
+        if left <= x_px[-1] and x_px[0] <= right and top <= y_px[-1] and y_px[0] <= bottom:
+            (rows, y), (columns, x) = _seen_by(view, 1, y_px), _seen_by(view, 0, x_px)
+            seen = scores[rows, columns]
+            np.maximum(seen, view.scores[y[:, None], x], out=seen)
     levels = (128 + _HEAT_LEVELS_PER_SCORE * scores).clip(0, 255).astype(np.uint8)
     x0, y0, x1, y1 = np.hstack([start, end]).tolist()
     return Heat((x0, y0, x1, y1), int(cells[0]), levels.tobytes())
+
+
+def _seen_by(
+    view: Patches, axis: int, places_px: NDArray[np.float64]
+) -> tuple[slice, NDArray[np.int64]]:
+    """Which of these rising places along x (0) or y (1) lie in the view, and their patches."""
+    start_px, end_px = view.view_px[axis::2]
+    seen = slice(places_px.searchsorted(start_px), places_px.searchsorted(end_px, "right"))
+    patches = ((places_px[seen] - start_px) / view.patch_px[axis]).astype(np.int64)
+    return seen, np.minimum(patches, view.scores.shape[1 - axis] - 1)
 
 
 def _covered(start: float, end: float, count: int) -> NDArray[np.float64]:

@@ -1,6 +1,6 @@
 """The first two steps of the scn pipeline: find the blades, and embed a crop of each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -29,6 +29,8 @@ _MOST_BLADES = 6
 FIRST_BLADE_LENIENCY = 0.6
 _FAINTEST_EDGE = 32
 """As a Sobel gradient: a step of eight grey levels."""
+_BAND_PX, _EDGE_REACH_PX = 16, 2
+"""With one threshold, whether a pixel is an edge depends only on those within this reach."""
 _NESTED_SHARE = 0.8
 # Stains gather at the tip, which is where a box is most often a little short.
 CROP_MARGIN = 0.1
@@ -54,11 +56,12 @@ class Localizer:
 
     def locate(self, frames: Sequence[LocalizerFrame]) -> list[Boxes]:
         """Each frame's blades in the photo's own pixels, most confident first."""
-        squares = self._imaging.arrays([frame.localizer_input for frame in frames])
+        squares = self._imaging.made([frame.localizer_input for frame in frames])
         lowest = np.full((len(frames), 1), self._lowest, np.float32)
         detections, _ = self._network.detect(squares, lowest)
         located = []
-        for frame, square, found in zip(frames, squares, detections, strict=True):
+        arrays = self._imaging.arrays(squares)
+        for frame, square, found in zip(frames, arrays, detections, strict=True):
             found = found[_hold_an_edge(square, found.boxes_px)]
             boxes = found.boxes_px[: max(1, (found.confidences >= self._confidence).sum())]
             size_px = frame.photo.width_px, frame.photo.height_px
@@ -95,8 +98,7 @@ class CropEmbedder:
 
     def crops(self, photo: Photo, blades_px: Boxes) -> Sequence[Pixels]:
         """The same as arrays, whatever the device."""
-        squares = self.squares(photo, blades_px)
-        return self._imaging.arrays(squares) if squares else []
+        return self._imaging.arrays(self.squares(photo, blades_px))
 
     def embed(self, squares: Sequence[Square]) -> NDArray[np.float32]:
         return self._network(squares)[0]
@@ -122,6 +124,15 @@ def whole_frame(photo: Photo) -> Boxes:
 
 def _hold_an_edge(square: Pixels, boxes: Boxes) -> NDArray[np.bool_]:
     """The localizer takes a clear sky for a blade that fills the frame. Sky has no edges."""
-    edges = cv2.Canny(square, _FAINTEST_EDGE, _FAINTEST_EDGE)
-    windows = crop_windows(boxes, len(square), len(square)).round().astype(int)
-    return np.array([edges[y0:y1, x0:x1].any() for x0, y0, x1, y1 in windows], bool)
+    windows = crop_windows(boxes, len(square), len(square)).round().astype(int).tolist()
+    return np.array([any(_edges_by_band(square, *each)) for each in windows], bool)
+
+
+def _edges_by_band(square: Pixels, x0: int, y0: int, x1: int, y1: int) -> Iterator[bool]:
+    """From the middle outwards, since a blade nearly always shows an edge in the first."""
+    left = max(x0 - _EDGE_REACH_PX, 0)
+    for y in sorted(range(y0, y1, _BAND_PX), key=lambda each: abs(2 * each - y0 - y1)):
+        top, end = max(y - _EDGE_REACH_PX, 0), min(y + _BAND_PX, y1)
+        band = square[top : end + _EDGE_REACH_PX, left : x1 + _EDGE_REACH_PX]
+        edges = cv2.Canny(band, _FAINTEST_EDGE, _FAINTEST_EDGE)
+        yield bool(edges[y - top : end - top, x0 - left : x1 - left].any())

@@ -5,7 +5,6 @@ from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bladeray.inspection.boxes import Boxes
 from bladeray.inspection.inspector import Inspector
@@ -101,7 +100,8 @@ class ScnInspector(Inspector[LocalizerFrame]):
 
         def score(embedder: CropEmbedder, rows: Sequence[int]) -> None:
             # Row by row, since a matrix product's last digits depend on its size.
-            for row, embedding in zip(rows, embedder.embed([crops[x] for x in rows]), strict=True):
+            embeddings = embedder.embed([crops[x] for x in rows]).astype(np.float64)
+            for row, embedding in zip(rows, embeddings, strict=True):
                 scores[row], blade_odds[row] = scn.scores(embedding), self._blade_odds(embedding)
 
         doubtful = [*range(len(crops))]
@@ -115,7 +115,7 @@ class ScnInspector(Inspector[LocalizerFrame]):
             score(self.embedder, doubtful)
         return scores, blade_odds
 
-    def _blade_odds(self, embedding: NDArray[np.float32]) -> float:
+    def _blade_odds(self, embedding: Matrix) -> float:
         gate = self.model.gate
         return np.inf if gate is None else float((embedding * gate[:-1]).sum() + gate[-1])
 

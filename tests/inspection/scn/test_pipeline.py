@@ -15,7 +15,7 @@ from bladeray.datasets.farm import draw_farm
 from bladeray.errors import BladerayError, UnreadablePhotoError, UsageError
 from bladeray.evaluation.scn import evaluate_scn
 from bladeray.inspection.boxes import ious
-from bladeray.inspection.scn.blade_crops import crop_windows, distinct_blades
+from bladeray.inspection.scn.blade_crops import _edges_by_band, crop_windows, distinct_blades
 from bladeray.inspection.scn.pipeline import decide
 from bladeray.models.backbone import IMAGENET_MEAN, IMAGENET_STD, load_backbone
 from bladeray.models.folder import STARTERS_FOLDER, read_model
@@ -143,3 +143,12 @@ def test_the_starter_is_small_and_credited():
 
 def test_the_starter_tells_oil_from_none_on_unseen_turbines(real_data):
     assert evaluate_scn(read_model("scn"), real_data / "fleet")["balanced_accuracy"] >= 0.85
+
+
+@given(seed=st.integers(0, 1000))
+def test_edges_are_found_band_by_band_as_in_the_whole_square(seed):
+    rng, square = np.random.default_rng(seed), np.full((64, 64, 3), 200, np.uint8)
+    square[*rng.integers(0, 64, (2, 3))] = 0
+    (x0, x1), (y0, y1) = np.sort(rng.choice(65, (2, 2), replace=False)).tolist()
+    wanted = cv2.Canny(square, 32, 32)[y0:y1, x0:x1].any()
+    assert any(_edges_by_band(square, x0, y0, x1, y1)) == wanted
