@@ -1,7 +1,7 @@
 """Comparison, with a real model: on altered copies of real photos, and over a drawn farm's years.
 
 python -m benchmarks.compare_accuracy copies DATA [--seed 101] [--model MODEL] [--keep FOLDER]
-python -m benchmarks.compare_accuracy years [--seed 101 --seed 102] [--model MODEL] [--keep FOLDER]
+python -m benchmarks.compare_accuracy years [--seed 101 ...] [--model MODEL] [--keep FOLDER]
 
 Each photo is inspected once, and the answers are replayed into several surveys. With --keep, the
 photos, answers, surveys and comparisons stay in FOLDER, and a second run needs no model.
@@ -92,7 +92,7 @@ def copies(
 
 @app.command()
 def years(
-    seed: Seeds = [101, 102],  # noqa: B006
+    seed: Seeds = [101, 102, 103, 104, 105],  # noqa: B006
     model: str = DEFAULT_MODEL,
     keep: Path | None = None,
 ) -> None:
@@ -113,8 +113,9 @@ def years(
         print(
             f"{name}: {tally['one track']} of the {tally['in all years']} defects found in all "
             f"years keep one track, and {tally['wrong']} of {tally['pairs']} pairs are wrong. "
-            f"{tally['grew: grown']} of {tally['grew']} that grew are called grown, and "
-            f"{tally['unchanged: grown']} of {tally['unchanged']} that did not. "
+            f"{tally['grew: grown']} of {tally['grew']} that grew are called grown, "
+            f"{tally['unchanged: grown']} of {tally['unchanged']} that did not, and "
+            f"{tally['missed: grown']} of {tally['missed']} that the later survey missed. "
             f"Grouping has F1 {f1:.2f}.\n  {dict(sorted(tally.items()))}"
         )
 

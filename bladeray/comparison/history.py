@@ -104,7 +104,7 @@ class History:
             parts[link.new if part is link.old else link.old].append(part)
         for link in pairing.pairs:
             olds, news = [link.old, *parts[link.new]], [link.new, *parts[link.old]]
-            verdict, old = verdicts.of_pair(link, olds, news), last_seen[link.old]
+            verdict, old = verdicts.of_pair(link, olds, news, pairing), last_seen[link.old]
             self._join(link, visit)
             graded, note = self._regraded(old.graded, link, verdict)
             verdict = replace(verdict, note=". ".join(filter(None, [note, verdict.note])) or None)

@@ -18,6 +18,7 @@ MatchedBy = Literal["photos", "position", "appearance"]
 _SAME_CLASS_IOU, _OTHER_CLASS_IOU, _UNRANKED_IOU = 0.04, 0.25, 0.5
 """A crack within a stain is no stain that changed its class, and still less is one within dirt."""
 _OTHER_CLASS_GAP, _OTHER_CLASS_SIZE_RATIO = 0.5, 2.0
+_FRAGMENT_SHARE = 0.5
 _MOST_COMPARED = 3
 _LEAD = 0.1
 
@@ -163,8 +164,15 @@ def _links_of(defect: SurveyedDefect, look: Look, forwards: bool) -> Iterator[De
             ratio = (view.region.length_px / look.place.region.length_px) ** (1 if forwards else -1)
         old, new = (defect, other) if forwards else (other, defect)
         # Of two views of a defect, the one that shows more of it is the better to measure by.
-        strength = overlap.iou + 0.5 * same_class + 0.25 * (ratio is not None)
+        strength = overlap.iou + 0.25 * (ratio is not None)
+        # The end of a defect at a photo's border must not outbid the whole under another class.
+        strength += 0.5 * (same_class and not (_is_fragment(old, new) or _is_fragment(new, old)))
         yield DefectLink(old, new, "photos", strength, ratio, same_class and overlap != NEAR_MISS)
+
+
+def _is_fragment(part: SurveyedDefect, whole: SurveyedDefect) -> bool:
+    length_cm, whole_cm = part.row.length_cm, whole.row.length_cm or 0
+    return bool(part.row.cut_off and length_cm and length_cm < _FRAGMENT_SHARE * whole_cm)
 
 
 def _crop(defect: SurveyedDefect) -> tuple[object, ...]:

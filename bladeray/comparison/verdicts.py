@@ -17,6 +17,7 @@ _PLAINLY_LONGER = 1.5
 _LEAST_IN_VIEW = 0.8
 _LEAST_ZOOM, _PLAINLY_VISIBLE_PX = 0.5, 48
 _COVERED = 0.5
+_SAME_EXTENT_IOU = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +34,16 @@ class ChangeVerdict:
 
 
 def of_pair(
-    link: DefectLink, olds: Sequence[SurveyedDefect], news: Sequence[SurveyedDefect]
+    link: DefectLink,
+    olds: Sequence[SurveyedDefect],
+    news: Sequence[SurveyedDefect],
+    pairing: Pairing,
 ) -> ChangeVerdict:
     """`olds` and `news` are the link's two defects, each with its other pieces and views."""
-    before, after = (
-        max((e.row for e in each), key=lambda row: (not row.cut_off, row.length_cm or 0))
-        for each in (olds, news)
+    old, new = (
+        max(each, key=lambda e: (not e.row.cut_off, e.row.length_cm or 0)) for each in (olds, news)
     )
+    before, after = old.row, new.row
 
     def not_compared(cause: str) -> ChangeVerdict:
         note = f"Its size could not be compared: {cause}"
@@ -61,14 +65,16 @@ def of_pair(
     pixel_cm = max(before.mm_per_px or 0, after.mm_per_px or 0) / 10
     growth = round(gain_cm / before.length_cm, 3)
     if growth >= _LEAST_GROWTH:
-        if _in_pieces(olds):
+        if _in_pieces(old, olds):
             return not_compared("the earlier survey has it in pieces")
         if gain_cm < _LEAST_GROWTH_PX * pixel_cm:
             return not_compared("it is only a few pixels long")
+        if _was_a_spot(pairing.backwards.looks_for(new)):
+            return not_compared("the earlier survey has an unusual spot of its new extent")
         return ChangeVerdict("grown", None, link.by, growth)
     if after.cut_off:
         return not_compared("it runs out of the later photo")
-    if _in_pieces(news):
+    if _in_pieces(new, news):
         return not_compared("the later survey has it in pieces")
     shorter = "It measures shorter, so it was partly repaired or is outlined differently"
     return ChangeVerdict("stable", shorter if growth <= -_LEAST_GROWTH else None, link.by, growth)
@@ -148,9 +154,19 @@ def _why_unseen(looks: Sequence[Look], which: str, pairing: Pairing) -> str:
     return f"{note}, and {pairing.naming.clash}" if pairing.naming.clash else note
 
 
-def _in_pieces(defects: Sequence[SurveyedDefect]) -> bool:
-    photos = [photo for each in defects for photo in {view.photo for view in each.views}]
-    return len(photos) > len({*photos})
+def _in_pieces(measured: SurveyedDefect, parts: Sequence[SurveyedDefect]) -> bool:
+    """Whether a photo of the measured one has another part beside it."""
+    photos = {view.photo for view in measured.views}
+    return any(view.photo in photos for e in parts if e is not measured for view in e.views)
+
+
+def _was_a_spot(looks: Sequence[Look]) -> bool:
+    return any(
+        view.label == UNUSUAL and overlap.iou >= _SAME_EXTENT_IOU
+        for look in looks
+        if look.place.share_in_view >= _LEAST_IN_VIEW
+        for view, overlap in look.found
+    )
 
 
 def _could_be(old: SurveyedDefect, new: SurveyedDefect, pairing: Pairing) -> bool:

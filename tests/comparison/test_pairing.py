@@ -80,6 +80,26 @@ def test_the_pieces_of_a_defect_share_its_track_and_show_no_growth(tmp_path):
     assert len({row["track_id"] for row in rows}) == 1
 
 
+def test_an_end_at_a_photos_border_does_not_hide_growth_under_another_class(tmp_path):
+    whole = Shot(1, (Mark(length_px=60),), mm_per_px=4)
+    end = Mark("erosion", length_px=26, drawn=False)
+    border = replace(whole, marks=(Mark(length_px=60, reported=False), end), shift_px=(0, -115))
+    rows = flown(
+        tmp_path, [whole, border], [reflown(whole, marks=(Mark("erosion", length_px=130),))]
+    )
+    assert {(e["old_label"], e["change"]) for e in rows} == {
+        ("crack", "grown"),
+        ("erosion", "found_again"),
+    }
+
+
+def test_what_was_an_unusual_spot_is_no_growth(tmp_path):
+    spot, part = Mark("unusual", length_px=90), Mark(length_px=30, drawn=False)
+    shot = Shot(1, (spot, part), mm_per_px=4)
+    (row,) = flown(tmp_path, [shot], [reflown(shot, marks=(replace(spot, label="crack"),))])
+    assert (row["change"], row["growth"]) == ("found_again", None)
+
+
 def test_a_defect_on_spotless_paint_is_known_by_its_own_look(tmp_path):
     shots = [Shot(n, (Mark(length_px=24),), weathered=False) for n in range(6)]
     dests = [surveyed(tmp_path, 0, shots), surveyed(tmp_path, 1, [*map(reflown, shots)])]
