@@ -7,7 +7,7 @@ in a digest of its name and content, and the sheet says exactly what the table d
 import html
 import re
 from collections.abc import Collection, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import suppress
 from itertools import islice
 
@@ -15,7 +15,6 @@ import xxhash
 
 from bladeray.comparison.rows import ChangeRow
 from bladeray.errors import BladerayError, UsageError
-from bladeray.records.shards import REQUESTS_AT_ONCE
 from bladeray.report import paths, tables
 from bladeray.report.pages.wording import turbine_name
 from bladeray.storage.store import Store, StoreError
@@ -37,21 +36,20 @@ _PAGE_OF_0_1_0 = re.compile(
 class ComparisonFolder:
     """Opening it changes nothing, and raises UsageError if a comparison would harm any file."""
 
-    def __init__(self, store: Store, turbines: Collection[str | None]) -> None:
-        self._store = store
+    def __init__(self, store: Store, turbines: Collection[str | None], pool: Executor) -> None:
+        self._store, self._pool = store, pool
         # Which tracks there will be is not known yet, so any page with such a name is in the way.
         tracks = {e.key for e in store.list(_TRACKS_FOLDER) if _TRACK_PAGE.fullmatch(e.key)}
         needed = {paths.INDEX_FILE, *map(paths.page_key, turbines), *tracks}
         there = {e.key for e in store.list(paths.PAGES_FOLDER) if e.key.endswith(".html")}
         there |= tracks | {key for key in needed - there - tracks if store.find(key)}
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            owned = zip(there, pool.map(self._owns, there), strict=True)
-            self._stale = {key for key, own in owned if own}
+        owned = zip(there, pool.map(self._owns, there), strict=True)
+        self._stale = {key for key, own in owned if own}
         foreign = sorted(needed & there - self._stale)
         own_sheet = self._sheet_of_table()
         if own_sheet is None and store.find(_TABLE_FILE):
             foreign.append(_TABLE_FILE)
-        if store.find(_SHEET_FILE) and self._read(_SHEET_FILE) != own_sheet:
+        if store.find(_SHEET_FILE) and (not own_sheet or self._read(_SHEET_FILE) != own_sheet):
             foreign.append(_SHEET_FILE)
         if foreign:
             others = f", like {len(foreign) - 1:,} more," if foreign[1:] else ""
@@ -62,14 +60,13 @@ class ComparisonFolder:
 
     def write_pages(self, pages: Iterable[tuple[str, bytes]]) -> None:
         def write(page: tuple[str, bytes]) -> str:
-            self._store.write(page[0], _sealed(*page))
+            self._store.write_unsynced(page[0], _sealed(*page))
             return page[0]
 
         # Rendering and writing in turns spares the threads from contending for the interpreter.
         pages = iter(pages)
         while batch := [*islice(pages, _PAGES_AT_ONCE)]:
-            with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-                self._stale.difference_update(pool.map(write, batch))
+            self._stale.difference_update(self._pool.map(write, batch))
 
     def write_changes(self, rows: Sequence[ChangeRow]) -> None:
         # Beside the new table, the earlier sheet would look as if someone had edited it.
@@ -79,11 +76,13 @@ class ComparisonFolder:
 
     def remove_stale_pages(self) -> None:
         """Those of an earlier comparison that have not been written again."""
-        for key in self._stale:
-            self._store.delete(key)
+        list(self._pool.map(self._store.delete, self._stale))
 
     def _owns(self, page_key: str) -> bool:
-        content = self._read(page_key)
+        if (content := self._read(page_key)) is None:
+            return False
+        if not content.strip(b"\0"):  # As a power cut leaves a page that was not yet on the disk.
+            return True
         if _SEAL.fullmatch(content[-_SEAL_BYTES:]):
             return content == _sealed(page_key, content[:-_SEAL_BYTES])
         # Release 0.1.0 sealed nothing. Its heading tells a page from a copy under another name.
@@ -108,11 +107,10 @@ class ComparisonFolder:
             return None
         return tables.csv_file(columns, [tables.csv_lines(table.to_pylist(), columns)])
 
-    def _read(self, key: str) -> bytes:
-        """What cannot be read proves nothing, and so reads as empty."""
+    def _read(self, key: str) -> bytes | None:
         with suppress(OSError):
             return self._store.read(key)
-        return b""
+        return None
 
 
 def track_key(track_id: str) -> str:

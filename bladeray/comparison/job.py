@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from bladeray.comparison import pages
 from bladeray.comparison.folder import ComparisonFolder
@@ -14,12 +15,14 @@ from bladeray.comparison.rows import MEANINGS, ChangeRow
 from bladeray.comparison.surveys import Survey, same_turbines
 from bladeray.comparison.visit import Visit
 from bladeray.errors import UsageError
+from bladeray.records.shards import REQUESTS_AT_ONCE
 from bladeray.report import paths
 from bladeray.report.pages.wording import counted
 from bladeray.report.rows import TurbineRow
 from bladeray.report.rules import rules_for
 from bladeray.report.tables import fields_of, row_of
 from bladeray.storage.location import Location, open_store
+from bladeray.storage.store import Store
 
 _MOST_NAMED = 3
 
@@ -39,21 +42,29 @@ def compare(
     if len(locations) < 2:
         raise UsageError("Give two surveys or more to compare, the earliest first")
     given = [*map(Survey.read, locations)]
-    surveys, store = _in_order(given), open_store(out)
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        return _compare(given, open_store(out), rules, pool)
+
+
+def _compare(
+    given: Sequence[Survey], store: Store, rules: Location | None, pool: Executor
+) -> Comparison:
+    surveys = _in_order(given)
     grading, turbines = rules_for(surveys[-1].store, rules), same_turbines(surveys)
-    folder = ComparisonFolder(store, turbines)
+    folder = ComparisonFolder(store, turbines, pool)
     rows: list[ChangeRow] = []
     totals: list[Counter[str]] = [Counter() for _ in surveys]
     lines: list[pages.TurbineLine] = []
     clashes: dict[str, list[str]] = {}
     labels = {label for survey in surveys for label in survey.classes}
+    libraries = ThreadpoolController()
     for name, in_surveys in turbines.items():
         known = [*filter(None, in_surveys)]
         latest = in_surveys[-1] or replace(known[-1], status="not_inspected")
         diameter_m = next((e.rotor_diameter_m for e in known[::-1] if e.rotor_diameter_m), None)
         visits = [survey.visit(row) for survey, row in zip(surveys, in_surveys, strict=True)]
         # The matrices are so small that more threads only wait for each other.
-        with threadpool_limits(1, "blas"):
+        with libraries.limit(limits=1, user_api="blas"):
             history = History(visits, diameter_m, grading)
         changes = sorted(history.changes, key=_urgency)
         site = next((row.site for row in known[::-1] if row.site), None)

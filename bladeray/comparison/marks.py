@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-import simplejpeg
 
 from bladeray.comparison.search import Look
 from bladeray.report.matching.registration import Points, as_xy
@@ -18,12 +17,9 @@ def marks_remain(look: Look) -> bool:
     if look.place.registration.identical:
         return True
     ours, theirs = look.view.photo, look.photo
-    if not (ours.evidence.overview_jpeg and theirs.evidence.overview_jpeg):
+    first, second = ours.overview_grey, theirs.overview_grey
+    if first is None or second is None:
         return False
-    first, second = (
-        simplejpeg.decode_jpeg(jpeg, "GRAY")[..., 0]
-        for jpeg in (ours.evidence.overview_jpeg, theirs.evidence.overview_jpeg)
-    )
     outline_px, scale = look.view.region.points_px, first.shape[1] / ours.size_px[0]
     low_px, sides_px = as_xy(outline_px).min(axis=0), np.ptp(as_xy(outline_px), axis=0)
     cell_px = max(1 / scale, sides_px.max() / _MOST_CELLS)

@@ -51,6 +51,10 @@ class LocalStore(Store):
             partial.replace(target)
             _sync_folder(target.parent)
 
+    def write_unsynced(self, key: str, content: bytes) -> None:
+        with self._staged(key, content, sync=False) as (partial, target):
+            partial.replace(target)
+
     def create(self, key: str, content: bytes) -> bool:
         with self._staged(key, content) as (partial, target):
             try:
@@ -75,7 +79,7 @@ class LocalStore(Store):
                     partial.unlink()
 
     @contextmanager
-    def _staged(self, key: str, content: bytes) -> Iterator[tuple[Path, Path]]:
+    def _staged(self, key: str, content: bytes, sync: bool = True) -> Iterator[tuple[Path, Path]]:
         target = self._inside(key)
         # Staged at the root, so that a reader of a table's folder never meets a partial file.
         partial = self._root / f"{_PARTIAL_PREFIX}{uuid.uuid4().hex}"
@@ -83,8 +87,9 @@ class LocalStore(Store):
             target.parent.mkdir(parents=True, exist_ok=True)
             with partial.open("wb") as file:
                 file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+                if sync:
+                    file.flush()
+                    os.fsync(file.fileno())
             yield partial, target
         except OSError as error:
             cause = "the disk is full" if error.errno == errno.ENOSPC else error.strerror

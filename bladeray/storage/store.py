@@ -46,6 +46,10 @@ class Store(ABC):
     def write(self, key: str, content: bytes) -> None:
         """Replace a file at once: a reader sees the old content or the new."""
 
+    def write_unsynced(self, key: str, content: bytes) -> None:
+        """As `write`, for a file that can be made again: a power cut may leave it blank."""
+        self.write(key, content)
+
     @abstractmethod
     def create(self, key: str, content: bytes) -> bool:
         """Write a file unless it exists. Of several racing callers, exactly one gets True."""

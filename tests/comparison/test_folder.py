@@ -3,8 +3,9 @@ import pytest
 from bladeray.comparison.job import compare
 from bladeray.errors import UsageError
 from bladeray.storage.local import LocalStore
+from bladeray.storage.location import open_store
 from bladeray.storage.store import StoreError
-from tests.comparison.scenes import changes, crack
+from tests.comparison.scenes import Shot, changes, crack, reflown, surveyed
 from tests.report.records import record, report
 
 
@@ -26,6 +27,34 @@ def test_an_edited_history_is_never_replaced(tmp_path):
     (tmp_path / f"out/tracks/{row['track_id']}.html").write_text("repaired in May")
     with pytest.raises(UsageError, match=f"{row['track_id']}.* never replaced"):
         changes(tmp_path, [crack("a")], [crack("a")])
+
+
+@pytest.mark.parametrize("left", [b"", bytes(4096)])
+def test_a_page_that_a_power_cut_left_blank_is_written_again(tmp_path, left):
+    changes(tmp_path, [crack("a")], [crack("a")])
+    written = contents(tmp_path / "out")
+    for page in tmp_path.glob("out/**/*.html"):
+        page.write_bytes(left)
+    compare([tmp_path / "0", tmp_path / "1"], tmp_path / "out")
+    assert contents(tmp_path / "out") == written
+
+
+def test_a_comparison_in_a_bucket_is_that_in_a_folder(tmp_path, s3_bucket):
+    bucket, shots = open_store(s3_bucket), [Shot(1), Shot(2)]
+    dests = [surveyed(tmp_path, 0, shots), surveyed(tmp_path, 1, [*map(reflown, shots)])]
+    for file in LocalStore(tmp_path).list():
+        bucket.write(file.key, (tmp_path / file.key).read_bytes())
+    compare(dests, tmp_path / "out")
+    for earlier in ("1", "0"):
+        compare([f"{s3_bucket}/{earlier}", f"{s3_bucket}/1"], f"{s3_bucket}/out")
+    keys = [file.key for file in bucket.list("out")]
+    assert sorted(keys) == sorted(file.key for file in LocalStore(tmp_path).list("out"))
+    pages = [key for key in keys if key.endswith(".html")]
+    assert len(pages) == 4
+    assert all(bucket.read(key) == (tmp_path / key).read_bytes() for key in pages)
+    bucket.write("out/changes.csv", b"my notes")
+    with pytest.raises(UsageError, match=r"out/changes\.csv.* never replaced"):
+        compare(dests, f"{s3_bucket}/out")
 
 
 def contents(folder):

@@ -44,7 +44,8 @@ class Landmarks:
         size_px = np.array([inspection.width_px, inspection.height_px])
         cell_px, finest_px = size_px / mask.shape[::-1], size_px[0] / pixels.shape[1]
         # Turned upright, a slanting blade leaves little background to search.
-        centre, sides, turn_deg = cv2.minAreaRect(cv2.findNonZero(mask))
+        borders, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        centre, sides, turn_deg = cv2.minAreaRect(np.vstack(borders))
         centre_px, sides_px = np.add(centre, 0.5) * cell_px, np.add(sides, 1) * cell_px.mean()
         step_px = max(float(np.sqrt(sides_px.prod() / _BLADE_AREA_PX)), finest_px)
         windows = [(centre_px, sides_px, turn_deg, step_px, _MOST_ON_BLADE)]
