@@ -7,7 +7,6 @@ from functools import cache
 from typing import Self
 
 import numpy as np
-from markupsafe import Markup
 
 from bladeray.comparison.folder import track_key
 from bladeray.comparison.history import Change, History, Track
@@ -18,7 +17,7 @@ from bladeray.comparison.visit import SurveyedDefect, Visit
 from bladeray.inspection.result import Box, Outline
 from bladeray.report import paths
 from bladeray.report.matching.registration import as_xy
-from bladeray.report.pages.render import render
+from bladeray.report.pages.render import crop, render
 from bladeray.report.pages.wording import weight, words
 from bladeray.report.rows import TurbineRow
 
@@ -106,7 +105,7 @@ def turbine_pages(
             f"{visit.flown.day} {visit.flown:%B %Y}" if visit.flown else survey.description
             for survey, visit in zip(surveys, visits, strict=True)
         ],
-        "crop": cache(_crop),
+        "crop": cache(lambda defect: crop(defect.row)),  # Two pages show each.
         "place": _PlacePicture.of,
     }
     latest = [each for each in changes if each.visit == len(visits) - 1]
@@ -129,11 +128,6 @@ def turbine_pages(
         entries = _entries(track, own)
         page = render("track_changes.html", track=track, entries=entries, now=own[0], **values)
         yield track_key(track.id), page
-
-
-def _crop(defect: SurveyedDefect) -> Markup:
-    """Drawn once, though two pages show it."""
-    return Markup(render("crop_changes.html", defect=defect.row).decode())
 
 
 def _entries(track: Track, changes: Sequence[Change]) -> list[_Entry]:

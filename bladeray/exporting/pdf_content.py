@@ -12,7 +12,7 @@ from bladeray.inspection.result import UNUSUAL, Box
 from bladeray.report.build import ReportContext, TurbineReport, TurbineSummary
 from bladeray.report.defects.doubt import ASK_A_PERSON, is_strong
 from bladeray.report.defects.rows import Defect
-from bladeray.report.outlines import standing_off
+from bladeray.report.outlines import line_around
 from bladeray.report.pages import statements, wording
 from bladeray.report.pages.diagram import Mark, diagram
 from bladeray.report.pages.statements import Note
@@ -172,10 +172,7 @@ class PdfContent:
         (self._folder / name).write_bytes(jpeg)
         low, high = np.reshape(window_px, (2, 2))
         width, height = (high - low).tolist()
-        gap_px = height * gap_share
-        x0, y0, x1, y1 = np.add(row.box_px, (-gap_px, -gap_px, gap_px, gap_px))
-        outline = row.outline_px and standing_off(row.outline_px, gap_px)
-        points = np.array(outline or ((x0, y0), (x1, y0), (x1, y1), (x0, y1)))
+        points = np.array(line_around(row.box_px, row.outline_px, height * gap_share))
         shares = ((points - low) / (width, height)).clip(0, 1).round(4)
         return {"file": name, "aspect": width / height, "outline": shares.tolist()}
 

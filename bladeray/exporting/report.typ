@@ -55,7 +55,7 @@
   box(width: w, height: h, {
     image(it.file, width: w, height: h, fit: "stretch")
     // A white edge keeps the line visible on a red tip.
-    for (paint, thickness) in ((white.transparentize(35%), 1.7pt), (rgb("ff2d75"), 0.9pt)) {
+    for (paint, thickness) in ((white, 2.1pt), (rgb("ff2d75"), 0.9pt)) {
       let stroke = (paint: paint, thickness: thickness, join: "round")
       place(top + left, polygon(stroke: stroke, ..it.outline.map(((x, y)) => (x * w, y * h))))
     }

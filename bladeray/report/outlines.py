@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from bladeray.inspection.result import Outline
+from bladeray.inspection.result import Box, Outline
 
 _GAP_CELLS, _MOST_CELLS = 4, 512
 
@@ -31,6 +31,14 @@ def length_and_width_px(outline_px: Outline) -> tuple[float, float]:
     angles = np.arctan2(sides[:, 1], sides[:, 0])
     strip = np.ptp(points @ [-np.sin(angles), np.cos(angles)], axis=0).min()
     return length, min(float(strip), 4 * area_px(outline_px) / (np.pi * length))
+
+
+def line_around(box_px: Box, outline_px: Outline | None, gap_px: float) -> Outline:
+    """What is drawn round a finding: its outline or else its box, moved out to hide none of it."""
+    if outline_px:
+        return standing_off(outline_px, gap_px)
+    x0, y0, x1, y1 = np.add(box_px, (-gap_px, -gap_px, gap_px, gap_px)).round(1).tolist()
+    return (x0, y0), (x1, y0), (x1, y1), (x0, y1)
 
 
 def standing_off(outline_px: Outline, gap_px: float) -> Outline:

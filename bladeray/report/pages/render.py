@@ -8,13 +8,14 @@ from inspect import getmembers, isfunction
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from bladeray import __version__
 from bladeray.report.defects.doubt import ASK_A_PERSON, is_strong
 from bladeray.report.defects.rows import Defect, urgency
 from bladeray.report.geometry import Shot
 from bladeray.report.heat import heat_png
-from bladeray.report.outlines import standing_off
+from bladeray.report.outlines import line_around
 from bladeray.report.pages import statements, wording
 from bladeray.report.pages.diagram import diagram
 from bladeray.report.pages.farm_map import farm_maps
@@ -87,6 +88,11 @@ def render(template: str, **values: Any) -> bytes:
     return _environment().get_template(template).render(values).encode()
 
 
+def crop(row: DefectRow) -> Markup:
+    """The picture of a defect, as a page's `parts.crop` draws it."""
+    return Markup(vars(_environment().get_template("parts.html").module)["crop"](row))
+
+
 def _most_urgent(ranked: Sequence[TurbineSummary]) -> list[DefectRow]:
     """Urgent defects, then each turbine's strongest spot, and other defects to fill the row."""
     spots = [each.strongest for each in ranked if each.strongest]
@@ -109,7 +115,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters |= dict(getmembers(wording, isfunction))
-    environment.filters |= {"heat_png": heat_png, "standing_off": standing_off}
+    environment.filters |= {"heat_png": heat_png}
     environment.globals.update(version=__version__, most=MOST_ON_A_PAGE, ask_a_person=ASK_A_PERSON)
-    environment.globals.update(say=statements)
+    environment.globals.update(say=statements, line_around=line_around)
     return environment

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from urllib.parse import quote
 
+from bladeray.inspection.result import Outline
 from bladeray.report.paths import page_key
 from bladeray.report.refly import Refly
 from bladeray.report.rows import DefectRow, TurbineRow
@@ -86,6 +87,10 @@ def css_string(text: str) -> str:
 
 def page_link(turbine: str | None) -> str:
     return quote(page_key(turbine))
+
+
+def svg_points(outline_px: Outline) -> str:
+    return " ".join([f"{x},{y}" for x, y in outline_px])
 
 
 def data_url(picture: bytes, kind: str = "jpeg") -> str:
