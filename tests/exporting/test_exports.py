@@ -16,7 +16,7 @@ from bladeray.exporting.pdf import export_pdf
 from bladeray.exporting.pdf_content import PdfContent
 from bladeray.inspection.result import UNUSUAL
 from bladeray.report.build import ReportContext, TurbineReport
-from bladeray.storage.location import read_file
+from bladeray.storage.location import open_store, read_file
 from testkit.report_truth import CARD
 from testkit.trivial_model import TRIVIAL_MODEL, TrivialInspector, tiny_photo
 from tests.cli.test_report import run
@@ -117,6 +117,16 @@ def test_only_an_unedited_export_is_replaced(dest, tmp_path, capsys, kind, name)
         assert out.read_bytes() == content and "--overwrite" in capsys.readouterr().err
     assert run(*command, "--overwrite") == 0
     assert run("export", kind, dest, "--out", dest / "index.html", "--overwrite") == 2
+
+
+def test_a_pdf_in_a_bucket_is_replaced_unless_edited(tmp_path, without_ray, s3_bucket):
+    dest, out = surveyed(tmp_path, f"{s3_bucket}/out"), f"{s3_bucket}/sent/Süd 2.pdf"
+    command = ("export", "pdf", dest, "--out", out)
+    assert run(*command) == run(*command, "--turbine", "T2") == 0
+    assert len(pages := texts(out)) == 2 and "T2/a.jpg" in pages[1]
+    open_store(s3_bucket).write("sent/Süd 2.pdf", edited := read_file(out) + b"a signature")
+    assert run(*command) == 2
+    assert read_file(out) == edited
 
 
 def test_a_zip_from_a_bucket_holds_all_that_its_pages_link_to(tmp_path, without_ray, s3_bucket):
