@@ -157,21 +157,24 @@ class DeployedModel:
         self._handle = handle
         self._room = sizing.room
         self._unanswered = 0
+        # Requests beyond these wait here. In Serve's queue they would poll the full replicas,
+        # which costs as much processor time as passing the photos on.
+        self._places = asyncio.Semaphore(sizing.max_replicas * sizing.photos_in_hand)
 
     @property
     def is_full(self) -> bool:
         return self._unanswered >= self._room
 
     async def inspect(self, content: bytes, format: ReplyFormat) -> Answer:
-        response = self._handle.inspect.remote(content, format)
+        no_room = ModelUnavailableError(f"The queue for {self.card.name} is full.")
+        if self.is_full:  # It may have filled during the upload.
+            raise no_room
         self._unanswered += 1
         try:
-            answer = await response
-        except asyncio.CancelledError:
-            response.cancel()
-            raise
+            async with self._places:
+                answer = await self._call(content, format)
         except BackPressureError:
-            raise ModelUnavailableError(f"The queue for {self.card.name} is full.") from None
+            raise no_room from None
         except RayTaskError:
             raise
         except (RayActorError, RayServeException) as error:
@@ -182,3 +185,11 @@ class DeployedModel:
         if isinstance(answer, Exception):
             raise answer
         return answer
+
+    async def _call(self, content: bytes, format: ReplyFormat) -> Answer | Exception:
+        response = self._handle.inspect.remote(content, format)
+        try:
+            return await response
+        except asyncio.CancelledError:
+            response.cancel()
+            raise
