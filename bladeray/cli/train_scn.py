@@ -8,6 +8,7 @@ import typer
 
 from bladeray.cli.evaluate import headline
 from bladeray.cli.options import DeviceOption, Localize, ModelOut, Overwrite, SkipBadLabels
+from bladeray.cli.train import warn_of_classes_without_a_rule
 
 
 def train_scn(
@@ -102,6 +103,7 @@ def train_scn(
             err=True,
         )
     typer.echo(f"Saved {out}")
+    warn_of_classes_without_a_rule(saved.card.classes)
 
 
 def _learn_from_review(dest: str, out: str, credit: Sequence[str], seed: int) -> None:
@@ -158,6 +160,7 @@ def _learn_from_review(dest: str, out: str, credit: Sequence[str], seed: int) ->
     if unsure := sorted(training["spots"].keys() - {NO_DEFECT, *saved.card.named_classes}):
         typer.echo(f"Named too seldom for a report to say that it checked for: {', '.join(unsure)}")
     typer.echo(f"Saved {out}. Use it with: bladeray survey SOURCE --out DEST --model {out}")
+    warn_of_classes_without_a_rule(sorted({*saved.card.classes, *training["spots"]} - {NO_DEFECT}))
 
 
 def _print_review_scores(scores: dict[str, Any]) -> None:

@@ -43,9 +43,10 @@ def test_class_folders_from_the_command_line(tmp_path, capsys):
     counts = {f"train/{name}": 4 for name in ("rust", "chip", "Healthy")}
     data = draw_folders(tmp_path / "data", counts | {"val/rust": 1, "val/chip": 1, "val/none": 1})
     command = ("train", "scn", data, "--out", tmp_path / "paint")
-    status, printed, _ = run(capsys, *command)
+    status, printed, warned = run(capsys, *command)
     assert status == 0
     assert "whole files: 4 chip, 4 none, 4 rust" in printed
+    assert "no severity rule names chip, rust," in warned
     saved = read_model(tmp_path / "paint")
     assert (saved.card.name, saved.card.classes) == ("paint", ("chip", "rust"))
     assert ScnModel.unpacked(saved).localizer == ScnModel.unpacked(read_model("scn")).localizer

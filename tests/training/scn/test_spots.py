@@ -207,6 +207,7 @@ def test_the_command_learns_from_a_reviewed_survey(without_ray, tmp_path, monkey
     monkeypatch.setitem(sys.modules, "torch", None)
     output = run()
     assert "2 burn, 2 rejected" in output and "On 2 turbines" in output
+    assert "no severity rule names burn," in output
     assert "accuracy 1.000, against 0.000" in output
     card = json.loads((tmp_path / "ours/model.json").read_text())
     assert card["classifier"]["outputs"] == ["none", "burn"]
