@@ -41,14 +41,13 @@ class ReviewSession:
         self._keeping_up = threading.Lock()
         self._catalogue = self.store.find(CATALOGUE_KEY)
         self._shown_in: dict[str, str] = {}
+        self._moved_to = source
         try:
             self._refresh_report()
         except BladerayError:
             if not self.store.find(STAMPS_KEY):  # Else another review may just be writing it.
                 raise
-        survey = FinishedSurvey(self.store)
-        self.originals = Originals(survey.heading.summary.settings, source)
-        self._load(survey)
+        self._load(FinishedSurvey(self.store))
 
     @property
     def classes(self) -> list[str]:
@@ -186,6 +185,8 @@ class ReviewSession:
 
     def _load(self, survey: FinishedSurvey) -> None:
         queue = ReviewQueue(survey, self.log.review, rules_for(self.store))
+        # A rerun may have read another source, or a zip whose members have moved.
+        self.originals = Originals(survey.heading.summary.settings, self._moved_to)
         self.queue, self.photos = queue, SurveyPhotos(queue, self.originals)
 
 

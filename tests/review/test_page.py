@@ -35,7 +35,10 @@ def test_a_review_by_keyboard(page, farm, start_review):
     press(page, "a", "ArrowDown", "Space", "x")
     assert "left out" in page.locator("#saved").inner_text()
     left_out = page.locator("#caption").inner_text().split(" · ")[1]
-    press(page, "Escape", "x")
+    press(page, "Escape")
+    page.keyboard.press("n")
+    page.keyboard.type("A receptor")
+    press(page, "Enter", "x")
     assert page.locator("#path").inner_text() == left_out
     assert "3 rejected" in page.locator("#tally").inner_text()
 

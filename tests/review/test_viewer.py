@@ -1,5 +1,6 @@
 """The photo viewer, and several reviewers, in a real browser."""
 
+import shutil
 from functools import partial
 
 import pytest
@@ -113,3 +114,74 @@ def test_two_reviews_share_the_work_and_see_each_other(page, browser, surveyed, 
         press(ben, "ArrowRight", "c")
     said = [(row.label, row.severity, row.reviewer) for row in defects(surveyed)]
     assert said == [("lightning", 5, "ana"), ("paint_off", 2, "ben")]
+
+
+def test_a_zip_is_viewed_in_place_also_after_it_has_grown(page, farm, start_review):
+    folder = farm.source
+
+    def survey_with(path):
+        farm.source = folder
+        farm.put(path)
+        farm.source = shutil.make_archive(folder.with_name("Vol été"), "zip", folder)
+        farm.survey()
+
+    survey_with("T2/Blade A/LE/1.jpg")
+    visit(page, start_review(farm.out)[1])
+    press(page, "p")
+    wait_for_photo(page)
+    press(page, "d")
+    drag(page, at(page, 20, 30, 320), at(page, 60, 50, 320))
+    page.keyboard.type("crack")
+    press(page, "Enter", "Space")
+    assert text(page, "#left") == "1 of 1 photos checked"
+
+    session = farm.session()
+    (drawn,) = session.log.review.by_spot.values()
+    assert drawn.close_up and session.originals.read(*session.queue.survey.photos)
+    survey_with("T1/Blade A/LE/1.jpg")
+    session.keep_up()
+    assert [session.originals.read(x).width_px for x in session.queue.survey.photos] == [321, 320]
+
+
+def test_slips_and_failures_lose_no_outline_and_save_nothing_unmeant(page, farm, start_review):
+    farm.put("T1/a.jpg", Mark("crack"))
+    farm.put("T1/b.jpg")
+    farm.survey()
+    point, waiting = partial(at, page, width_px=320), []
+    page.route("**/file", lambda route: waiting.append(route))
+    visit(page, start_review(farm.out)[1])
+
+    page.route("**/flight*", lambda route: route.abort(), times=1)
+    press(page, "p")
+    expect(page.locator("body")).to_have_attribute("data-mode", "findings")
+    press(page, "p", "Space")
+    assert text(page, "#problem") == "The photo is still loading."
+    page.unroute("**/file")
+    wait_for_photo(page)
+
+    press(page, "f")
+    page.mouse.move(*point(120, 95))
+    page.mouse.down()
+    page.mouse.move(*point(200, 150))
+    press(page, "ArrowRight", "Escape")
+    page.mouse.up()
+    press(page, "o")
+    for corner in [(200, 30), (260, 40), (300, 200)]:
+        page.mouse.click(*point(*corner))
+    press(page, "Space", "ArrowRight", "q", "Control+z")
+    page.mouse.click(*point(220, 90))
+    page.route("**/spots", lambda route: route.abort(), times=1)
+    for _ in range(2):  # The second is the key's own repeat.
+        page.keyboard.down("Enter")
+    page.keyboard.up("Enter")
+    page.keyboard.type("erosion")
+    press(page, "Enter")
+    assert "Not saved" in text(page, "#problem")
+    page.keyboard.press("Enter")
+    page.keyboard.type("erosion")
+    press(page, "Enter")
+
+    review = farm.session().log.review
+    (drawn,) = review.by_spot.values()
+    assert (drawn.path, drawn.label, review.checks) == ("T1/a.jpg", "erosion", {})
+    assert drawn.finding.box_px == pytest.approx((200, 30, 260, 90), abs=1)

@@ -85,7 +85,7 @@ $("naming").addEventListener("keydown", (event) => {
   event.preventDefault();
   event.stopPropagation();
   if (by) step(by);
-  else save();
+  else if (!event.repeat) save(); // The Enter that finished an outline may still be down.
 });
 answer.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;

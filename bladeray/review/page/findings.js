@@ -74,8 +74,10 @@ async function goOn() {
 async function open(id) {
   const opened = await call(`spots/${id}`);
   const pictures = await picturesOf(opened); // Nothing can be judged that is not on the screen.
+  // Writing a note opens it again, which must not bring back a view that was left out.
+  const chosen = new Map(spot?.id === id ? spot.companions.map((each) => [`${each.id} ${each.version}`, included.has(each)]) : []);
   [spot, previewed, tab.spot] = [opened, null, id];
-  included = new Set(spot.companions.filter((each) => each.same));
+  included = new Set(spot.companions.filter((each) => chosen.get(`${each.id} ${each.version}`) ?? each.same));
   showMain("spot");
   $("spot").dataset.id = id;
   showCompanions();

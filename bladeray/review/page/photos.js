@@ -8,7 +8,7 @@ import { grown, loaded, photoOf, sized } from "./pictures.js";
 import { survey, updateProgress } from "./progress.js";
 import { call } from "./server.js";
 import { boxAround, gripOn, isNear, outlined, pick, pointsOf } from "./shapes.js";
-import { hasPhoto, inView, lookAt, redraw, setScene, STAGE_KEYS } from "./stage.js";
+import { inView, lookAt, needPhoto, redraw, setScene, STAGE_KEYS } from "./stage.js";
 import { query, tab } from "./tab.js";
 import { glance, save, splitOff, verdictKeys, versions, writeNote } from "./verdicts.js";
 
@@ -27,9 +27,9 @@ export const photos = {
     const last = survey.turbines.includes(tab.photo?.turbine) && tab.photo;
     const first = async () => ({ turbine: tab.selection.turbine || [...(await call("unchecked")), ...survey.turbines][0] });
     const { turbine, digest, id } = place ?? (last || (await first()));
-    flight = await call(`flight?${query({ turbine })}`);
-    const chosen = flight.photos.find((each) => each.digest === digest) ?? flight.photos.find((each) => !each.is_checked);
-    await open(turbine, (chosen ?? flight.photos[0]).digest, id);
+    const own = await flightOf(turbine);
+    const chosen = own.photos.find((each) => each.digest === digest) ?? own.photos.find((each) => !each.is_checked);
+    await open(own, (chosen ?? own.photos[0]).digest, id);
   },
   leave() {
     [tool, draft, held] = [null, [], null];
@@ -39,13 +39,14 @@ export const photos = {
   shown: () => null,
   async refresh(ids = selected.map((each) => each.id)) {
     const { turbine, digest } = tab.photo;
-    [photo, flight] = await Promise.all([call(`photos/${digest}`), call(`flight?${query({ turbine })}`), updateProgress()]);
+    [photo, flight] = await Promise.all([call(`photos/${digest}`), flightOf(turbine), updateProgress()]);
+    held &&= photo.spots.find((each) => each.id === held.id) ?? held;
     showPhoto();
     select(photo.spots.filter((each) => ids.includes(each.id)));
   },
-  judged: () => (draft.length ? [] : selected),
+  judged: () => selected,
   settled: () => photos.refresh(),
-  action: (key) => KEYS[key],
+  action: (key) => (draft.length ? DRAWING_KEYS : KEYS)[key],
 };
 
 const KEYS = {
@@ -69,12 +70,25 @@ const KEYS = {
   arrowup: () => selectNext(-1),
 };
 
-const position = () => flight.photos.findIndex((each) => each.digest === photo.digest);
+// While an outline is under way, no slip may lose it, or say that all the damage is marked.
+const remind = () => say("problem", "Finish the outline with Enter, or cancel it with Esc.");
+const DRAWING_KEYS = {
+  ...Object.fromEntries([...Object.keys(KEYS), "q", "g", "p"].map((key) => [key, remind])),
+  ...STAGE_KEYS,
+  enter: KEYS.enter,
+  escape: KEYS.escape,
+  u: removeCorner,
+  backspace: removeCorner,
+  delete: removeCorner,
+};
 
-async function open(turbine, digest, id) {
+const position = () => flight.photos.findIndex((each) => each.digest === photo.digest);
+const flightOf = async (turbine) => ({ turbine, ...(await call(`flight?${query({ turbine })}`)) });
+
+async function open(itsFlight, digest, id) {
   const opened = await call(`photos/${digest}`);
   await loaded(opened.overview);
-  [photo, selected, draft, tab.photo] = [opened, [], [], { turbine, digest }];
+  [flight, photo, selected, draft, tab.photo] = [itsFlight, opened, [], [], { turbine: itsFlight.turbine, digest }];
   showMain("spot");
   showPhoto();
   const { frame_px, overview } = photo;
@@ -89,15 +103,12 @@ async function open(turbine, digest, id) {
 
 // From a turbine's last photo it goes on to the next turbine's first.
 async function step(by) {
-  let { turbine } = tab.photo;
-  let next = flight.photos[position() + by];
-  if (!next) {
-    turbine = survey.turbines[survey.turbines.indexOf(turbine) + by];
-    if (turbine === undefined) return say("saved", `That is the survey's ${by > 0 ? "last" : "first"} photo`);
-    flight = await call(`flight?${query({ turbine })}`);
-    next = flight.photos.at(by > 0 ? 0 : -1);
-  }
-  await open(turbine, next.digest);
+  const next = flight.photos[position() + by];
+  if (next) return open(flight, next.digest);
+  const turbine = survey.turbines[survey.turbines.indexOf(flight.turbine) + by];
+  if (turbine === undefined) return say("saved", `That is the survey's ${by > 0 ? "last" : "first"} photo`);
+  const other = await flightOf(turbine);
+  await open(other, other.photos.at(by > 0 ? 0 : -1).digest);
 }
 
 function showPhoto() {
@@ -112,7 +123,7 @@ function showPhoto() {
   $("uncheck").lastChild.textContent = `✓ Checked by ${photo.checked_by}: take back`;
   say("marks-title", photo.spots.length ? counted(photo.spots.length, "finding") : "No findings");
   $("marks-keys").hidden = !photo.spots.length;
-  showFlight(flight, photo.digest, ({ digest }) => perform(() => open(tab.photo.turbine, digest)));
+  showFlight(flight, photo.digest, ({ digest }) => perform(() => open(flight, digest)));
 }
 
 function select(spots) {
@@ -147,10 +158,6 @@ function bringIntoView({ box_px }) {
 }
 
 const check = (is_checked) => save(photos, `photos/${photo.digest}/check`, { is_checked }, () => `photo ${is_checked ? "checked" : "no longer checked"}`);
-
-function needPhoto() {
-  if (!hasPhoto()) throw new Error("The photo itself is not on the screen. If it has moved, start the review with --source");
-}
 
 async function checkAndGoOn() {
   if (!photo.checked_by) {
@@ -195,17 +202,22 @@ function showTool() {
   redraw();
 }
 
+function removeCorner() {
+  draft.pop();
+  redraw();
+}
+
+// An outline that could not be saved stays, so that Enter can try again.
 async function finishDrawing(shape) {
-  try {
-    const { label, severity, rejects } = (await askName({ first: lastLabel })) ?? {};
-    if (!label || rejects) return;
-    const reply = await save(photos, `photos/${photo.digest}/spots`, { shape, label, severity }, (saved) => `${words(saved.label).toLowerCase()} added`);
-    lastLabel = reply.label;
-    await photos.refresh([reply.id]);
-  } finally {
-    [tool, draft] = [null, []];
-    showTool();
-  }
+  const { label, severity, rejects } = (await askName({ first: lastLabel })) ?? {};
+  if (tool === "box") draft = [];
+  const describe = (saved) => `${words(saved.label).toLowerCase()} added`;
+  const reply = label && !rejects && (await save(photos, `photos/${photo.digest}/spots`, { shape, label, severity }, describe).finally(redraw));
+  [tool, draft] = [null, []];
+  showTool();
+  if (!reply) return;
+  lastLabel = reply.label;
+  await photos.refresh([reply.id]);
 }
 
 function overlay(pen, scale, isSmall) {
@@ -230,24 +242,34 @@ function grab(start, scale) {
     return {
       move: (point) => (draft = pointsOf({ box_px: boxAround([start, point]) })),
       drop: () => perform(() => finishDrawing({ box_px: boxAround(draft) })),
+      cancel: () => (draft = []),
     };
   }
   if (tool === "outline") {
-    const isTraced = !draft.length;
+    const { length } = draft;
     const move = (point) => {
       if (!draft.length) draft.push(start);
       if (!isNear(draft.at(-1), point, scale)) draft.push(point);
     };
-    return { move, drop: () => isTraced && perform(KEYS.enter) };
+    return { move, drop: () => !length && perform(KEYS.enter), cancel: () => draft.splice(length) };
   }
   const [spot] = selected;
-  const { at } = (spot && grip(start, scale) && gripOn({ ...spot }, start, scale, inView())) || {};
-  return at && { move: (point) => Object.assign(spot, at(point)), drop: () => perform(() => reshape(spot)) };
+  if (!grip(start, scale)) return null;
+  const saved = shapeOf(spot);
+  const { at } = gripOn(saved, start, scale, inView());
+  const cancel = () => Object.assign(spot, saved);
+  return { move: (point) => Object.assign(spot, at(point)), drop: () => perform(() => reshape(spot, cancel)), cancel };
 }
 
-async function reshape(spot) {
-  const shape = { box_px: spot.box_px, outline_px: spot.outline_px };
-  await save(photos, "shape", { spots: versions([spot]), shape }, ({ label }) => `new shape, confirmed as ${words(label).toLowerCase()}`);
+const shapeOf = ({ box_px, outline_px }) => ({ box_px, outline_px });
+
+async function reshape(spot, putBack) {
+  const describe = ({ label }) => `new shape, confirmed as ${words(label).toLowerCase()}`;
+  await save(photos, "shape", { spots: versions([spot]), shape: shapeOf(spot) }, describe).catch((error) => {
+    putBack();
+    redraw();
+    throw error;
+  });
   await photos.refresh();
 }
 

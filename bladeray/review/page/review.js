@@ -6,6 +6,7 @@ import { photos } from "./photos.js";
 import { updateProgress, updateSurvey } from "./progress.js";
 import { repeats } from "./repeats.js";
 import { call, reviewer } from "./server.js";
+import { cancelDrag, isDragging } from "./stage.js";
 import { tab } from "./tab.js";
 
 const MODES = { findings, repeats, photos };
@@ -14,10 +15,21 @@ const LONGEST_NAME = 60;
 const MAY_REPEAT = ["arrowleft", "arrowright", "arrowup", "arrowdown", "+", "=", "-"];
 
 async function enter(mode, place) {
-  MODES[tab.mode].leave?.();
+  const formerly = tab.mode;
+  MODES[formerly].leave?.();
+  setMode(mode);
+  try {
+    await MODES[mode].enter(place);
+  } catch (error) {
+    setMode(formerly); // It is still on the screen, so the keys must stay its own.
+    throw error;
+  }
+  await updateProgress();
+}
+
+function setMode(mode) {
   document.body.dataset.mode = tab.mode = mode;
   for (const button of $("modes").children) button.ariaPressed = button.dataset.mode === mode;
-  await Promise.all([MODES[mode].enter(place), updateProgress()]);
 }
 
 async function join(name) {
@@ -55,12 +67,13 @@ const ANYWHERE = {
   r: () => rename(),
   "?": () => $("help").showModal(),
 };
-const actionFor = (key) => ANYWHERE[key] ?? MODES[tab.mode].action(key);
+const actionFor = (key) => MODES[tab.mode].action(key) || ANYWHERE[key];
 
 addEventListener("keydown", (event) => {
   const isUndo = (event.ctrlKey || event.metaKey) && event.key === "z";
   const key = isUndo ? "u" : event.key.toLowerCase();
   if ($("help").open && key === "?") return $("help").close();
+  if (isDragging()) return key === "escape" && cancelDrag();
   const isForControl = event.target.closest("select") || (event.target.closest("button") && [" ", "enter"].includes(key));
   const isBrowsers = !isUndo && (event.ctrlKey || event.metaKey || event.altKey);
   if (isForControl || isBrowsers || document.querySelector("dialog[open]") || !actionFor(key)) return;
@@ -94,4 +107,10 @@ await perform(async () => {
   await updateSurvey();
   await enter(tab.mode);
 });
-setInterval(() => call("sync", {}).then(updateProgress).catch((error) => say("report", error.message)), PROGRESS_INTERVAL_MS);
+
+// One at a time, or those to a slow bucket would pile up and hold the connections that verdicts need.
+async function keepInSync() {
+  await call("sync", {}).then(updateProgress).catch((error) => say("report", error.message));
+  setTimeout(keepInSync, PROGRESS_INTERVAL_MS);
+}
+setTimeout(keepInSync, PROGRESS_INTERVAL_MS);

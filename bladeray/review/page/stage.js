@@ -22,7 +22,11 @@ const inPhoto = ({ offsetX, offsetY }) => [offsetX, offsetY].map((at, axis) => o
 const isWhole = () => scale <= fitting(scene.frame_px) * 1.001;
 
 export const inView = () => [...origin(), ...origin().map((at, axis) => at + room()[axis] / scale)];
-export const hasPhoto = () => Boolean(scene.photo);
+
+export function needPhoto() {
+  if (scene.photo) return;
+  throw new Error(scene.remark ? "The photo itself is not on the screen. If it has moved, start the review with --source" : "The photo is still loading");
+}
 
 // Resolves once the photo itself shows, or is known not to.
 export async function setScene(next) {
@@ -71,6 +75,7 @@ export function redraw() {
   $("whole").ariaPressed = isWhole();
   say("zoom", percent(scale * devicePixelRatio));
   say("caption", joined(scene.caption(), scene.remark));
+  $("loading").hidden = Boolean(photo || scene.remark);
 }
 
 function zoom(by, about = pointer ? inPhoto(pointer) : centre) {
@@ -95,8 +100,16 @@ export const STAGE_KEYS = {
   "-": () => zoom(1 / ZOOM_STEP),
 };
 
-// What the pointer is dragging has `move` and `drop`. Unless the scene grabs something, it is the photo.
+// What the pointer is dragging has `move`, `drop` and `cancel`. Unless the scene grabs something, it is the photo.
 let drag = null;
+
+export const isDragging = () => Boolean(drag);
+
+export function cancelDrag() {
+  drag?.cancel?.();
+  drag = null;
+  redraw();
+}
 
 canvas.addEventListener("pointerdown", (event) => {
   const start = inPhoto(event);
@@ -126,6 +139,7 @@ canvas.addEventListener("pointerup", (event) => {
   else if (ended && event.button === 0) scene.click?.(inPhoto(event), scale, event.shiftKey);
 });
 
+canvas.addEventListener("lostpointercapture", cancelDrag); // It also follows a drop, with nothing left to cancel.
 canvas.addEventListener("pointerleave", () => (pointer = null));
 canvas.addEventListener("contextmenu", (event) => event.preventDefault());
 canvas.addEventListener("wheel", (event) => {

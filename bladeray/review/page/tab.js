@@ -1,5 +1,7 @@
 // What this tab remembers through a reload.
 
+const STEPS_KEPT = 2000; // A browser stores about 5 MB, and refuses anything larger whole.
+
 export const tab = {
   mode: "findings",
   selection: { decision: "open", label: "", turbine: "", share: "mine" },
@@ -12,6 +14,9 @@ export const tab = {
   ...JSON.parse(sessionStorage.getItem("review")),
 };
 
-addEventListener("pagehide", () => sessionStorage.setItem("review", JSON.stringify(tab)));
+addEventListener("pagehide", () => {
+  const recent = { trail: tab.trail.slice(-STEPS_KEPT), undoable: tab.undoable.slice(-STEPS_KEPT) };
+  sessionStorage.setItem("review", JSON.stringify({ ...tab, ...recent }));
+});
 
 export const query = (fields) => new URLSearchParams(Object.entries(fields).filter(([, value]) => value));
