@@ -16,6 +16,7 @@ from bladeray.errors import UnreadablePhotoError
 from bladeray.sources.file import SourceFile, ZipEntry
 from bladeray.sources.kinds import refusal_of, suffix_of
 from bladeray.sources.tar_headers import header_blocks
+from bladeray.sources.tar_index import TarEntry, TarIndexes
 from bladeray.sources.zip_names import names_of
 from bladeray.storage.store import Store
 
@@ -36,7 +37,10 @@ _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, ValueError, NotImplementedError
 
 
 def members_of(
-    store: Store, container: SourceFile, zip_encoding: str | None = None
+    store: Store,
+    container: SourceFile,
+    zip_encoding: str | None = None,
+    tar_indexes: TarIndexes | None = None,
 ) -> list[SourceFile]:
     """The files in a zip or tar. Whatever cannot be listed is accounted for by one more entry.
 
@@ -47,7 +51,7 @@ def members_of(
     listed = (
         _zip_members(store, container, zip_encoding)
         if kind == "zip"
-        else _tar_members(store, container)
+        else _tar_members(store, container, tar_indexes)
     )
     try:
         # One by one, so that the members before a break in a tar are kept.
@@ -164,21 +168,31 @@ def _inflate64(packed: memoryview, size_bytes: int) -> bytes:
     return content.getvalue()
 
 
-def _tar_members(store: Store, container: SourceFile) -> Iterator[SourceFile]:
+def _tar_members(
+    store: Store, container: SourceFile, indexes: TarIndexes | None
+) -> Iterator[SourceFile]:
+    kept, entries = indexes.read(container) if indexes else None, []
+    for entry in kept or _tar_entries(store, container):
+        entries.append(entry)
+        path, size_bytes = _member_path(container, entry.name), entry.span[1] if entry.span else 0
+        refusal = refusal_of(path, size_bytes, None if entry.span else "not a regular file")
+        version = f"{container.version}@{entry.header_offset}"
+        yield SourceFile(path, container.key, size_bytes, version, entry.span, refusal=refusal)
+    if indexes and not kept:  # Not reached where the tar breaks off.
+        indexes.write(container, entries)
+
+
+def _tar_entries(store: Store, container: SourceFile) -> Iterator[TarEntry]:
     content = _opened(store, container, header_blocks(store, container))
     if content.peek(2).startswith(b"\x1f\x8b"):
-        yield container.unreadable("a compressed tar cannot be read in place: unpack it")
-        return
+        raise UnreadablePhotoError("a compressed tar cannot be read in place: unpack it")
     with tarfile.open(fileobj=content, mode="r:", errors="backslashreplace") as archive:
         spans: dict[str, tuple[int, int]] = {}
         for entry in itertools.filterfalse(tarfile.TarInfo.isdir, archive):
             if entry.isreg() and not entry.issparse():
                 spans[entry.name] = (entry.offset_data, entry.size)
             span = spans.get(entry.linkname if entry.islnk() else entry.name)
-            path, size_bytes = _member_path(container, entry.name), span[1] if span else 0
-            refusal = refusal_of(path, size_bytes, None if span else "not a regular file")
-            version = f"{container.version}@{entry.offset}"
-            yield SourceFile(path, container.key, size_bytes, version, span, refusal=refusal)
+            yield TarEntry(entry.name, entry.offset, span)
         # tarfile takes a broken or missing header for the end.
         content.seek(archive.offset)
         if content.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):

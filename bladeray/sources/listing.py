@@ -5,11 +5,13 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 from bladeray.errors import BladerayError
 from bladeray.sources.containers import members_of, read_member
 from bladeray.sources.file import Refusal, SourceFile
 from bladeray.sources.kinds import CONTAINER_SUFFIXES, litter_start, refusal_of, suffix_of
+from bladeray.sources.tar_index import TarIndexes
 from bladeray.sources.zip_names import check_encoding
 from bladeray.storage.location import key_below, open_store, split_location
 from bladeray.storage.lookahead import map_ahead
@@ -30,16 +32,19 @@ class Source:
         root = self.store.location
         return f"{root.rstrip('/')}/{self.only.key}" if self.only else root
 
-    def files(self, leave_out: str | None = None) -> Iterator[SourceFile]:
+    def files(
+        self, leave_out: str | None = None, tar_indexes: TarIndexes | None = None
+    ) -> Iterator[SourceFile]:
         """Yield every file, with zips and tars as folders, except those at `leave_out`."""
         inner = key_below(self.store.location, leave_out) if leave_out else None
         excluded = (f"{inner}/",) if inner else ()
         stored = [self.only] if self.only else self.store.list()
         wanted = (file for file in stored if not file.key.startswith(excluded))
+        listed = partial(self._members, tar_indexes=tar_indexes)
         with ThreadPoolExecutor(_CONTAINERS_AT_ONCE) as pool:
             for are_containers, run in itertools.groupby(wanted, _is_container):
                 if are_containers:
-                    for members in map_ahead(pool, self._members, run, _CONTAINERS_AT_ONCE):
+                    for members in map_ahead(pool, listed, run, _CONTAINERS_AT_ONCE):
                         yield from members
                 else:
                     yield from map(_loose_file, run)
@@ -54,9 +59,9 @@ class Source:
         """At least `length` bytes, if it has that many. A member of an archive is read whole."""
         return self.read(file) if file.span else self.store.read(file.key, 0, length)
 
-    def _members(self, stored: StoredFile) -> list[SourceFile]:
+    def _members(self, stored: StoredFile, tar_indexes: TarIndexes | None) -> list[SourceFile]:
         container = _loose_file(stored)
-        members = members_of(self.store, container, self.zip_encoding)
+        members = members_of(self.store, container, self.zip_encoding, tar_indexes)
         members = [*map(_unless_stored_report, members)]
         if not self.only:
             return members

@@ -9,6 +9,7 @@ from bladeray.errors import BladerayError, UnreadablePhotoError
 from bladeray.photo.camera import Camera
 from bladeray.photo.decode import open_photo
 from bladeray.records.catalogue import read_last_catalogue
+from bladeray.records.lease import RECORDS_FOLDER
 from bladeray.records.ledger import Ledger
 from bladeray.records.settings import SurveySettings
 from bladeray.records.shards import REQUESTS_AT_ONCE
@@ -19,6 +20,7 @@ from bladeray.sources.assignment.positions import Position
 from bladeray.sources.assignment.registry import read_registry
 from bladeray.sources.file import SourceFile
 from bladeray.sources.listing import open_source
+from bladeray.sources.tar_index import TarIndexes
 from bladeray.storage.lookahead import map_ahead
 from bladeray.storage.store import Store, StoreError
 from bladeray.surveying.placing import may_be_picture
@@ -47,7 +49,8 @@ class Inputs:
 
     def list_into(self, ledger: Ledger, dest: Store) -> None:
         """List the source, and stop if its names can be read in two ways."""
-        ledger.add(self.source.files(leave_out=dest.location))
+        tar_indexes = TarIndexes(dest, f"{RECORDS_FOLDER}/tars", self._settings.overwrite)
+        ledger.add(self.source.files(dest.location, tar_indexes))
         refusals = (file.refusal for file in ledger.files())
         if all(refusal and refusal.status == "skipped" for refusal in refusals):
             raise BladerayError(f"There are no photos in {self.source.location}")

@@ -2,13 +2,16 @@ import io
 import random
 import tarfile
 import threading
+from dataclasses import replace
 
 import pytest
 
-from bladeray.sources import tar_headers
+from bladeray.sources import containers, tar_headers
 from bladeray.sources.containers import members_of
 from bladeray.sources.file import SourceFile
+from bladeray.sources.tar_index import TarIndexes
 from bladeray.storage.local import LocalStore
+from testkit.trivial_model import tiny_photo
 
 
 class CountingStore(LocalStore):
@@ -46,3 +49,27 @@ def test_a_large_tar_is_listed_the_same_with_few_reads_in_a_row(
     assert members_of(at_once, tar) == wanted
     assert one_by_one.serial_reads > 180
     assert at_once.serial_reads < 20
+
+
+@pytest.mark.parametrize("change", [None, "another version", "damaged index", "overwrite", "cut"])
+def test_a_whole_tar_is_listed_once_until_it_changes(tmp_path, change):
+    content = tar_of([bytes(5000)] * 5, tarfile.PAX_FORMAT)[: 20_000 if change == "cut" else None]
+    (tmp_path / "a.tar").write_bytes(content)
+    tar, dest = SourceFile("a.tar", "a.tar", len(content), "1"), LocalStore(tmp_path / "dest")
+    members_of(LocalStore(tmp_path), tar, None, TarIndexes(dest, "tars"))
+    if change == "another version":
+        tar = replace(tar, version="2")
+    if change == "damaged index":
+        (index,) = dest.list()
+        dest.write(index.key, dest.read(index.key)[:-9])
+    store, indexes = CountingStore(tmp_path), TarIndexes(dest, "tars", change == "overwrite")
+    assert members_of(store, tar, None, indexes) == members_of(LocalStore(tmp_path), tar)
+    assert (store.serial_reads == 0) == (change is None)
+
+
+def test_a_second_survey_does_not_list_its_tar(small_farm, monkeypatch):
+    small_farm.put("T1.tar", tar_of(map(tiny_photo, range(3)), tarfile.PAX_FORMAT))
+    small_farm.survey()
+    monkeypatch.delattr(containers, "_tar_entries")
+    assert small_farm.survey().counts["read_in_this_run"] == 0
+    assert list(small_farm.column("status").values()) == ["inspected"] * 3
