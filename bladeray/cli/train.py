@@ -63,7 +63,9 @@ def train_detector(
         str | None, _network_option(help="The blade mask that surveys will use with it, or none.")
     ] = None,
     epochs: Annotated[int | None, _schedule_option(help="100 by default.")] = None,
-    batch: Annotated[int | None, _schedule_option(help="Over all workers.")] = None,
+    batch: Annotated[
+        int | None, _schedule_option(help="Over all workers. The default grows with GPUs.")
+    ] = None,
     learning_rate: Annotated[float | None, _schedule_option(help="At its peak.")] = None,
     patience: Annotated[
         int | None, _schedule_option(help="Stop after this many epochs with no gain.")

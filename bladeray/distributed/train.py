@@ -22,6 +22,7 @@ from bladeray.storage.location import open_store
 from bladeray.storage.store import Store, StoreError
 from bladeray.training.detector.plan import Selection, begin_training, plan_training
 from bladeray.training.detector.progress import is_finished, read_status, write_status
+from bladeray.training.detector.scaling import with_grown_batch
 from bladeray.training.settings import TrainSettings
 
 _RESTARTS = 3
@@ -47,7 +48,10 @@ def train(settings: TrainSettings, report: Callable[[str], None] = print) -> Sav
                 f"{settings.workers} workers need a {resource} each, "
                 f"and this machine has {present(resource):g}"
             )
-        begin_training(settings, plan)
+        grown = with_grown_batch(settings, len(plan.learnt), store, on_gpus=use_gpu)
+        if grown.batch != settings.batch:
+            report(f"The batch is {grown.batch}, over all workers")
+        begin_training(settings := grown, plan)
         cpus = cpus_per_worker(settings.workers, use_gpu)
         try:
             with relaying_status(store, report):

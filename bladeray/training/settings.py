@@ -65,6 +65,8 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
     warm_up_epochs: float = Field(1.0, ge=0)
     batch: int = Field(8, ge=1)
     """Samples in one update, over all workers."""
+    grows_batch: bool = False
+    """Whether `batch` is only a default for one GPU, and may grow with the workers."""
     optimizer: Literal["muon", "sgd"] = "muon"
     learning_rate: float = Field(0.004, gt=0)
     patience: int = Field(30, ge=1)
@@ -83,7 +85,7 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.batch < self.workers:
+        if self.batch < self.workers and not self.grows_batch:
             raise ValueError(f"a batch of {self.batch} cannot be shared by {self.workers} workers")
         variant = self.architecture.get("variant")
         if variant is not None and not STOCK_VARIANT.fullmatch(variant):
@@ -119,7 +121,7 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
     def resume_key(self) -> dict[str, Any]:
         """What a checkpoint must share with a run to continue it. The hardware may change."""
         elsewhere = {"out", "data", "device", "workers", "overwrite", "patience", "credit", "mask"}
-        return self.model_dump(mode="json", exclude=elsewhere)
+        return self.model_dump(mode="json", exclude=elsewhere | {"grows_batch"})
 
 
 _PAPER_SGD = {"optimizer": "sgd", "learning_rate": 0.01, "warm_up_epochs": 3}
@@ -164,6 +166,7 @@ def train_settings(kind: DetectorKind, *, paper: bool = False, **chosen: Any) ->
     fields = _DEFAULTS[kind] | (_PAPER[kind] if paper else {})
     if start_from := chosen.get("start_from"):
         fields |= _inherited(start_from, kind, _given(chosen))
+    fields["grows_batch"] = not paper and chosen.get("batch") is None
     architecture = fields["architecture"] | _given(chosen.get("architecture", {}))
     try:
         return TrainSettings(kind=kind, **fields | _given(chosen) | {"architecture": architecture})

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import torch
@@ -28,6 +29,7 @@ from bladeray.training.detector.loss import LOSS_PARTS, DetectionLoss
 from bladeray.training.detector.optimizers import build_optimizers, learning_rate
 from bladeray.training.detector.samples.batches import Batch, Batches
 from bladeray.training.detector.samples.cache import TapCache
+from bladeray.training.detector.scaling import with_sound_statistics
 from bladeray.training.detector.validation import Validation
 from bladeray.training.settings import TrainSettings
 
@@ -46,13 +48,14 @@ class Trainer:
     def __init__(
         self, network: Detector, settings: TrainSettings, cache: TapCache | None = None
     ) -> None:
-        self.network, self.settings, self.cache = network, settings, cache
+        self.settings, self.cache = settings, cache
         self.device = next(network.parameters()).device
+        self.on_gpu = self.device.type == "cuda"
+        workers = dist.get_world_size() if dist.is_initialized() else 1
+        self.network = with_sound_statistics(network, settings.batch, workers * self.on_gpu)
         self.loss = DetectionLoss(network.head)
         self.optimizers = build_optimizers(network, settings)
-        several = dist.is_initialized() and dist.get_world_size() > 1
-        self.parallel = DistributedDataParallel(network) if several else network
-        self.on_gpu = self.device.type == "cuda"
+        self.parallel = DistributedDataParallel(network) if workers > 1 else network
         native_bfloat16 = self.on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
         self.half = torch.float16 if self.on_gpu and not native_bfloat16 else torch.bfloat16
         self.scaler = torch.GradScaler(self.device.type, enabled=self.half is torch.float16)
@@ -90,10 +93,11 @@ class Trainer:
         state.averaged = {name: each.to(self.device) for name, each in state.averaged.items()}
         self.network.load_state_dict(state.weights, strict=False)
         restore_optimizers(self.optimizers, state.optimizer)
+        loaded = self.loaded(batches, first_epoch=len(state.history))
         while not self._is_over(state.history):
             started, started_cpu = time.monotonic(), time.process_time()
             row: dict[str, Any] = {"epoch": len(state.history) + 1}
-            row |= self._train_epoch(batches, len(state.history), state.averaged)
+            row |= self._train_epoch(batches, loaded, len(state.history), state.averaged)
             state.history.append(row)
             if validation is not None:
                 state.weights = self._snapshot()
@@ -112,6 +116,19 @@ class Trainer:
                 state.history = shared[0]
         return state
 
+    def loaded(self, batches: Batches, first_epoch: int = 0) -> Iterator[Batch]:
+        """One loader for the rest of the run, whose processes so keep the photos they have decoded.
+
+        They also make the next epoch's first batches while this one is scored.
+        """
+        first, end = (x * batches.steps_per_epoch for x in (first_epoch, self.settings.epochs))
+        # On a CPU the network needs every core, so batches are made between steps.
+        processes = min(_MOST_LOADER_PROCESSES, usable_cores()) if self.on_gpu else 0
+        steps = range(first, end)
+        return iter(
+            DataLoader(batches, None, sampler=steps, num_workers=processes, pin_memory=self.on_gpu)
+        )
+
     @contextmanager
     def _half_precision(self) -> Iterator[None]:
         if self.on_gpu:
@@ -121,18 +138,15 @@ class Trainer:
             with quickest_on_cpu(), AttentionByHead():
                 yield
 
-    def _train_epoch(self, batches: Batches, epoch: int, averaged: Tensors) -> dict[str, float]:
+    def _train_epoch(
+        self, batches: Batches, loaded: Iterator[Batch], epoch: int, averaged: Tensors
+    ) -> dict[str, float]:
         steps = range(epoch * batches.steps_per_epoch, (epoch + 1) * batches.steps_per_epoch)
-        # On a CPU the network needs every core, so batches are made between steps.
-        processes = min(_MOST_LOADER_PROCESSES, usable_cores()) if self.on_gpu else 0
-        loader = DataLoader(
-            batches, None, sampler=steps, num_workers=processes, pin_memory=self.on_gpu
-        )
         torch.manual_seed(hash((self.settings.seed, epoch, batches.places.start)))
         self.network.train()
         live = {name: x for name, x in self.network.own_tensors().items() if x.is_floating_point()}
         sums = torch.zeros(len(LOSS_PARTS), device=self.device)
-        for step, batch in zip(steps, loader, strict=True):
+        for step, batch in zip(steps, islice(loaded, len(steps)), strict=True):
             sums += self.step(batch, learning_rate(self.settings, step / len(steps)))
             # The average spans about the last tenth of the run so far, however long the run is.
             weight = max(1e-4, 10 / (step + 10))

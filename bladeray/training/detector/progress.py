@@ -14,7 +14,7 @@ STATUS_FILE = "training/status.txt"
 
 def claim_folder(store: Store, resume_key: dict[str, Any], *, overwrite: bool) -> None:
     """Start a run, or continue the same one. A model stays until its replacement is ready."""
-    started = json.loads(_read(store, RUN_FILE) or "null")
+    started = _started(store)
     if not overwrite:
         if started is None:
             check_vacant(store.location)
@@ -30,6 +30,11 @@ def claim_folder(store: Store, resume_key: dict[str, Any], *, overwrite: bool) -
             )
     store.delete(CHECKPOINT_FILE)
     store.write(RUN_FILE, json.dumps(resume_key, indent=2).encode())
+
+
+def unfinished_run(store: Store) -> dict[str, Any] | None:
+    """The settings of a run that has a checkpoint to continue from."""
+    return _started(store) if _read(store, CHECKPOINT_FILE, length=1) else None
 
 
 def release_folder(store: Store) -> None:
@@ -48,6 +53,10 @@ def write_status(store: Store, line: str) -> None:
 
 def read_status(store: Store) -> str:
     return _read(store, STATUS_FILE).decode()
+
+
+def _started(store: Store) -> dict[str, Any] | None:
+    return json.loads(_read(store, RUN_FILE) or "null")
 
 
 def _read(store: Store, key: str, length: int | None = None) -> bytes:
