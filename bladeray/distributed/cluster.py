@@ -19,6 +19,7 @@ import ray
 from bladeray import offline
 from bladeray.distributed import ray_internals
 from bladeray.errors import BladerayError, UsageError
+from bladeray.inspection.runtime.processor import PRECISION_VARIABLE
 
 _OBJECT_STORE_BYTES = 512 * 2**20
 """References and records pass through it, not pixels. Ray would take 30% of the memory."""
@@ -115,7 +116,10 @@ def _join(address: str, worker_logs: bool) -> None:
     # Ray refuses a variable that the submitted job's runtime environment also sets.
     job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}"))
     taken = (job.get("runtime_env") or {}).get("env_vars") or {}
-    switches = {name: value for name, value in offline.ENVIRONMENT.items() if name not in taken}
+    wanted = dict(offline.ENVIRONMENT)
+    if precision := os.environ.get(PRECISION_VARIABLE):
+        wanted[PRECISION_VARIABLE] = precision
+    switches = {name: value for name, value in wanted.items() if name not in taken}
     try:
         _init(address, runtime_env={"env_vars": switches}, log_to_driver=worker_logs)
     except (ConnectionError, RuntimeError) as error:

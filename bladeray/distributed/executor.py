@@ -18,7 +18,13 @@ from ray.data.exceptions import ExecutionTimeoutError
 
 from bladeray.distributed.capacity import patience_s, present, reachable, wait_for_resources
 from bladeray.distributed.cluster import Cluster, ray_cluster
-from bladeray.distributed.gpus import exiting_on_cuda_errors, take_share_of_cores, uses_gpus
+from bladeray.distributed.failed_gpus import StartUps
+from bladeray.distributed.gpus import (
+    exiting_on_cuda_errors,
+    take_share_of_cores,
+    uses_gpus,
+    workers_per_gpu,
+)
 from bladeray.distributed.ray_internals import ClusterCounters
 from bladeray.errors import BladerayError
 from bladeray.records.ledger import PendingFile
@@ -30,6 +36,8 @@ _PHOTOS_WORTH_A_WORKER = 8
 _WORKER_START_S = 5
 _PHOTOS_WORTH_A_NEW_WORKER = 1000
 """One on a machine that has to be started first."""
+_PHOTOS_WORTH_SHARING_A_GPU = 500
+"""For each of its workers."""
 _WORKER_MEMORY_BYTES = 1.5 * 2**30
 _MOST_THREADS = 4
 _MOST_WORKERS_PER_GPU = 8
@@ -61,12 +69,38 @@ class Pool:
         self, files: Sequence[PendingFile], order: WorkOrder
     ) -> Generator[Reply, None, None]:
         """Yield a reply for each block, as it is finished."""
-        if self.gpus_each:
-            # With `auto`, a worker whose GPU fails would quietly go on with its one core.
-            load = partial(exiting_on_cuda_errors, order.load_inspector)
-            order = replace(order, device="cuda", load_inspector=load)
-        attempts = ClusterCounters(f"bladeray/{uuid.uuid4().hex}/")
-        blocks: Iterable[Any] = self._dataset(files, order, attempts).iter_batches(
+        counters = ClusterCounters(f"bladeray/{uuid.uuid4().hex}/")
+        if not self.gpus_each:
+            yield from self._replies(files, order, counters, None)
+            return
+        # With `auto`, a worker whose GPU fails would quietly go on with its one core.
+        load = partial(exiting_on_cuda_errors, order.load_inspector)
+        on_gpus = replace(order, device="cuda", load_inspector=load)
+        (start_ups := StartUps(counters, self.size)).open()
+        try:
+            for reply in self._replies(files, on_gpus, counters, start_ups):
+                yield replace(reply, warnings=start_ups.warnings())
+            return
+        except BladerayError:
+            room = int(present("GPU")) * int(1 / self.gpus_each)
+            if self.size >= room or not start_ups.have_all_failed():
+                raise
+            earlier = start_ups.warnings()
+        finally:
+            counters.clear()
+        # A small pool may have met only the cluster's bad GPUs.
+        size = min(2 * self.size, room)
+        for reply in replace(self, size=size, max_size=size).inspect(files, order):
+            yield replace(reply, warnings=[*earlier, *reply.warnings])
+
+    def _replies(
+        self,
+        files: Sequence[PendingFile],
+        order: WorkOrder,
+        counters: ClusterCounters,
+        start_ups: StartUps | None,
+    ) -> Iterator[Reply]:
+        blocks: Iterable[Any] = self._dataset(files, order, counters, start_ups).iter_batches(
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
         )
         try:
@@ -83,7 +117,7 @@ class Pool:
         except ray.exceptions.RayError as error:
             cause = str(error).strip().partition("\n")[0]
             raise BladerayError(f"The workers keep failing: {cause}") from error
-        attempts.clear()
+        counters.clear()
 
     def blocks(self, files: Sequence[PendingFile]) -> Iterator[pa.Table]:
         """Large blocks cost Ray least. The last are small, so that the workers end together."""
@@ -103,7 +137,11 @@ class Pool:
             yield pa.table({"files": [block]})
 
     def _dataset(
-        self, files: Sequence[PendingFile], order: WorkOrder, attempts: ClusterCounters
+        self,
+        files: Sequence[PendingFile],
+        order: WorkOrder,
+        counters: ClusterCounters,
+        start_ups: StartUps | None,
     ) -> ray.data.Dataset:
         references = ray.data.from_blocks([*self.blocks(files)])
         context = references.context
@@ -112,7 +150,7 @@ class Pool:
         context.execution_no_progress_timeout_s = patience_s()
         return references.map_batches(
             _InspectBlock,
-            fn_constructor_args=(order, Attempts(attempts)),
+            fn_constructor_args=(order, Attempts(counters), start_ups),
             batch_size=1,  # A row is a whole block of files. The worker does its own batching.
             batch_format="pyarrow",
             num_cpus=self.cpus_each,
@@ -130,7 +168,7 @@ class Pool:
 class _InspectBlock:
     """The actor. Ray sends a dead one's blocks again, without limit."""
 
-    def __init__(self, order: WorkOrder, attempts: Attempts) -> None:
+    def __init__(self, order: WorkOrder, attempts: Attempts, start_ups: StartUps | None) -> None:
         cv2.setNumThreads(1)
         take_share_of_cores()
         self._failure: BladerayError | None = None
@@ -138,6 +176,10 @@ class _InspectBlock:
             self._worker = GuardedWorker(order, attempts)
         except BladerayError as error:
             self._failure = error
+        if start_ups and self._failure:
+            start_ups.stand_aside(str(self._failure))
+        elif start_ups:
+            start_ups.note_success()
 
     def __call__(self, block: pa.Table) -> pa.Table:
         reply = Reply(failure=self._failure)
@@ -156,7 +198,7 @@ def open_pool(workload: Workload) -> Iterator[Pool]:
     device, workers, photo_count = workload.device, workload.workers, workload.photo_count
     slow_model = workload.core_s_per_photo > _WORKER_START_S
     with ray_cluster() as cluster, _quiet_ray_data():
-        if uses_gpus(device):
+        if uses_gpus(device, needs_all=False):
             pool = _gpu_pool(cluster, workers, photo_count)
         else:
             pool = _cpu_pool(cluster, workers, photo_count, slow_model)
@@ -170,9 +212,15 @@ def _gpu_pool(cluster: Cluster, workers: int | None, photo_count: int) -> Pool:
     if workers:
         size = _fitted(workers, min(reachable("GPU") * _MOST_WORKERS_PER_GPU, reachable("CPU")))
         sharing = math.ceil(size / reachable("GPU"))
-        return Pool(size, size, 1, math.floor(100 / sharing) / 100)
-    size = int(min(math.ceil(photo_count / _PHOTOS_WORTH_A_WORKER), present("GPU")))
-    return Pool(size, _grown(size, "GPU", photo_count), 1, 1)
+        return Pool(size, size, 1, _share_of_gpu(sharing))
+    gpus = int(min(math.ceil(photo_count / _PHOTOS_WORTH_A_WORKER), present("GPU")))
+    sharing = workers_per_gpu(photo_count // (gpus * _PHOTOS_WORTH_SHARING_A_GPU))
+    most_gpus = _grown(gpus, "GPU", photo_count)
+    return Pool(gpus * sharing, most_gpus * sharing, 1, _share_of_gpu(sharing))
+
+
+def _share_of_gpu(workers: int) -> float:
+    return math.floor(100 / workers) / 100
 
 
 def _cpu_pool(cluster: Cluster, workers: int | None, photo_count: int, slow_model: bool) -> Pool:

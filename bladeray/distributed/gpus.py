@@ -3,13 +3,14 @@
 import logging
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from bladeray.inspection.gpu import SHARE_VARIABLE
 from bladeray.inspection.inspector import Inspector
 from bladeray.inspection.runtime.backend import cuda_problem, limit_cores, usable_cores
 
@@ -18,17 +19,20 @@ GPU_SLIVER = 0.01
 _PROBE_S = 60.0
 _MOST_CORES_PER_GPU = 16
 """Each core keeps a few decoded photos in memory, of about 60 MB each."""
+_CORES_PER_WORKER, _GPU_BYTES_PER_WORKER = 4, 10 * 10**9
 _LASTING_FAULT = re.compile(r"(CUDA|cuDNN) error(?!.*(out of memory|ALLOC))")
 
 _log = logging.getLogger(__name__)
 
 
-def uses_gpus(device: str) -> bool:
+def uses_gpus(device: str, *, needs_all: bool = True) -> bool:
     """With `auto`, whether the cluster has GPUs and PyTorch can use them. Says why it cannot."""
     if device != "auto":
         return device == "cuda"
-    nodes = [node for node in live_nodes() if node["Resources"].get("GPU")]
+    nodes = _gpu_nodes()
     problems = _problems_on(tuple(node["NodeID"] for node in nodes))
+    if not needs_all and not all(problems):
+        return True
     for node, problem in zip(nodes, problems, strict=True):
         if problem:
             host = node["NodeManagerHostname"]
@@ -37,8 +41,24 @@ def uses_gpus(device: str) -> bool:
     return bool(nodes)
 
 
+def workers_per_gpu(wanted: int) -> int:
+    """One process's Python cannot keep a large GPU busy. The smallest node and GPU decide."""
+    nodes = _gpu_nodes()
+    shares = [each["Resources"].get("CPU", 0) / each["Resources"]["GPU"] for each in nodes]
+    count = min(wanted, int(min([*shares, _MOST_CORES_PER_GPU])) // _CORES_PER_WORKER)
+    if count > 1:
+        sizes = _answers_of(_memory_bytes, [node["NodeID"] for node in nodes])
+        known = [each for each in sizes if isinstance(each, int)]
+        count = min(count, min(known, default=0) // _GPU_BYTES_PER_WORKER)
+    return max(count, 1)
+
+
 def live_nodes() -> list[dict[str, Any]]:
     return [node for node in ray.nodes() if node["Alive"]]
+
+
+def _gpu_nodes() -> list[dict[str, Any]]:
+    return [node for node in live_nodes() if node["Resources"].get("GPU")]
 
 
 def start_on(node_id: str, gpus: float, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -49,12 +69,16 @@ def start_on(node_id: str, gpus: float, function: Callable[..., Any], *arguments
 
 
 def take_share_of_cores() -> None:
-    """A worker that holds part of its node's GPUs decodes on that part of the node's cores."""
+    """A worker that holds part of its node's GPUs decodes on that part of the node's cores.
+
+    One that holds part of a GPU also sizes its batches by that part of the memory.
+    """
     context = ray.get_runtime_context()
     if gpus := context.get_assigned_resources().get("GPU"):
         node = next(each for each in live_nodes() if each["NodeID"] == context.get_node_id())
         cores_per_gpu = min(usable_cores() / node["Resources"]["GPU"], _MOST_CORES_PER_GPU)
         limit_cores(max(int(cores_per_gpu * gpus), 1))
+        os.environ[SHARE_VARIABLE] = str(min(gpus, 1))
 
 
 def exiting_on_cuda_errors(
@@ -83,14 +107,25 @@ def exiting_on_cuda_errors(
 @cache
 def _problems_on(node_ids: tuple[str, ...]) -> list[str | None]:
     """A GPU that other work has taken is presumed sound. Its next worker tries it anyway."""
+    return _answers_of(cuda_problem, node_ids)
+
+
+def _memory_bytes() -> int:
+    from bladeray.inspection.gpu.device import memory_bytes
+
+    return memory_bytes()
+
+
+def _answers_of(question: Callable[[], Any], node_ids: Sequence[str]) -> list[Any]:
+    """From a GPU of each node: None where none is free, and a text where asking failed."""
     if not ray.available_resources().get("GPU"):
         return [None] * len(node_ids)
-    probes = [start_on(node_id, GPU_SLIVER, cuda_problem) for node_id in node_ids]
+    probes = [start_on(node_id, GPU_SLIVER, question) for node_id in node_ids]
     ray.wait(probes, num_returns=len(probes), timeout=_PROBE_S)
     return [*map(_answer_of, probes)]
 
 
-def _answer_of(probe: Any) -> str | None:
+def _answer_of(probe: Any) -> Any:
     try:
         return ray.get(probe, timeout=0)
     except ray.exceptions.GetTimeoutError:

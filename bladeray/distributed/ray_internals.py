@@ -52,6 +52,10 @@ class ClusterCounters:
     def delete(self, name: str) -> None:
         internal_kv._internal_kv_del(self._prefix + name)
 
+    def names(self, start: str) -> list[str]:
+        keys = internal_kv._internal_kv_list(self._prefix + start)
+        return [each.decode().removeprefix(self._prefix) for each in keys]
+
     def clear(self) -> None:
         internal_kv._internal_kv_del(self._prefix, del_by_prefix=True)
 

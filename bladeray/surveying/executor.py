@@ -32,6 +32,8 @@ class Reply:
     runtime: str = ""
     failure: BladerayError | None = None
     """Returned, not raised, or Ray would bury it in tracebacks."""
+    warnings: Sequence[str] = ()
+    """About the workers. A later reply may repeat them."""
 
 
 class Executor(Protocol):

@@ -22,7 +22,7 @@ from bladeray.report.rules import Rules, rules_for
 from bladeray.report.verdicts import VerdictLog
 from bladeray.storage.location import open_store
 from bladeray.storage.store import StoreError
-from bladeray.surveying.executor import Executor, ExecutorOpener, Workload
+from bladeray.surveying.executor import Executor, ExecutorOpener, Reply, Workload
 from bladeray.surveying.inputs import Inputs
 from bladeray.surveying.model_choice import ChosenModel, choose_model
 from bladeray.surveying.options import Options, recall_options
@@ -146,7 +146,7 @@ class _Job:
                         if not executor.survives_crashes:
                             committer.commit()
                         done += len(reply.outcomes)
-                        self._show(reply.runtime, done, total)
+                        self._show(reply, done, total)
                 if self.ledger.pending(1) == files[:1]:
                     raise BladerayError("The workers left photos out: run the command again")
 
@@ -196,8 +196,11 @@ class _Job:
         self.summary.warnings.append(warning)
         _log.warning(warning)
 
-    def _show(self, runtime: str, done: int, total: int) -> None:
-        if runtime not in self.summary.runtimes:
+    def _show(self, reply: Reply, done: int, total: int) -> None:
+        for warning in reply.warnings:
+            if warning not in self.summary.warnings:
+                self._warn(warning)
+        if (runtime := reply.runtime) not in self.summary.runtimes:
             self.summary.runtimes.append(runtime)
             _log.info("Model %s runs on %s", self.model.card.name, runtime)
         if self.on_progress:

@@ -2,10 +2,16 @@
 
 import pytest
 import ray
+import torch
+from filelock import FileLock
 
 from bladeray.distributed import executor, gpus
+from bladeray.errors import BladerayError
+from bladeray.inspection.gpu import SHARE_VARIABLE
+from bladeray.inspection.gpu.device import Gpu
 from bladeray.inspection.runtime import backend
 from bladeray.surveying.executor import Workload
+from testkit.stand_in_gpu import StandIn
 from testkit.trivial_model import TrivialInspector
 
 
@@ -25,6 +31,7 @@ def test_the_workers_of_a_node_share_its_cores(monkeypatch):
             return "here"
 
     limits = []
+    monkeypatch.setenv(SHARE_VARIABLE, "1")
     monkeypatch.setattr(ray, "get_runtime_context", Context)
     monkeypatch.setattr(gpus, "live_nodes", lambda: [{"NodeID": "here", "Resources": {"GPU": 4}}])
     monkeypatch.setattr(gpus, "limit_cores", limits.append)
@@ -32,6 +39,38 @@ def test_the_workers_of_a_node_share_its_cores(monkeypatch):
         monkeypatch.setattr(gpus, "usable_cores", lambda cores=cores: cores)
         gpus.take_share_of_cores()
     assert limits == [1, 6, 8]
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (70, 80))
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: 5)
+    assert Gpu.free_bytes(StandIn()) == 80 // 2 - 5
+
+
+@pytest.mark.parametrize(
+    ("cores", "memory_gb", "photos", "pool"),
+    [
+        (64, 85, 100_000, "8 workers of 0.25 GPU"),
+        (64, 85, 2500, "4 workers of 0.5 GPU"),
+        (64, 85, 900, "2 workers of 1 GPU"),
+        (64, 24, 100_000, "4 workers of 0.5 GPU"),
+        (64, 16, 100_000, "2 workers of 1 GPU"),
+        (64, None, 100_000, "2 workers of 1 GPU"),
+        (14, 85, 100_000, "2 workers of 1 GPU"),
+    ],
+)
+def test_a_large_gpu_gets_several_workers(monkeypatch, cores, memory_gb, photos, pool):
+    resources = {"CPU": cores, "GPU": 2}
+    monkeypatch.setattr(gpus, "live_nodes", lambda: [{"NodeID": "a", "Resources": resources}])
+    monkeypatch.setattr(gpus, "_answers_of", lambda *_: [memory_gb and memory_gb * 10**9])
+    monkeypatch.setattr(executor, "wait_for_resources", lambda *_: None)
+    for name in ("present", "reachable"):
+        monkeypatch.setattr(executor, name, resources.get)
+    assert str(executor._gpu_pool(None, None, photos)) == pool
+
+
+def test_one_nodes_old_driver_keeps_only_a_survey_on_gpus(monkeypatch):
+    node = {"NodeID": "a", "NodeManagerHostname": "a", "Resources": {"GPU": 1}}
+    monkeypatch.setattr(gpus, "live_nodes", lambda: [node, node])
+    monkeypatch.setattr(gpus, "_problems_on", lambda _: [None, "the driver is too old"])
+    assert (gpus.uses_gpus("auto"), gpus.uses_gpus("auto", needs_all=False)) == (False, True)
 
 
 def test_cores_are_counted_within_a_containers_limit_and_a_workers_share(monkeypatch):
@@ -80,3 +119,39 @@ def test_a_cuda_error_costs_a_worker_and_no_photo(small_farm, shared_ray, tmp_pa
     small_farm.survey(load_inspector=PoisonedOnce, device="cuda", workers=1)
     assert happened.exists()
     assert list(small_farm.column("status").values()) == ["inspected"] * 4
+
+
+def failing_on(bad_gpus, folder):
+    """The first GPUs that any worker tries are the bad ones."""
+
+    class Disagreeing(TrivialInspector):
+        def __init__(self, *model, **options):
+            (gpu,) = ray.get_gpu_ids()
+            with FileLock(folder / "lock"):
+                if len([*folder.glob("bad*")]) < bad_gpus:
+                    (folder / f"bad{gpu}").touch()
+            if (folder / f"bad{gpu}").exists():
+                raise BladerayError(f"GPU {gpu} disagrees with the CPU")
+            super().__init__(*model, **options)
+
+    return Disagreeing
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("photos", [3, 20], ids=["a pool of one", "a pool of two"])
+def test_a_survey_goes_on_without_a_gpu_that_fails(small_farm, shared_ray, tmp_path, photos):
+    for number in range(photos):
+        small_farm.put(f"T1/{number}.jpg")
+    summary = small_farm.survey(load_inspector=failing_on(1, tmp_path), device="cuda")
+    assert list(small_farm.column("status").values()) == ["inspected"] * photos
+    assert sum("disagrees with the CPU" in each for each in summary.warnings) == 1
+    every_gpu = ray.remote(num_gpus=2)(lambda: "is free again")
+    assert ray.get(every_gpu.remote(), timeout=120)
+
+
+@pytest.mark.cluster
+def test_a_survey_stops_when_every_gpu_fails(small_farm, shared_ray, tmp_path):
+    for number in range(20):
+        small_farm.put(f"T1/{number}.jpg")
+    with pytest.raises(BladerayError, match="disagrees with the CPU"):
+        small_farm.survey(load_inspector=failing_on(2, tmp_path), device="cuda")
