@@ -34,6 +34,8 @@ def open_store(location: str | os.PathLike[str]) -> Store:
 def split_location(location: str | os.PathLike[str]) -> tuple[Store, str]:
     """The store that holds a single file, and the file's key in it."""
     folder, separator, name = os.fspath(location).replace(os.sep, "/").rpartition("/")
+    if folder.lower() == "s3:/":
+        raise UsageError(f"{location} names no file in a bucket: write s3://BUCKET/FILE")
     return open_store(folder + separator), name
 
 

@@ -173,4 +173,5 @@ def test_the_manuals_queries_find_the_open_defects(tmp_path, monkeypatch):
         duckdb.sql(e).df() for e in re.findall(r"```sql\n(.*?)```", MANUAL, re.S)[:2]
     )
     assert sorted(tracked["label"]) == ["crack", "crack", "lightning"]
+    assert all(each.startswith("T-") for each in tracked["track_id"])
     assert sorted(latest["label"]) == ["crack", "lightning"]
