@@ -59,7 +59,7 @@ class History:
         self.track_of: dict[SurveyedDefect, Track] = {}
         self.clashes: set[str] = set()
         """Between the visits' names for blades or sides."""
-        self._visits, self._diameter_m, self._rules = visits, rotor_diameter_m, rules
+        self._visits, self._diameter_m, self.rules = visits, rotor_diameter_m, rules
         self._ids: set[str] = set()
         known = [self._start(defect, 0) for defect in visits[0].defects]
         for visit in range(1, len(visits)):
@@ -168,6 +168,6 @@ class History:
         return graded, note
 
     def _graded(self, row: DefectRow, reviewed: int | None, grown: bool | None = None) -> DefectRow:
-        grade = self._rules.grade(facts_of(row, self._diameter_m, grown), reviewed)
+        grade = self.rules.grade(facts_of(row, self._diameter_m, grown), reviewed)
         graded = replace(row, **fields_of(grade), reviewed_severity=reviewed)
         return in_doubt(graded) if row.in_doubt else graded

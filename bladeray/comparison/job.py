@@ -79,7 +79,8 @@ def _compare(
 
     cautions = [*_cautions(given, surveys, turbines, clashes), *grading.warnings(labels)]
     folder.write_changes(rows)
-    folder.write_pages([(paths.INDEX_FILE, pages.index_page(surveys, totals, lines, cautions))])
+    index = pages.index_page(surveys, totals, lines, cautions, grading)
+    folder.write_pages([(paths.INDEX_FILE, index)])
     folder.remove_stale_pages()
     by_survey = [(e.store.location, each) for e, each in zip(surveys, totals, strict=True)][1:]
     return Comparison(by_survey, cautions, f"{store.location}/{paths.INDEX_FILE}")

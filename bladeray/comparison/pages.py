@@ -20,6 +20,7 @@ from bladeray.report.matching.registration import as_xy
 from bladeray.report.pages.render import crop, render
 from bladeray.report.pages.wording import weight, words
 from bladeray.report.rows import TurbineRow
+from bladeray.report.rules import Rules
 
 _LEAST_WINDOW_SHARE = 0.3
 """Of the photo's width. The stored picture of a whole photo is too small to enlarge further."""
@@ -79,6 +80,7 @@ def index_page(
     totals: Sequence[Counter[str]],
     lines: Sequence[TurbineLine],
     cautions: Sequence[str],
+    rules: Rules,
 ) -> bytes:
     return render(
         "changes.html",
@@ -87,6 +89,7 @@ def index_page(
         lines=sorted(lines, key=lambda line: -weight(line.row)),
         meanings=MEANINGS,
         cautions=cautions,
+        rules=rules,
     )
 
 
@@ -118,6 +121,7 @@ def turbine_pages(
             track_of=history.track_of,
             options=[(kind, words(kind)) for kind in MEANINGS if kind in kinds],
             clashes=sorted(history.clashes),
+            rules=history.rules,
             **values,
         ),
     )

@@ -127,6 +127,8 @@ def of_unpaired(
     if cover := _cover(defect, looks):
         note = f"The earlier survey has {_described(cover[1])} in its place"
         if cover[1].defect and cover[1].defect.labels.isdisjoint(defect.labels):
+            if cover[0].shows_place and marks_remain(cover[0]):
+                note += ", and its marks are in that photo too"
             return ChangeVerdict("new", note, "photos", look=cover[0])
         return ChangeVerdict("cannot_tell", f"{note}, which may be this defect", look=cover[0])
     if not any(e.shows_place for e in looks) and any(

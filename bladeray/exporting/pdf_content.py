@@ -185,6 +185,7 @@ def _about(turbine: TurbineSummary) -> Iterator[str]:
     if turbine.rotor_diameter_m:
         yield f"{turbine.rotor_diameter_m:g} m rotor"
     yield f"{turbine.inspected:,} of {counted(turbine.photos, 'file')} inspected"
+    yield f"Coverage: {wording.words(turbine.status).lower().removeprefix('coverage ')}"
 
 
 def _tone(row: DefectRow) -> str:

@@ -22,7 +22,11 @@
 #show: wrapping.with(24)
 
 #let small(body) = text(8pt, quiet, body)
-#let shortened(name) = if name.clusters().len() > 40 { name.clusters().slice(0, 39).join() + "…" } else { name }
+// The end is kept too, since it is what tells one turbine of a site from the next.
+#let shortened(name) = {
+  let letters = name.clusters()
+  if letters.len() > 40 { (..letters.slice(0, 19), "…", ..letters.slice(-20)).join() } else { name }
+}
 #let inked(tone, body) = text(if tone in ("s4", "s5", "doubt") { white } else { ink }, strong(body))
 
 #let badge(mark, tone, side: 6mm) = box(
@@ -52,10 +56,10 @@
 } else {
   let w = calc.min(width, height * it.aspect)
   let h = w / it.aspect
-  box(width: w, height: h, {
+  box(width: w, height: h, stroke: 1pt + rule, {
     image(it.file, width: w, height: h, fit: "stretch")
-    // A white edge keeps the line visible on a red tip.
-    for (paint, thickness) in ((white, 2.1pt), (rgb("ff2d75"), 0.9pt)) {
+    // A bright line in a dark casing shows on any paint, and when printed in grey.
+    for (paint, thickness) in ((ink, 1.8pt), (rgb("ffe600"), 1pt)) {
       let stroke = (paint: paint, thickness: thickness, join: "round")
       place(top + left, polygon(stroke: stroke, ..it.outline.map(((x, y)) => (x * w, y * h))))
     }
@@ -69,7 +73,8 @@
   let edge(sign) = xs.map(x => (x * width, 3mm + sign * half(x)))
   place(top + left, polygon(..style, ..edge(-1), ..edge(1).rev()))
 }
-#let pin(mark) = box(width: 8mm, height: 3.8mm, radius: 2mm, fill: tones.at(mark.tone), stroke: 0.5pt + white,
+#let pin-width(mark) = calc.max(8mm, 2.3mm * mark.text.len())
+#let pin(mark) = box(width: pin-width(mark), height: 3.8mm, radius: 2mm, fill: tones.at(mark.tone), stroke: 0.5pt + white,
   align(center + horizon, text(8pt, inked(mark.tone, mark.text))))
 #let hatched = tiling(size: (4pt, 4pt), line(start: (0pt, 4pt), end: (4pt, 0pt), stroke: 0.5pt + rgb("b9552f")))
 #let dotted = tiling(size: (3pt, 3pt), circle(radius: 0.5pt, fill: rgb("7f9bb5")))
@@ -82,14 +87,14 @@
   block(sticky: true, small[#swatch(seen) photographed #h(3mm) #swatch(dotted) extent unknown #h(3mm) #swatch(hatched) no usable photo])
   for each in it.blades {
     block(breakable: false, grid(
-      columns: (30mm, width), align: horizon, row-gutter: 2mm,
+      columns: (30mm, width), row-gutter: 2mm,
       strong(each.name),
       box(width: width, height: 3mm, for (span, metres) in it.ticks {
         place(dx: span * width - 6mm, box(width: 12mm, align(center, small(if metres == 0 [hub] else [#metres m]))))
       }),
       ..for lane in each.lanes {
         let unplaced = lane.marks.filter(mark => mark.span == none)
-        (small(lane.side), {
+        (pad(top: 2mm, small(lane.side)), {
           block(width: width, height: 6mm, spacing: 1mm, {
             blade(width, fill: if lane.partly { dotted } else { hatched })
             for (from, to) in lane.seen { blade(width, from: from, to: to, fill: seen) }
@@ -100,7 +105,7 @@
                 let (start, end) = mark.reach.map(x => (x * width, y))
                 place(top + left, line(start: start, end: end, stroke: 2pt + tones.at(mark.tone)))
               }
-              place(top + left, dx: mark.span * width - 4mm, dy: y - 1.9mm, pin(mark))
+              place(top + left, dx: mark.span * width - pin-width(mark) / 2, dy: y - 1.9mm, pin(mark))
             }
           })
           if unplaced != () { small[Distance unknown: #unplaced.map(it => box(baseline: 1mm, pin(it))).join(" ")] }
@@ -147,7 +152,7 @@
 #notes(data.notes)
 
 #heading(level: 2, outlined: false)[Suggested severity]
-#grid(columns: (1fr, 1fr), gutter: 2mm, ..data.scale.map(((mark, tone, action)) => graded(mark, tone, action)))
+#block(below: 4mm, stack(spacing: 1.2mm, ..data.scale.map(level => graded(..level))))
 #small[
   Severity follows the operator's rules, from class, size and place. Confidence is how sure the model is
   that something is there. Distances run from the hub's centre. #data.disclaimer Made by #data.made_by.
@@ -170,7 +175,7 @@
 #for (at, turbine) in data.turbines.enumerate().filter(((_, it)) => it.has_pages) {
   set page(header: header(turbine.name, turbine.flown))
   [#heading(turbine.name) #label("turbine-" + str(at))]
-  par(small(turbine.about + " · Coverage: " + lower(turbine.status).trim("coverage ")))
+  par(small(turbine.about))
   condition(turbine.condition, side: 10mm)
   notes(turbine.notes)
   cards([Strong unusual spots: look at these first], turbine.strong)

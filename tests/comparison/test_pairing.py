@@ -58,6 +58,18 @@ def test_a_crack_within_an_old_stain_is_new(tmp_path):
     }
 
 
+@pytest.mark.parametrize("was_there", [False, True])
+def test_a_new_crack_in_a_stain_says_whether_its_marks_were_there(tmp_path, was_there):
+    stain, crack = (
+        Mark("paint_off", (160, 100), 130, drawn=False),
+        Mark(at_px=(160, 101), length_px=16),
+    )
+    shot = Shot(1, (stain, replace(crack, drawn=was_there, reported=False)))
+    rows = flown(tmp_path, [shot], [reflown(shot, marks=(stain, crack))])
+    (note,) = (row["note"] for row in rows if row["change"] == "new")
+    assert "(paint off) in its place" in note and ("its marks" in note) == was_there
+
+
 def test_growth_needs_a_scale(tmp_path):
     scaled = replace(SHOT, mm_per_px=4)
     longer = (Mark(length_px=54),)

@@ -54,6 +54,12 @@ def test_every_page_says_where_it_belongs(dest, tmp_path):
     assert len([*PdfDocument(out)[1].get_objects([raw.FPDF_PAGEOBJ_IMAGE])]) == 2
 
 
+def test_a_long_name_keeps_its_end_in_the_header(tmp_path, without_ray):
+    dest = surveyed(tmp_path, tmp_path / "out", title=f"{'Far ' * 12}North Ridge 2")
+    export_pdf(dest, tmp_path / "a.pdf")
+    assert "North Ridge 2 · T2" in texts(tmp_path / "a.pdf")[-1]
+
+
 def test_turbines_are_chosen_by_name(dest, tmp_path):
     export_pdf(dest, tmp_path / "a.pdf", turbines=["t-2", "T2"])
     assert len(pages := texts(tmp_path / "a.pdf")) == 2 and "T1" not in "".join(pages)
@@ -127,6 +133,8 @@ def test_a_pdf_in_a_bucket_is_replaced_unless_edited(tmp_path, without_ray, s3_b
     open_store(s3_bucket).write("sent/Süd 2.pdf", edited := read_file(out) + b"a signature")
     assert run(*command) == 2
     assert read_file(out) == edited
+    with pytest.raises(UsageError, match="names no file in a bucket"):
+        export_pdf(dest, s3_bucket)
 
 
 def test_a_zip_from_a_bucket_holds_all_that_its_pages_link_to(tmp_path, without_ray, s3_bucket):

@@ -6,7 +6,15 @@ from typing import NamedTuple
 
 from bladeray.models.card import ModelCard
 from bladeray.report.defects.doubt import ASK_A_PERSON
-from bladeray.report.pages.wording import counted, distance, place, side_name, size, words
+from bladeray.report.pages.wording import (
+    confidence,
+    counted,
+    distance,
+    place,
+    side_name,
+    size,
+    words,
+)
 from bladeray.report.refly import Refly
 from bladeray.report.rows import DefectRow
 from bladeray.report.summary import TurbineSummary
@@ -98,7 +106,7 @@ def facts(defect: DefectRow) -> list[Note]:
     if defect.confirmed:
         trust = Note("Added by" if defect.drawn else "Confirmed by", defect.reviewer or "")
     else:
-        trust = Note("Confidence", f"{defect.confidence:.0%}")
+        trust = Note("Confidence", confidence(defect))
     return [
         Note("Where", place(defect.blade, defect.side) or "Unknown"),
         Note("From the hub", distance(defect) or "Unknown"),

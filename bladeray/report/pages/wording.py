@@ -57,6 +57,11 @@ def distance(defect: DefectRow) -> str | None:
     return None
 
 
+def confidence(defect: DefectRow) -> str:
+    """No model is certain, so rounding stops short of 100%."""
+    return f"{min(defect.confidence, 0.99):.0%}"
+
+
 def weight(row: DefectRow | TurbineRow) -> float:
     """The severity to sort by. What needs a person comes just below what is urgent."""
     return URGENT_SEVERITY - 0.5 if row.needs_person else row.severity or 0
