@@ -166,14 +166,18 @@ def _finest(region: Region, others: Sequence[Region]) -> Floats:
     start, end = region.box_px.reshape(2, 2)
     cell_px = STRIDE_PX * region.pixel_px
     is_small = (end - start).max() < _SMALL_CELLS * cell_px
-    slack_px = 2 * cell_px * (_BLUR_CELLS if is_small else 1)
+    blur_px = _BLUR_CELLS * cell_px
+    slack_px = 2 * (blur_px if is_small else cell_px)
     finer = [each for each in others if each.pixel_px < region.pixel_px]
     boxes_px = np.array([each.box_px for each in finer], np.float32).reshape(-1, 4)
     is_inside = intersections(boxes_px, region.box_px[None])[:, 0] > 0.7 * areas(boxes_px)
     inside = [*compress(finer, is_inside)]
     for pixel_px in sorted({each.pixel_px for each in inside}):
         pieces = [each.outline_px for each in inside if each.pixel_px == pixel_px]
-        shortfall_px = end - start - np.ptp(np.vstack(pieces), axis=0)
-        if (shortfall_px < slack_px).all():
+        points_px = np.vstack(pieces)
+        gaps_px = np.array([points_px.min(axis=0) - start, end - points_px.max(axis=0)])
+        # Beside a mark that outmeasures the blur, a wide gap is damage that the finer map missed.
+        is_plain = np.ptp(points_px, axis=0).max() > 2 * blur_px
+        if (gaps_px.sum(axis=0) < slack_px).all() and not (is_plain and gaps_px.max() > blur_px):
             return union(pieces)
     return region.outline_px

@@ -94,6 +94,9 @@ def test_a_small_mark_takes_its_outline_from_the_finest_map():
     (group,) = grouped([replace(piece((0, 0, 1, 1), crack=1), region=coarse)], [], LABELS[1:], 2000)
     assert np.ptp(group.outline_px([region(70, 70, 130, 130)]), axis=0) == pytest.approx([60, 60])
     assert np.ptp(group.outline_px([region(90, 90, 100, 100)]), axis=0) == pytest.approx([200, 200])
+    most, speck = region(10, 0, 190, 110), region(0, 0, 60, 60)
+    assert np.ptp(group.outline_px([most]), axis=0) == pytest.approx([200, 200])
+    assert np.ptp(group.outline_px([speck]), axis=0) == pytest.approx([60, 60])
 
 
 @pytest.mark.parametrize(
