@@ -1,5 +1,6 @@
 """The GPU path on PyTorch's CPU device, where it gives real answers, slowly."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -23,6 +24,7 @@ class StandIn(Gpu):
     def __init__(self, room: int = 4) -> None:
         """A batch of `room` squares fits in its memory."""
         self.device, self.half, self.description = torch.device("cpu"), torch.float32, "stand-in"
+        warnings.filterwarnings("ignore", "In CPU autocast")
         self.room = room
         self.batches: list[int] = []
         """The size of each that it has decoded."""

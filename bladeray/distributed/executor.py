@@ -20,6 +20,7 @@ from bladeray.distributed.capacity import patience_s, present, reachable, wait_f
 from bladeray.distributed.cluster import Cluster, ray_cluster
 from bladeray.distributed.failed_gpus import StartUps
 from bladeray.distributed.gpus import (
+    MOST_WORKERS_PER_GPU,
     exiting_on_cuda_errors,
     take_share_of_cores,
     uses_gpus,
@@ -40,7 +41,6 @@ _PHOTOS_WORTH_SHARING_A_GPU = 500
 """For each of its workers."""
 _WORKER_MEMORY_BYTES = 1.5 * 2**30
 _MOST_THREADS = 4
-_MOST_WORKERS_PER_GPU = 8
 _BLOCK_FILES = 128
 _CPU_BLOCK_BYTES, _GPU_BLOCK_BYTES = 64 * 2**20, 512 * 2**20
 """A batch comes from one block, and a GPU's holds dozens of photos."""
@@ -210,7 +210,7 @@ def open_pool(workload: Workload) -> Iterator[Pool]:
 def _gpu_pool(cluster: Cluster, workers: int | None, photo_count: int) -> Pool:
     wait_for_resources(cluster, {"CPU": 1, "GPU": 1})
     if workers:
-        size = _fitted(workers, min(reachable("GPU") * _MOST_WORKERS_PER_GPU, reachable("CPU")))
+        size = _fitted(workers, min(reachable("GPU") * MOST_WORKERS_PER_GPU, reachable("CPU")))
         sharing = math.ceil(size / reachable("GPU"))
         return Pool(size, size, 1, _share_of_gpu(sharing))
     gpus = int(min(math.ceil(photo_count / _PHOTOS_WORTH_A_WORKER), present("GPU")))

@@ -14,12 +14,14 @@ from bladeray.inspection.gpu import SHARE_VARIABLE
 from bladeray.inspection.inspector import Inspector
 from bladeray.inspection.runtime.backend import cuda_problem, limit_cores, usable_cores
 
+MOST_WORKERS_PER_GPU = 8
 GPU_SLIVER = 0.01
 """Enough for Ray to show a GPU to a task."""
 _PROBE_S = 60.0
 _MOST_CORES_PER_GPU = 16
 """Each core keeps a few decoded photos in memory, of about 60 MB each."""
-_CORES_PER_WORKER, _GPU_BYTES_PER_WORKER = 4, 10 * 10**9
+_WORKER_NEEDS = {"CPU": 2, "memory": 6 * 10**9}
+_GPU_BYTES_PER_WORKER = 10 * 10**9
 _LASTING_FAULT = re.compile(r"(CUDA|cuDNN) error(?!.*(out of memory|ALLOC))")
 
 _log = logging.getLogger(__name__)
@@ -44,8 +46,12 @@ def uses_gpus(device: str, *, needs_all: bool = True) -> bool:
 def workers_per_gpu(wanted: int) -> int:
     """One process's Python cannot keep a large GPU busy. The smallest node and GPU decide."""
     nodes = _gpu_nodes()
-    shares = [each["Resources"].get("CPU", 0) / each["Resources"]["GPU"] for each in nodes]
-    count = min(wanted, int(min([*shares, _MOST_CORES_PER_GPU])) // _CORES_PER_WORKER)
+    fitting = (
+        int(node["Resources"].get(name, 0) / node["Resources"]["GPU"] / amount)
+        for node in nodes
+        for name, amount in _WORKER_NEEDS.items()
+    )
+    count = min(wanted, MOST_WORKERS_PER_GPU, *fitting)
     if count > 1:
         sizes = _answers_of(_memory_bytes, [node["NodeID"] for node in nodes])
         known = [each for each in sizes if isinstance(each, int)]

@@ -16,7 +16,7 @@ from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.result import Inspection
 from bladeray.inspection.runtime.backend import usable_cores
 from bladeray.models.folder import SavedModel
-from bladeray.photo.decode import Photo, open_photo
+from bladeray.photo.decode import open_photo
 from bladeray.photo.sample import sample_jpeg
 from bladeray.records.shards import FileResult, FileStatus, pack_body
 from bladeray.report import evidence
@@ -36,7 +36,7 @@ _FEWEST_FETCHES, _MOST_FETCHES = 6, 32
 _BYTES_PER_STAGE = 640 * 2**20
 """Of one call's photos: those ahead of the model, those in it, and those behind it.
 
-The queues go by the largest photo in the calls before. The first calls are short.
+The queues go by the largest photo in the call before. The first calls are short.
 """
 _OUT_OF_MEMORY_WAITS_S = (0.5, 2.0)
 _OUT_OF_MEMORY = re.compile("out of memory|Failed to allocate memory|bad_alloc")
@@ -157,13 +157,15 @@ class Worker:
 
     def _inspected(self, decoded: Iterator[_Decoded | FileResult]) -> Iterator[_Inspected]:
         batch: list[_Decoded] = []
+        largest_bytes = 1
         for item in decoded:
             if isinstance(item, FileResult):
                 yield item
                 continue
             batch.append(item)
-            self._make_room_for(item.prepared.photo)
-            if len(batch) >= min(self._batch_size, self._room):
+            largest_bytes = max(largest_bytes, item.prepared.photo.held_bytes)
+            self._room = room = max(_BYTES_PER_STAGE // largest_bytes, 1)
+            if len(batch) >= min(self._batch_size, room):
                 yield from self._handed_on(batch)
         yield from self._handed_on(batch)
 
@@ -173,9 +175,6 @@ class Worker:
             inspections = self._run_model([each.prepared for each in batch])
         for inspection in inspections:
             yield batch.pop(0), inspection
-
-    def _make_room_for(self, photo: Photo) -> None:
-        self._room = max(min(self._room, _BYTES_PER_STAGE // max(photo.held_bytes, 1)), 1)
 
     def _record(self, inspected: _Inspected) -> FileResult:
         if isinstance(inspected, FileResult):

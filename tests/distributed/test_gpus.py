@@ -1,11 +1,14 @@
 """On a Ray whose GPUs are only declared."""
 
+from unittest.mock import Mock
+
 import pytest
 import ray
 import torch
 from filelock import FileLock
 
-from bladeray.distributed import executor, gpus
+from bladeray.distributed import capacity, executor, gpus
+from bladeray.distributed.cluster import Cluster
 from bladeray.errors import BladerayError
 from bladeray.inspection.gpu import SHARE_VARIABLE
 from bladeray.inspection.gpu.device import Gpu
@@ -47,23 +50,33 @@ def test_the_workers_of_a_node_share_its_cores(monkeypatch):
 @pytest.mark.parametrize(
     ("cores", "memory_gb", "photos", "pool"),
     [
-        (64, 85, 100_000, "8 workers of 0.25 GPU"),
+        (64, 85, 100_000, "16 workers of 0.12 GPU"),
         (64, 85, 2500, "4 workers of 0.5 GPU"),
         (64, 85, 900, "2 workers of 1 GPU"),
         (64, 24, 100_000, "4 workers of 0.5 GPU"),
         (64, 16, 100_000, "2 workers of 1 GPU"),
         (64, None, 100_000, "2 workers of 1 GPU"),
-        (14, 85, 100_000, "2 workers of 1 GPU"),
+        (14, 85, 100_000, "6 workers of 0.33 GPU"),
     ],
 )
 def test_a_large_gpu_gets_several_workers(monkeypatch, cores, memory_gb, photos, pool):
-    resources = {"CPU": cores, "GPU": 2}
+    resources = {"CPU": cores, "GPU": 2, "memory": cores * 4e9}
     monkeypatch.setattr(gpus, "live_nodes", lambda: [{"NodeID": "a", "Resources": resources}])
     monkeypatch.setattr(gpus, "_answers_of", lambda *_: [memory_gb and memory_gb * 10**9])
     monkeypatch.setattr(executor, "wait_for_resources", lambda *_: None)
     for name in ("present", "reachable"):
         monkeypatch.setattr(executor, name, resources.get)
     assert str(executor._gpu_pool(None, None, photos)) == pool
+
+
+def test_each_replica_is_asked_for_apart_so_that_one_gpu_nodes_will_do(monkeypatch):
+    monkeypatch.setattr(capacity, "ray", fake := Mock())
+    monkeypatch.setattr(capacity, "reachable", lambda _: 8)
+    fake.available_resources.return_value, fake.wait.return_value = {}, ([], [])
+    capacity.wait_for_resources(Cluster(private=False), {"CPU": 1, "GPU": 1}, copies=2)
+    options = fake.remote.return_value.options
+    options.assert_called_once_with(num_cpus=1, num_gpus=1)
+    assert options.return_value.remote.call_count == 2
 
 
 def test_one_nodes_old_driver_keeps_only_a_survey_on_gpus(monkeypatch):

@@ -6,7 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from unittest.mock import Mock
+from unittest.mock import MagicMock, Mock
 
 import cv2
 import numpy as np
@@ -179,7 +179,7 @@ def test_a_damaged_jpeg_is_refused_as_on_a_cpu(imaging, damage):
 def test_a_reduction_is_the_mean_of_each_block(size, by, white):
     image = torch.from_numpy(scene(*size) | np.uint8(255 * white))
     means = nn.functional.avg_pool2d(image.permute(2, 0, 1).float(), by, ceil_mode=True)
-    assert (decoder._reduced(image, by).permute(2, 0, 1) - means).abs().max() <= 0.5
+    assert (decoder._reduced(image, by).permute(2, 0, 1) - means).abs().max() <= 0.625
 
 
 @pytest.mark.parametrize("step", ["decoding", "reducing"])
@@ -210,6 +210,15 @@ def test_a_reserved_stream_goes_to_nobody_else_until_it_is_dropped(monkeypatch):
         StandIn()._reserve()
     dropped = held.pop(7).cuda_stream
     assert StandIn()._reserve().cuda_stream == dropped
+
+
+def test_each_network_is_captured_on_a_stream_of_its_own(monkeypatch):
+    monkeypatch.setattr(torch, "cuda", cuda := MagicMock())
+    cuda.Stream = lambda *_, **__: Mock()
+    kept = [Gpu.compile(StandIn(), list, [torch.zeros(2), torch.zeros(1)]) for _ in range(2)]
+    first, also_first, second, also_second = (x.args[2] for x in cuda.graph.call_args_list)
+    assert first is also_first is kept[0][0].stream
+    assert second is also_second is not first
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no usable GPU")

@@ -74,6 +74,19 @@ def test_a_batch_of_large_photos_is_cut_short(inspect, monkeypatch):
     assert batch_sizes == [4, 4, 2]
 
 
+def test_one_huge_photo_does_not_shrink_the_batches_for_good(small_farm, monkeypatch):
+    monkeypatch.setattr(worker, "_BYTES_PER_STAGE", 8 * (32 * 24 * 3))
+    small_farm.put("huge.jpg", width_px=320)
+    small_farm.put("usual.jpg")
+    source, batch_sizes = open_source(small_farm.source), []
+    huge, usual = sorted(source.files(), key=lambda each: each.path)
+    model = with_room_for(8, batch_sizes)
+    tested = Worker(WorkOrder(source, huge.key, TRIVIAL_MODEL, model, "cuda", 1, None))
+    for block in ([huge] * 2, [usual] * 8):
+        tested.inspect(block)
+    assert batch_sizes == [1, 1, 8]
+
+
 def test_the_model_goes_on_while_evidence_is_taken(inspect, monkeypatch):
     second_batch, collect = threading.Event(), worker.evidence.collect
 

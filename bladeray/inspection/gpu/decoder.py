@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
+from torch.nn.functional import avg_pool2d
 
 from bladeray.inspection.gpu.device import Gpu
 from bladeray.photo.decode import Photo, Pixels
@@ -46,10 +47,10 @@ class Decoder:
         """Height x width x RGB, kept as long as the photo is. Raises UnreadablePhotoError."""
         held, reduction = self._held.setdefault(photo, {}), photo.reduction(at_least_px)
         if reduction not in held:
-            finest = min(held, default=reduction)
+            nearest = max((by for by in held if by < reduction), default=None)
             with self._gpu.beside_the_networks():
-                if finest < reduction:
-                    held[reduction] = _reduced(held[finest], reduction // finest)
+                if nearest:
+                    held[reduction] = _reduced(held[nearest], reduction // nearest)
                 else:
                     held[reduction] = self._decoded(photo, at_least_px)
         return held[reduction]
@@ -109,21 +110,11 @@ class Decoder:
 
 
 def _reduced(image: Tensor, by: int) -> Tensor:
-    """Means of blocks, with sides rounded up, as a JPEG decoder reduces. `by` is 8 at most.
+    """Means of blocks, with sides rounded up, as a JPEG decoder reduces.
 
-    Rows and columns are added up in 16 bits, since a float copy is four times the photo.
+    In half precision, since a float32 copy is four times the photo.
     """
     if by == 1:
         return image.contiguous()
-    sums = _row_sums(_row_sums(image, by).transpose(0, 1), by).transpose(0, 1)
-    down, across = (_row_sums(image.new_ones(side), by) for side in image.shape[:2])
-    counts = torch.outer(down, across)[..., None]
-    return sums.add_(counts // 2).floor_divide_(counts).to(torch.uint8).contiguous()
-
-
-def _row_sums(image: Tensor, by: int) -> Tensor:
-    sums = image[::by].to(torch.int16, copy=True)
-    for first in range(1, by):
-        rows = image[first::by]
-        sums[: len(rows)].add_(rows)
-    return sums
+    means = avg_pool2d(image.permute(2, 0, 1)[None].half(), by, ceil_mode=True)
+    return means[0].add_(0.5).permute(1, 2, 0).to(torch.uint8).contiguous()

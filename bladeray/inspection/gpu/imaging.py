@@ -6,6 +6,7 @@ Resizing is two matrix products, whose weights are those of OpenCV's and Pillow'
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,7 @@ from bladeray.photo.decode import Photo, Pixels
 Filter = Literal["area", "linear", "bicubic"]
 _PIXELS_AT_ONCE = 64_000_000
 """In half precision they take 0.4 GB."""
+_MOST_CACHED_WEIGHTS = 32
 _SURROUNDINGS_PX = 512
 """Small crops are resized from this much of their photo, so that all have one shape."""
 
@@ -95,12 +97,25 @@ def _resized(cuts: Sequence[Cut], gpu: Gpu) -> Tensor:
     _, rows, columns, _ = images.shape
     if first.filter == "area" and first.size_px == (columns, rows):
         return images
-    windows = gpu.upload(torch.tensor([cut.window_px for cut in cuts], dtype=torch.float32))
-    across = _weights(windows[:, 0], windows[:, 2], columns, first.size_px[0], first.filter)
-    down = _weights(windows[:, 1], windows[:, 3], rows, first.size_px[1], first.filter)
-    images, across, down = (each.to(gpu.resizing_type) for each in (images, across, down))
-    narrowed = torch.einsum("byxc,bwx->bywc", images, across).clamp(0, 255)
+    (width_px, height_px), kind = first.size_px, gpu.resizing_type
+    if first.filter == "bicubic":
+        windows = gpu.upload(torch.tensor([cut.window_px for cut in cuts], dtype=torch.float32))
+        across = _weights(windows[:, 0], windows[:, 2], columns, width_px, first.filter).to(kind)
+        down = _weights(windows[:, 1], windows[:, 3], rows, height_px, first.filter).to(kind)
+    else:
+        across = _whole_weights(columns, width_px, first.filter, images.device, kind)
+        down = _whole_weights(rows, height_px, first.filter, images.device, kind)
+    narrowed = torch.einsum("byxc,bwx->bywc", images.to(kind), across).clamp(0, 255)
     return torch.einsum("bywc,bhy->bhwc", narrowed, down).round().clamp(0, 255).to(torch.uint8)
+
+
+@lru_cache(_MOST_CACHED_WEIGHTS)
+def _whole_weights(
+    old: int, new: int, filter: Filter, device: torch.device, kind: torch.dtype
+) -> Tensor:
+    """A survey's frames and tiles come in a few sizes."""
+    start = torch.zeros(1, device=device)
+    return _weights(start, start + old, old, new, filter).to(kind)
 
 
 def _weights(starts: Tensor, ends: Tensor, old: int, new: int, filter: Filter) -> Tensor:
