@@ -1,126 +1,155 @@
-"""Check a GPU's findings against the CPU's, and time it. Needs no Ray and no network.
+"""Check a GPU against the CPU, and time it, in eight minutes. It needs no Ray and no network.
 
-python -m benchmarks.gpu DATA [--seconds 10]
+python -m benchmarks.gpu_kit DATA KIT    # once, where the photos and the backbone are
+python -m benchmarks.gpu KIT [--only PART]... [--stand-in]
 
-Exits with 1 if the two devices disagree. `pytest tests/inspection/test_gpu.py
-tests/models/test_scan.py` checks the parts one by one.
+Exits with 1 if the devices disagree, if there is too little to compare, or if a part fails or runs
+out of time. Each part has a process of its own, so the others still run. A missed target is only
+shown. `--stand-in` rehearses it all in small sizes on the CPU, where the times mean nothing.
 """
 
+import os
+import sys
+import tempfile
 import time
-from collections.abc import Callable, Sequence
-from itertools import cycle, islice
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Annotated
 
-import numpy as np
-import torch
+import psutil
 import typer
 
-import bladeray
-from bladeray.datasets.labelled import read_dataset
-from bladeray.datasets.labels import files_below
-from bladeray.inspection.boxes import ious
+from benchmarks import gpu_checks, gpu_kit, gpu_timings
 from bladeray.inspection.gpu.device import Gpu
-from bladeray.inspection.result import UNUSUAL, Finding
-from bladeray.inspection.runtime.square_network import compile_saved
-from bladeray.models.loading import load_detector
-from bladeray.models.scan.operator import kernel_name
-from bladeray.training.detector.loop import Trainer
-from bladeray.training.detector.samples.batches import Batches
-from bladeray.training.detector.samples.views import Views
-from bladeray.training.settings import train_settings
-from testkit.untrained import PAPER_SIZE, untrained
-
-_CONFIDENCE_GAP = 0.05
-_SAME_BOX_IOU = 0.8
-_LEAST_AGREEMENT = 0.95
+from bladeray.inspection.runtime.backend import cuda_problem, limit_cores, usable_cores
+from testkit.stand_in_gpu import StandIn, standing_in
 
 STARTERS = ("cascade", "scn", "bladeyolo")
+CHECKS = (*(f"check-{name}" for name in STARTERS), "check-nvjpeg")
+ENDS_S = {"cascade": 230, "scn": 295, "training": 390, "scans": 425, "tiles": 465}
+"""By when each timing must be over, from the start. What one does not use goes to the next."""
+CHECKS_END_S = 170
+DEFAULT_MODEL_TARGET, SCN_TARGET, TRAINING_TARGET = 150, 4000, 150
 
 
-def agrees(model: str, title: str, files: Sequence[Path]) -> bool:
-    """Unusual spots and moved tiles hang on single cells of the mask, so they decide nothing."""
-    on_cpu, on_gpu = (bladeray.load_model(model, device=each) for each in ("cpu", "cuda"))
-    pairs = [*zip(on_cpu.inspect_all(files), on_gpu.inspect_all(files), strict=True)]
-    named: list[bool] = []
-    others: list[bool] = []
-    for ours, theirs in (*pairs, *(pair[::-1] for pair in pairs)):
-        for finding in ours.findings:
-            # A finding at its threshold may fall on either side of it.
-            lowest = on_cpu.card.thresholds.get(finding.label, 0.5) + _CONFIDENCE_GAP
-            if finding.confidence > lowest:
-                comparable = finding.label != UNUSUAL and ours.tiles_px == theirs.tiles_px
-                matched = any(_is_same(finding, other) for other in theirs.findings)
-                (named if comparable else others).append(matched)
-    same_status = sum(first.status == second.status for first, second in pairs)
-    same_tiles = sum(first.tiles_px == second.tiles_px for first, second in pairs)
-    print(
-        f"{model} on {len(files)} photos of {title}, the same on both devices: {same_status} "
-        f"statuses, {same_tiles} sets of tiles, {sum(named)} of {len(named)} named findings in "
-        f"those, and {sum(others)} of {len(others)} other findings"
+@dataclass(frozen=True)
+class Run:
+    kit: Path
+    stand_in: bool
+    workers: int
+    duration_s: float = 8.0
+    input_px: int = 640
+    block_files: int = 64
+    training_batches: tuple[int, ...] = (10, 32)
+    """The paper's, and one that suits a large GPU."""
+
+    @contextmanager
+    def set_up(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(gpu_kit.passing_for_the_original(self.kit))
+            if self.stand_in:
+                stack.enter_context(standing_in(StandIn()))
+            yield
+
+    def part(self, name: str) -> None:
+        with self.set_up():
+            passed = (
+                self._check(name.removeprefix("check-")) if name in CHECKS else self._time(name)
+            )
+        sys.exit(not passed)
+
+    def _check(self, name: str) -> bool:
+        small, large = (
+            sorted((self.kit / x).iterdir()) for x in ("labelled/images/train", "large")
+        )
+        if name == "nvjpeg":
+            return gpu_checks.check_nvjpeg([*small, *large] * self.workers, 4 * self.workers)
+        limit_cores(max(usable_cores() // len(STARTERS), 1))
+        return gpu_checks.check_starter(name, small[::3] if self.stand_in else small + large)
+
+    def _time(self, name: str) -> bool:
+        large, duration_s = self.kit / "large", self.duration_s
+
+        def in_workers(title: str, make_step: gpu_timings.StepMaker, target: int | None) -> None:
+            rate = gpu_timings.in_workers(self.set_up, make_step, self.workers, duration_s)
+            gpu_timings.show(f"{title}, in {self.workers} worker(s)", rate, target)
+
+        surveying = partial(gpu_timings.surveying, name, large, self.block_files)
+        match name:
+            case "cascade":
+                in_workers(
+                    "The default model's photos, from 20 MP JPEGs", surveying, DEFAULT_MODEL_TARGET
+                )
+            case "scn":
+                decoded = partial(gpu_timings.inspecting_decoded, name, large)
+                in_workers("scn's decoded photos", decoded, SCN_TARGET)
+                in_workers("scn's photos, from 20 MP JPEGs", surveying, None)
+            case "training":
+                for batch in self.training_batches:
+                    gpu_timings.time_training(
+                        self.kit / "labelled", self.input_px, batch, duration_s, TRAINING_TARGET
+                    )
+            case "scans":
+                return gpu_timings.time_scans(self.input_px, duration_s)
+            case "tiles":
+                gpu_timings.time_tiles(self.input_px, duration_s)
+        return True
+
+
+def failures_among(run: Run, parts: Sequence[str], deadline_s: float | None) -> list[str]:
+    """Run the parts side by side."""
+    processes = {x: get_context("spawn").Process(target=run.part, args=(x,)) for x in parts}
+    for process in processes.values():
+        process.start()
+    failures = []
+    for name, process in processes.items():
+        process.join(deadline_s and max(deadline_s - time.time(), 0))
+        if process.is_alive():
+            failures.append(f"{name} (out of time)")
+            parent = psutil.Process(process.pid)
+            for each in (*parent.children(recursive=True), parent):
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
+        elif process.exitcode:
+            failures.append(name)
+    return failures
+
+
+def main(
+    kit: Path,
+    only: Annotated[list[str] | None, typer.Option(help=", ".join([*CHECKS, *ENDS_S]))] = None,
+    workers: Annotated[int | None, typer.Option(help="By default, one for two cores.")] = None,
+    stand_in: bool = False,
+) -> None:
+    if unknown := set(only or ()) - {*CHECKS, *ENDS_S}:
+        raise typer.BadParameter(f"there is no part {', '.join(unknown)}")
+    started_s, workers = (
+        psutil.Process().create_time(),
+        workers or min(max(usable_cores() // 2, 1), 8),
     )
-    return same_status == len(files) and sum(named) >= _LEAST_AGREEMENT * len(named)
-
-
-def _is_same(first: Finding, second: Finding) -> bool:
-    overlap = ious(*(np.array([each.box_px], np.float32) for each in (first, second))).item()
-    near = abs(first.confidence - second.confidence) <= _CONFIDENCE_GAP
-    return first.label == second.label and near and overlap >= _SAME_BOX_IOU
-
-
-def per_second(step: Callable[[], int], duration_s: float) -> float:
-    """`step` returns how many items it has finished. The first call warms up."""
-    step()
-    count, started_s = 0, time.perf_counter()
-    while (taken_s := time.perf_counter() - started_s) < duration_s:
-        count += step()
-    return count / taken_s
-
-
-def time_scn(files: Sequence[Path], duration_s: float) -> None:
-    inspector, contents = bladeray.load_model("scn", device="cuda"), [*map(Path.read_bytes, files)]
-    frames = [*map(inspector.prepare_file, contents)]
-    batch = list(islice(cycle(frames), inspector.batch_size))
-    rate = per_second(lambda: len(inspector.inspect_batch(batch)), duration_s)
-    print(f"scn on decoded photos: {rate:.0f} a second")
-    inspections = inspector.inspect_all(cycle(contents))
-    rate = per_second(lambda: len([*islice(inspections, len(batch))]), duration_s)
-    print(f"scn from JPEG bytes: {rate:.0f} a second")
-
-
-def time_bladeyolo(data: Path, input_px: int, duration_s: float) -> None:
-    saved, gpu = untrained("bladeyolo", PAPER_SIZE, input_px), Gpu.current()
-    network = compile_saved(saved, "cuda", None)
-    shape = (network.batch_size, input_px, input_px, 3)
-    tiles = [*np.random.default_rng(0).integers(0, 256, shape, np.uint8)]
-    lowest = np.full((len(tiles), 3), 0.25, np.float32)
-    rate = per_second(lambda: len(network.detect(tiles, lowest)[0]), duration_s)
-    print(f"BladeYOLO-l, {kernel_name(gpu.device.type)} scan: {rate:.0f} tiles a second")
-
-    dataset = read_dataset(data)
-    settings = train_settings("bladeyolo", paper=True, data=[str(data)], out="", input_px=input_px)
-    card = saved.card.model_copy(update={"classes": dataset.classes[:3]})
-    views = Views(dataset.split("train"), card, settings.augmentation)
-    batch = Batches(views, settings, 0, 1)[0]
-    detector = load_detector(saved).to(gpu.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    trainer = Trainer(detector.train(), settings)
-
-    def update() -> int:
-        if not trainer.step(batch, 1e-4).isfinite().all():
-            raise ArithmeticError("The loss is not finite")
-        return settings.batch
-
-    rate = per_second(update, duration_s)
-    print(f"BladeYOLO-l training, without loading: {rate:.0f} images a second")
-
-
-def main(data: Path, seconds: float = 10, every: int = 2, input_px: int = 640) -> None:
-    print(Gpu.current().description)
-    frames = files_below(data / "nordtank")
-    sets = {"fleet val": files_below(data / "fleet/images/val"), "nordtank": frames[::4]}
-    checks = [agrees(x, name, sets[name][::every]) for x in STARTERS for name in sets]
-    time_scn(frames, seconds)
-    time_bladeyolo(data / "fleet", input_px, seconds)
-    raise typer.Exit(not all(checks))
+    rounds: list[tuple[Sequence[str], float | None]]
+    if stand_in:
+        run = Run(kit, True, workers, 0.01, 64, 1, (2,))
+        rounds = [((name,), None) for name in (*CHECKS, *ENDS_S)]
+    else:
+        if problem := cuda_problem():
+            sys.exit(f"There is no GPU to use: {problem}")
+        print(Gpu.current().description, flush=True)
+        run = Run(kit, False, workers)
+        rounds = [(CHECKS, started_s + CHECKS_END_S)]
+        rounds += [((name,), started_s + end_s) for name, end_s in ENDS_S.items()]
+    failures = []
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.update(gpu_kit.unpack(kit, Path(scratch)), PYTHONUNBUFFERED="1")
+        for parts, deadline_s in rounds:
+            failures += failures_among(run, [x for x in parts if not only or x in only], deadline_s)
+    print(f"It took {time.time() - started_s:.0f} s")
+    if failures:
+        sys.exit(f"Failed: {', '.join(failures)}")
 
 
 if __name__ == "__main__":
