@@ -1,11 +1,15 @@
 """Whether a defect's own marks show in a photo in which the model did not report it."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
+import simplejpeg
 
 from bladeray.comparison.search import Look
 from bladeray.report.matching.registration import Points, as_xy
 
+_MOST_DECODED = 64
 _MOST_CELLS = 48
 _MARGIN_CELLS = 2
 _LEAST_CORRELATION = 0.7
@@ -17,9 +21,9 @@ def marks_remain(look: Look) -> bool:
     if look.place.registration.identical:
         return True
     ours, theirs = look.view.photo, look.photo
-    first, second = ours.overview_grey, theirs.overview_grey
-    if first is None or second is None:
+    if not (ours.evidence.overview_jpeg and theirs.evidence.overview_jpeg):
         return False
+    first, second = _grey(ours.evidence.overview_jpeg), _grey(theirs.evidence.overview_jpeg)
     outline_px, scale = look.view.region.points_px, first.shape[1] / ours.size_px[0]
     low_px, sides_px = as_xy(outline_px).min(axis=0), np.ptp(as_xy(outline_px), axis=0)
     cell_px = max(1 / scale, sides_px.max() / _MOST_CELLS)
@@ -45,6 +49,11 @@ def marks_remain(look: Look) -> bool:
     return bool(
         scores.max() >= _LEAST_CORRELATION and contrasts[1] >= _LEAST_CONTRAST_LEFT * contrasts[0]
     )
+
+
+@lru_cache(_MOST_DECODED)
+def _grey(jpeg: bytes) -> np.ndarray:
+    return np.asarray(simplejpeg.decode_jpeg(jpeg, "GRAY")[..., 0])
 
 
 def _sampled(grey: np.ndarray, points: Points) -> np.ndarray:

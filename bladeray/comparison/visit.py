@@ -10,7 +10,6 @@ from typing import Self
 import simplejpeg
 
 from bladeray.inspection.result import UNUSUAL, Finding
-from bladeray.photo.decode import Pixels
 from bladeray.report.appearance import Appearance
 from bladeray.report.evidence import Evidence, unpack
 from bladeray.report.geometry import Span
@@ -57,11 +56,6 @@ class SurveyedPhoto:
     @cached_property
     def evidence(self) -> Evidence:
         return unpack(self.record.evidence if self.record else None)
-
-    @cached_property
-    def overview_grey(self) -> Pixels | None:
-        jpeg = self.evidence.overview_jpeg
-        return simplejpeg.decode_jpeg(jpeg, "GRAY")[..., 0] if jpeg else None
 
     @cached_property
     def landmarks(self) -> Landmarks:
