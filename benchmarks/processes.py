@@ -24,7 +24,10 @@ class Times(NamedTuple):
 
 
 def core_s_so_far() -> float:
-    """Of this process and its descendants, running or waited for. Orphans are missed."""
+    """Of this process and its descendants, running or waited for.
+
+    An idle cluster uses some too, so a busy machine, where all takes longer, adds to it.
+    """
     total_s = sum(os.times()[:4])
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):

@@ -27,6 +27,7 @@ class OpenVinoGraph:
     def __init__(self, file: Path, cores: int) -> None:
         from openvino import Tensor
 
+        self._cores = cores
         # OpenVINO reads the weights in place, so they must last as long as the graph.
         self._content = np.fromfile(file, np.uint8)
         tensor = Tensor(self._content, shared_memory=True)
@@ -34,9 +35,12 @@ class OpenVinoGraph:
 
     def __call__(self, outputs: list[str], inputs: dict[str, Any]) -> list[Any]:
         request = self._compiled.create_infer_request()
-        # `infer` ties each calling thread to a stream, and two may then wait for the same one.
-        request.start_async(inputs)
-        request.wait()
+        if self._cores == 1:
+            request.infer(inputs, share_outputs=True)  # In this thread, so a forked child can too.
+        else:
+            # `infer` ties each calling thread to a stream, and two may then wait for the same one.
+            request.start_async(inputs)
+            request.wait()
         return [request.get_tensor(name).data for name in outputs]
 
 
