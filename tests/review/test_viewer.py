@@ -160,6 +160,9 @@ def test_slips_and_failures_lose_no_outline_and_save_nothing_unmeant(page, farm,
     wait_for_photo(page)
 
     press(page, "f")
+    page.set_viewport_size({"width": 1280, "height": 700})
+    page.evaluate("new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)))")
+    assert page.locator("#whole").get_attribute("aria-pressed") == "true"
     page.mouse.move(*point(120, 95))
     page.mouse.down()
     page.mouse.move(*point(200, 150))

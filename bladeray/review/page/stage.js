@@ -15,6 +15,7 @@ let scale = 1; // The page's pixels to each of the photo's.
 let centre = [0, 0];
 let pointer = null; // Where it is over the picture, which keys zoom towards.
 let overviewAt = null;
+let wasWhole = false;
 
 const fitting = (box) => Math.min(...room().map((side, axis) => side / sized(box)[2 + axis]));
 const origin = () => centre.map((at, axis) => at - room()[axis] / 2 / scale);
@@ -72,7 +73,7 @@ export function redraw() {
   $("heat").hidden = !scene.heat;
   $("heat").ariaPressed = tab.view.heat;
   $("box").ariaPressed = tab.view.marks;
-  $("whole").ariaPressed = isWhole();
+  $("whole").ariaPressed = wasWhole = isWhole();
   say("zoom", percent(scale * devicePixelRatio));
   say("caption", joined(scene.caption(), scene.remark));
   $("loading").hidden = Boolean(photo || scene.remark);
@@ -155,5 +156,6 @@ for (const type of ["pointerdown", "pointermove"]) {
   });
 }
 
-const resizes = new ResizeObserver(redraw);
+// A whole photo stays whole in less room, or it could be checked with its edges unseen.
+const resizes = new ResizeObserver(() => (wasWhole ? lookAt(scene.frame_px) : redraw()));
 for (const each of [canvas, $("context")]) resizes.observe(each);
