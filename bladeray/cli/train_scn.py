@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from bladeray.cli.evaluate import headline
 from bladeray.cli.options import DeviceOption, Localize, ModelOut, Overwrite, SkipBadLabels
 from bladeray.cli.train import warn_of_classes_without_a_rule
+
+if TYPE_CHECKING:
+    from bladeray.models.folder import SavedModel
+    from bladeray.training.scn.spots import JudgedSpot
 
 
 def train_scn(
@@ -107,43 +111,51 @@ def train_scn(
 
 
 def _learn_from_review(dest: str, out: str, credit: Sequence[str], seed: int) -> None:
-    from bladeray.models.scn.network import NO_DEFECT
-    from bladeray.records.destination import open_survey
     from bladeray.records.reviewed import reviewed_spots, survey_model
-    from bladeray.report.rules import URGENT_SEVERITY, Facts, rules_for
     from bladeray.report.verdicts import DRAWN
-    from bladeray.training.scn.spots import JudgedSpot, train_on_spots
+    from bladeray.review.teaching import judged_spots
 
     surveyor, reviewed = survey_model(dest), reviewed_spots(dest, with_open=True)
-    found = [each for each in reviewed if each.finding.model != DRAWN]
-    spots = [
-        JudgedSpot(
-            each.embedding,
-            NO_DEFECT if each.decision == "rejected" else each.label,
-            each.finding.label,
-            each.turbine,
-            each.path,
-            each.finding.confidence,
-        )
-        for each in found
-        if each.embedding is not None
-    ]
-    if drawn := len(reviewed) - len(found):
+    spots = judged_spots(reviewed)
+    if drawn := sum(each.finding.model == DRAWN for each in reviewed):
         typer.echo(f"Left out {drawn} drawn defect(s): `train cascade` learns from those", err=True)
-    if left_out := len(found) - len(spots):
+    if left_out := len(reviewed) - drawn - len(spots):
         typer.echo(f"Left out {left_out} verdict(s) on another model's findings", err=True)
-    rules = rules_for(open_survey(dest))
-    urgent = [x for x in surveyor.card.classes if rules.grade(Facts(x)).severity >= URGENT_SEVERITY]
-    saved = train_on_spots(
-        surveyor,
-        spots,
-        name=Path(out).name or "scn",
-        credit=credit,
-        seed=seed,
-        urgent_classes=urgent,
-    )
+    saved = learn_verdicts(surveyor, spots, [dest], Path(out).name or "scn", credit, seed)
     saved.write(out)
+    typer.echo(f"Saved {out}. Use it with: bladeray survey SOURCE --out DEST --model {out}")
+    warn_of_classes_without_a_rule(classes_of(saved))
 
+
+def classes_of(saved: "SavedModel") -> list[str]:
+    """All that it can give a finding, however seldom."""
+    from bladeray.models.scn.network import NO_DEFECT
+
+    named = saved.card.classifier.outputs if saved.card.classifier else ()
+    return [each for each in dict.fromkeys([*saved.card.classes, *named]) if each != NO_DEFECT]
+
+
+def learn_verdicts(
+    model: "SavedModel",
+    spots: "Sequence[JudgedSpot]",
+    surveys: Sequence[str],
+    name: str,
+    credit: Sequence[str],
+    seed: int,
+) -> "SavedModel":
+    """The model with a classifier that spares what the surveys' rules call urgent."""
+    from bladeray.models.scn.network import NO_DEFECT
+    from bladeray.records.destination import open_survey
+    from bladeray.report.rules import URGENT_SEVERITY, Facts, rules_for
+    from bladeray.training.scn.spots import train_on_spots
+
+    urgent = [
+        label
+        for rules in map(rules_for, map(open_survey, surveys))
+        for label in model.card.classes
+        if rules.grade(Facts(label)).severity >= URGENT_SEVERITY
+    ]
+    saved = train_on_spots(model, spots, name=name, credit=credit, seed=seed, urgent_classes=urgent)
     training = saved.card.training["review"]
     counts = {
         "rejected" if label == NO_DEFECT else label: count
@@ -159,8 +171,7 @@ def _learn_from_review(dest: str, out: str, credit: Sequence[str], seed: int) ->
     _print_review_scores(saved.card.scores["review"])
     if unsure := sorted(training["spots"].keys() - {NO_DEFECT, *saved.card.named_classes}):
         typer.echo(f"Named too seldom for a report to say that it checked for: {', '.join(unsure)}")
-    typer.echo(f"Saved {out}. Use it with: bladeray survey SOURCE --out DEST --model {out}")
-    warn_of_classes_without_a_rule(sorted({*saved.card.classes, *training["spots"]} - {NO_DEFECT}))
+    return saved
 
 
 def _print_review_scores(scores: dict[str, Any]) -> None:

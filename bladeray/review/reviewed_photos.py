@@ -11,7 +11,7 @@ from bladeray.report.spots import Spot, standing
 from bladeray.report.verdicts import VerdictLog
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ReviewedPhoto:
     row: CatalogueRow
     spots: Sequence[Spot]

@@ -1,7 +1,7 @@
-"""A reviewed survey as the labelled photos that fine-tune a cascade."""
+"""A reviewed survey as what a model learns from: labelled photos, or judged spots."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,15 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from bladeray.datasets.labels import Label, LabelledPhoto
-from bladeray.errors import BladerayError
 from bladeray.models.card import ModelCard
 from bladeray.models.cascade.folder import DIRT
+from bladeray.models.scn.network import NO_DEFECT
 from bladeray.records.destination import open_survey
-from bladeray.records.reviewed import FinishedSurvey
+from bladeray.records.reviewed import FinishedSurvey, ReviewedSpot
 from bladeray.report.spots import Spot
+from bladeray.report.verdicts import DRAWN
 from bladeray.review.originals import Originals
 from bladeray.review.reviewed_photos import ReviewedPhoto, reviewed_photos
 from bladeray.storage.location import Location
+from bladeray.training.scn.spots import JudgedSpot
 
 _MOST_SOUND_PHOTOS = 500
 """Fine-tuning looks at a few tiles of each, so more would only fill the disk."""
@@ -34,6 +36,34 @@ class Lessons:
     """How many more have changed or gone from the source."""
 
 
+def judged_spots(reviewed: Iterable[ReviewedSpot]) -> list[JudgedSpot]:
+    """Those that have an embedding from the survey's model."""
+    return [
+        JudgedSpot(
+            each.embedding,
+            NO_DEFECT if each.decision == "rejected" else each.label,
+            each.finding.label,
+            each.turbine,
+            each.path,
+            each.finding.confidence,
+        )
+        for each in reviewed
+        if each.embedding is not None and each.finding.model != DRAWN
+    ]
+
+
+def missed_classes(dest: Location, start: ModelCard) -> set[str]:
+    """Those of which the review has a defect that `start` may not find, or that it cannot name."""
+    survey = FinishedSurvey(open_survey(dest))
+    is_own = start == survey.heading.card
+    spots = [spot for own in _reviewed(survey, is_own).values() for spot in own]
+    if not any(spot.verdict for spot in spots):
+        return set()
+    return {
+        x.label for x in spots if not is_own or x.number is None or x.label not in start.classes
+    }
+
+
 def lessons_from(
     dest: Location, start: ModelCard, folder: Path, source: Location | None = None
 ) -> Lessons:
@@ -47,17 +77,9 @@ def lessons_from(
     originals = Originals(survey.heading.summary.settings, source)
     surveyor = survey.heading.card
     is_own = start == surveyor
-    reviewed = [
-        x for x in reviewed_photos(survey, only_reviewed=True) if is_own or not x.is_in_doubt
-    ]
-    taught = {each.row: [*_taught(each, is_own, surveyor)] for each in reviewed}
-    if not any(spot.verdict for spots in taught.values() for spot in spots):
-        raise BladerayError(
-            f"The survey in {survey.store.location} has no confirmed or drawn defect to learn "
-            "from, other than dirt: give some with `bladeray review`"
-        )
-    sound = [each for each in reviewed if not taught[each.row]]
-    chosen = [each for each in reviewed if taught[each.row]]
+    taught = _reviewed(survey, is_own)
+    sound = [each for each in taught if not taught[each]]
+    chosen = [each for each in taught if taught[each]]
     chosen += random.Random(0).sample(sound, min(len(sound), _MOST_SOUND_PHOTOS))
     classes = {*surveyor.classes, *(spot.label for spots in taught.values() for spot in spots)}
 
@@ -66,7 +88,7 @@ def lessons_from(
             return None
         (path := folder / f"{photo.row.digest}.{file.suffix}").write_bytes(file.content)
         labels = []
-        for finding in (spot.as_reviewed for spot in taught[photo.row]):
+        for finding in (spot.as_reviewed for spot in taught[photo]):
             points_px = np.reshape(finding.outline_px or finding.box_px, (-1, 2))
             with suppress(ValueError):  # A shape with no area teaches nothing.
                 labels.append(
@@ -78,11 +100,21 @@ def lessons_from(
             path, tuple(labels), group=group, checked_classes=frozenset(classes - unsettled)
         )
 
-    originals.require_any(each.row for each in chosen)
+    if chosen:
+        originals.require_any(each.row for each in chosen)
     with ThreadPoolExecutor(_PHOTOS_AT_ONCE) as pool:
         copies = [*pool.map(copied, chosen)]
     checked = sum(photo.is_checked for photo, copy in zip(chosen, copies, strict=True) if copy)
     return Lessons([*filter(None, copies)], checked, copies.count(None))
+
+
+def _reviewed(survey: FinishedSurvey, is_own: bool) -> dict[ReviewedPhoto, list[Spot]]:
+    """Each photo that can be learnt from, with its defects."""
+    return {
+        photo: [*_taught(photo, is_own, survey.heading.card)]
+        for photo in reviewed_photos(survey, only_reviewed=True)
+        if is_own or not photo.is_in_doubt
+    }
 
 
 def _taught(photo: ReviewedPhoto, is_own: bool, surveyor: ModelCard) -> Iterator[Spot]:

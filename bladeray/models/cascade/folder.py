@@ -36,6 +36,8 @@ class CascadeArchitecture(BaseModel, frozen=True):
     """How many of those the frame network knows. Fine-tuning adds others."""
     taught: tuple[str, ...] = ()
     """The labels that it was fine-tuned on."""
+    added_proposers: int = 0
+    """One for each time that a review taught it to find something."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class CascadeModel:
     def proposer_network(self) -> "Proposer":
         from bladeray.models.cascade.networks import Proposer
 
-        proposer = Proposer(len(self.architecture.labels))
+        proposer = Proposer(len(self.architecture.labels), added=self.architecture.added_proposers)
         _load(proposer, self.proposer)
         return proposer.eval()
 

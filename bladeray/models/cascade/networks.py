@@ -12,6 +12,8 @@ from bladeray.models.bladeyolo.taps import TAPPED_BLOCKS, vit_taps
 
 PROPOSER_BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 _PARTS = 3
+_LEAST_PROBABILITY = 1e-7
+"""Half precision still holds it."""
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 1, **options: Any) -> nn.Sequential:
@@ -78,12 +80,12 @@ class FrameNetwork(nn.Module):
 
 
 class Proposer(nn.Module):
-    """The first stages of a MobileNetV4 under a small feature pyramid."""
+    """The first stages of a MobileNetV4 under a small feature pyramid, and any added proposers."""
 
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, labels: int, pretrained: bool = False) -> None:
+    def __init__(self, labels: int, pretrained: bool = False, added: int = 0) -> None:
         super().__init__()
         backbone: Any = timm.create_model(PROPOSER_BACKBONE, pretrained=pretrained)
         self.stem = nn.Sequential(backbone.conv_stem, backbone.bn1)
@@ -93,6 +95,7 @@ class Proposer(nn.Module):
         self.from_8, self.at_8 = _conv(64, 48), nn.Sequential(_separable(48, 3), _conv(48, 24))
         self.from_4, self.at_4 = _conv(32, 24), _conv(24, 24, 3)
         self.output = nn.Conv2d(24, labels, 1)
+        self.added: Any = nn.ModuleList(AddedProposer(labels) for _ in range(added))
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1), persistent=False)
         self.register_buffer(
             "deviation", torch.tensor(IMAGENET_STD).view(3, 1, 1), persistent=False
@@ -107,10 +110,29 @@ class Proposer(nn.Module):
         at_16 = self.stages[2](at_8)
         merged = self.from_16(at_16 + self.context(at_16))
         merged = self.at_8(self.from_8(at_8) + F.interpolate(merged, scale_factor=2))
-        return self.output(self.at_4(self.from_4(at_4) + F.interpolate(merged, scale_factor=2)))
+        logits = self.output(self.at_4(self.from_4(at_4) + F.interpolate(merged, scale_factor=2)))
+        for added in self.added:
+            logits = (added.lifted(logits.softmax(1), images) + _LEAST_PROBABILITY).log()
+        return logits
 
     def as_probabilities(self) -> nn.Module:
         return nn.Sequential(self, nn.Softmax(dim=1))
+
+
+class AddedProposer(Proposer):
+    """A copy that a review has fine-tuned. It is heard only on the labels that were missed."""
+
+    is_heard: Tensor
+
+    def __init__(self, labels: int) -> None:
+        super().__init__(labels)
+        self.register_buffer("is_heard", torch.zeros(labels))
+
+    def lifted(self, probabilities: Tensor, images: Tensor) -> Tensor:
+        """It takes only from what was left as sound, so no damage becomes less likely."""
+        gains = self(images).softmax(1) * self.is_heard[:, None, None] * probabilities[:, :1]
+        sound = (probabilities[:, :1] - gains.sum(1, keepdim=True)).relu()
+        return torch.cat([sound, (probabilities + gains)[:, 1:]], dim=1)
 
 
 class RegionEmbedder(nn.Module):

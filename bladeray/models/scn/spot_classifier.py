@@ -118,6 +118,20 @@ class SpotClassifier:
         return cls(card, saved.card.classes, scn, examples)
 
 
+def carried_over(start: SavedModel, tuned: SavedModel) -> SavedModel:
+    """`tuned` with what reviews taught `start`. Fine-tuning a cascade changes no embedding."""
+    if not start.card.classifier:
+        return tuned
+    old, classes = SpotClassifier.unpacked(start), tuned.card.classes
+    # With UNKNOWN_KIND last, so that it indexes itself.
+    kinds = np.array([0, *(kind_of(each, classes) for each in old.model_classes), UNKNOWN_KIND])
+    card = old.card.model_copy(update={"embedding_space": tuned.embedding_space})
+    examples = replace(old.examples, kinds=kinds[old.examples.kinds])
+    scores = {key: each for key, each in start.card.scores.items() if key == "review"}
+    tuned = replace(tuned, card=tuned.card.model_copy(update={"scores": scores}))
+    return SpotClassifier(card, classes, old.scn, examples).added_to(tuned)
+
+
 def kind_of(label: str, model_classes: tuple[str, ...]) -> int:
     """From 1 for the model's own classes. 0 is an unusual spot, whatever a review has named it."""
     return model_classes.index(label) + 1 if label in model_classes else 0

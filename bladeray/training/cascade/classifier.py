@@ -48,15 +48,19 @@ def fit_classifier(
     ):
         layer.load_state_dict({"weight": torch.tensor(matrix.T), "bias": torch.tensor(biases)})
     network = nn.Sequential(nn.Dropout(0.15), hidden, nn.ReLU(), nn.Dropout(0.3), output)
-    inputs, targets, odds = torch.tensor(codes), torch.tensor(label_ids), torch.tensor(weights)
+    examples = torch.tensor(codes), torch.tensor(label_ids), torch.tensor(weights)
 
     def next_loss() -> Tensor:
-        rows = torch.multinomial(odds, _BATCH, replacement=True)
-        noisy = inputs[rows] + 0.5 * torch.randn(_BATCH, inputs.shape[1])
-        return F.cross_entropy(network(noisy), targets[rows], label_smoothing=0.01)
+        inputs, targets = noisy_batch(*examples)
+        return F.cross_entropy(network(inputs), targets, label_smoothing=0.01)
 
     optimize(network.train(), next_loss, steps, rate, 0.5, lambda _: None)
     return RegionClassifier(start.mean, start.projection, *_arrays(network))
+
+
+def noisy_batch(codes: Tensor, label_ids: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    rows = torch.multinomial(weights, _BATCH, replacement=True)
+    return codes[rows] + 0.5 * torch.randn(_BATCH, codes.shape[1]), label_ids[rows]
 
 
 def new_classifier(

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from numpy.random import Generator
+from numpy.typing import NDArray
+from torch import nn
 
 from bladeray.datasets.drawing.blades import draw_scene
 from bladeray.datasets.drawing.camera import relit
@@ -18,11 +20,12 @@ from bladeray.errors import BladerayError, UsageError
 from bladeray.inspection.cascade.pipeline import CascadeInspector
 from bladeray.inspection.cascade.proposals import label_groups
 from bladeray.inspection.result import UNUSUAL
-from bladeray.models.cascade.classifier import RegionClassifier
-from bladeray.models.cascade.folder import Arrays, CascadeArchitecture, CascadeModel, arrays_of
-from bladeray.models.cascade.networks import Proposer
+from bladeray.models.cascade.classifier import Floats
+from bladeray.models.cascade.folder import CascadeArchitecture, CascadeModel, arrays_of
 from bladeray.models.folder import SavedModel
 from bladeray.models.scn.network import NO_DEFECT
+from bladeray.models.scn.spot_classifier import carried_over
+from bladeray.training.cascade.adding import with_added_proposer, with_added_units
 from bladeray.training.cascade.classifier import fit_classifier, rehearsal_of
 from bladeray.training.cascade.labelled_scenes import labelled_scenes
 from bladeray.training.cascade.mining import Quota, mine
@@ -32,7 +35,10 @@ from bladeray.training.cascade.proposer import SceneSource, fit_proposer
 MOST_LABELS = 5000
 """Each is held in memory as a scene of 0.7 MB."""
 _MOST_SOUND_SCENES, _SOUND_PER_PHOTO = 1500, 16
-_UNSEEN_BIAS = -4.0
+_SILENT_BIAS, _UNSEEN_BIAS = -30.0, -4.0
+"""Of the proposer's output for a new label: where it is not to learn it, and where it starts to."""
+_BELOW_SOUND = 10.0
+"""How far below sound blade's a new label's logit stays, until added units lift it."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,8 @@ class FineTuning:
     tile_px: int | None = None
     seed: int = 0
     credit: tuple[str, ...] = ()
+    only_adds: frozenset[str] = frozenset()
+    """With these classes given, the old weights stay, and it only learns to find more of them."""
 
 
 def fine_tune(
@@ -55,45 +63,58 @@ def fine_tune(
     torch.manual_seed(settings.seed)
     tile_px = start.card.view.tile_px if settings.tile_px is None else settings.tile_px
     inspector = CascadeInspector(start, "cpu", tile_px=tile_px)
-    model = _with_labels(inspector.model, sorted(counts))
+    taught = sorted(settings.only_adds or counts)
+    model = _with_labels(inspector.model, taught, bool(settings.only_adds))
     labels = model.architecture.labels
+    taught_ids = [*map(labels.index, taught)]
 
     report(f"Cutting {len(photos)} photos into scenes")
     most_sound = int(np.clip(_MOST_SOUND_SCENES // len(photos), 1, _SOUND_PER_PHOTO))
     scenes = [
         x for each in photos for x in labelled_scenes(each, inspector, labels, most_sound, rng)
     ]
-    marked = [each for each in scenes if ((each.labels > 0) & (each.labels < LOOK_ALIKE)).any()]
+    marked = [each for each in scenes if np.isin(each.labels, taught_ids).any()]
     if not marked:
         raise BladerayError("Every label is too small to learn from: give a smaller --tile")
     drawn = [draw_scene(rng, 384) for _ in range(max(settings.steps // 5, 4))]
 
     report("Training the proposer")
-    proposer = model.proposer_network()
     zooms = (0.65, 2.0)
     sources = [
         SceneSource(marked, 0.4, zooms, 0.9),
         SceneSource(scenes, 0.25, zooms, 0),
         SceneSource(drawn, 0.35),
     ]
+    proposer = model.proposer_network()
+    proposer.added = nn.ModuleList()  # Those of earlier reviews stay as they are.
+    biases = proposer.output.get_parameter("bias").data
+    biases[taught_ids] = biases[taught_ids].where(biases[taught_ids] > _SILENT_BIAS, _UNSEEN_BIAS)
     fit_proposer(proposer, sources, settings.steps, 1.5e-3, rng, report)
+    if settings.only_adds:
+        model = with_added_proposer(model, arrays_of(proposer), taught_ids)
+    else:
+        model = replace(model, proposer=model.proposer | arrays_of(proposer))
 
     report("Training the classifier")
     views = [
         *_views(marked, settings.steps // 5 + 4, rng),
         *_views(scenes, settings.steps // 5 + 4, rng),
     ]
-    classifier, examples = _classifier(model, proposer, views, rng)
-    model = replace(model, proposer=arrays_of(proposer), classifier=classifier, examples=examples)
+    codes, label_ids, weights = _examples(model, views, rng)
+    if settings.only_adds:
+        classifier = with_added_units(model.classifier, codes, label_ids, weights, taught_ids)
+    else:
+        classifier = fit_classifier(model.classifier, codes, label_ids, weights, 1000, 1e-3)
+    model = replace(model, classifier=classifier, examples=rehearsal_of(codes, label_ids, rng))
     training = {
         "from": start.card.name,
         "photos": len(photos),
         "labels": dict(sorted(counts.items())),
         "steps": settings.steps,
         "seed": settings.seed,
-        "drawn_classes": [name for name in start.card.drawn_classes if name not in counts],
+        "drawn_classes": [name for name in start.card.drawn_classes if name not in taught],
     }
-    return model.packed(
+    tuned = model.packed(
         tile_px,
         name=settings.name,
         thresholds=start.card.thresholds
@@ -101,6 +122,7 @@ def fine_tune(
         training=training,
         credit=tuple(dict.fromkeys([*settings.credit, *start.card.credit])),
     )
+    return carried_over(start, tuned)
 
 
 def _check(start: SavedModel, counts: Counter[str]) -> None:
@@ -121,24 +143,28 @@ def _check(start: SavedModel, counts: Counter[str]) -> None:
         raise BladerayError(f"A cascade can have at most {LOOK_ALIKE - 1} classes")
 
 
-def _with_labels(model: CascadeModel, taught: Sequence[str]) -> CascadeModel:
+def _with_labels(model: CascadeModel, taught: Sequence[str], only_adds: bool) -> CascadeModel:
     """The same model with a silent output for each label that is new to it."""
     old = model.architecture
     architecture = CascadeArchitecture(
         labels=tuple(dict.fromkeys([*old.labels, *taught])),
         frame_labels=old.frame_labels,
         taught=tuple(dict.fromkeys([*old.taught, *taught])),
+        added_proposers=old.added_proposers,
     )
-    added = (0, len(architecture.labels) - len(old.labels))
-    proposer = model.proposer | {
-        "output.weight": np.pad(model.proposer["output.weight"], (added, (0, 0), (0, 0), (0, 0))),
-        "output.bias": np.pad(model.proposer["output.bias"], added, constant_values=_UNSEEN_BIAS),
-    }
-    classifier = replace(
-        model.classifier,
-        output_weights=np.pad(model.classifier.output_weights, ((0, 0), added)),
-        output_biases=np.pad(model.classifier.output_biases, added),
-    )
+    new, proposer = (0, len(architecture.labels) - len(old.labels)), {**model.proposer}
+    for name, array in model.proposer.items():
+        if name.endswith(("output.weight", "output.bias", "is_heard")):
+            value = _SILENT_BIAS if name.endswith("bias") else 0
+            proposer[name] = np.pad(
+                array, [new, *[(0, 0)] * (array.ndim - 1)], constant_values=value
+            )
+    weights = np.pad(model.classifier.output_weights, ((0, 0), new))
+    biases = np.pad(model.classifier.output_biases, new)
+    if only_adds:
+        weights[:, len(old.labels) :] = weights[:, :1]
+        biases[len(old.labels) :] = biases[0] - _BELOW_SOUND
+    classifier = replace(model.classifier, output_weights=weights, output_biases=biases)
     return replace(model, architecture=architecture, proposer=proposer, classifier=classifier)
 
 
@@ -150,11 +176,12 @@ def _views(scenes: Sequence[Scene], count: int, rng: Generator) -> Iterator[Scen
         yield replace(view, pixels=relit(rng, view.pixels))
 
 
-def _classifier(
-    model: CascadeModel, proposer: Proposer, views: Sequence[Scene], rng: Generator
-) -> tuple[RegionClassifier, Arrays]:
-    """The user's examples weigh as much as all the earlier ones."""
+def _examples(
+    model: CascadeModel, views: Sequence[Scene], rng: Generator
+) -> tuple[Floats, NDArray[np.int64], Floats]:
+    """Codes, labels and weights. The user's weigh as much as all the earlier ones."""
     groups, kept = label_groups(model.architecture), model.examples
+    proposer = model.proposer_network()
     embeddings, new_ids = mine(views, proposer, model.embedder(), groups, Quota(2, 3, 1), rng)
     new_codes = (embeddings - model.classifier.mean) @ model.classifier.projection
     codes, label_ids = (
@@ -164,5 +191,4 @@ def _classifier(
     weights = np.hstack(
         [kept["weights"], np.full(len(new_ids), kept["weights"].sum() / len(new_ids))]
     )
-    classifier = fit_classifier(model.classifier, codes, label_ids, weights, 1000, 1e-3)
-    return classifier, rehearsal_of(codes, label_ids, rng)
+    return codes, label_ids, weights

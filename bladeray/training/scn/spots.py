@@ -30,6 +30,10 @@ _TO_DISMISS = DecisionThresholds(probability=0, likeness=0.5)
 """The SCN has no say in it, since it never sees the findings that were left open."""
 
 
+class TooFewVerdictsError(BladerayError):
+    """There are not enough to set some aside."""
+
+
 @dataclass(frozen=True, slots=True)
 class JudgedSpot:
     embedding: NDArray[np.float32]
@@ -66,7 +70,7 @@ def train_on_spots(
         examples = _with_earlier(examples, earlier, outputs)
     taught = examples[examples.class_ids != LEFT_OPEN]
     if not judged or len(taught.groups) < FEWEST_SPOTS or len(set(taught.groups)) < 2:
-        raise BladerayError(
+        raise TooFewVerdictsError(
             f"Learning needs verdicts on at least {FEWEST_SPOTS} spots in two photos, and this "
             f"survey has {len(judged)} in {len({spot.path for spot in judged})}: "
             "give more with `bladeray review`"

@@ -3,16 +3,20 @@ import json
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from bladeray import load_model
 from bladeray.cli.main import main
 from bladeray.datasets.drawing.blades import draw_scene
 from bladeray.datasets.drawing.layer import LABELS
 from bladeray.datasets.drawing.scene import BLADE
+from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import Label, LabelledPhoto
 from bladeray.errors import BladerayError
+from bladeray.models.cascade.folder import CascadeModel
 from bladeray.models.folder import read_model
 from bladeray.training.cascade.fine_tuning import MOST_LABELS, FineTuning, fine_tune
+from bladeray.training.cascade.losses import as_images
 
 
 def write_stickers(folder, split, seeds):
@@ -56,6 +60,27 @@ def test_a_new_class_is_learnt_and_the_old_ones_are_kept(tmp_path):
         found = ours.inspect(cv2.imencode(".png", scene.pixels[..., ::-1])[1].tobytes()).findings
         kept, drawn = kept + len(names & {each.label for each in found}), drawn + len(names)
     assert kept >= drawn / 2 > 1
+
+
+def test_adding_learns_a_new_class_and_makes_no_old_damage_less_likely(tmp_path):
+    write_stickers(tmp_path, "train", range(4))
+    (tmp_path / "data.yaml").write_text("train: images/train\nnames: [sticker]\n")
+    photos, starter = read_dataset(tmp_path).photos, read_model("cascade")
+    settings = FineTuning("ours", 10, only_adds=frozenset(["sticker"]))
+    saved = fine_tune(starter, photos, settings, print)
+    old, new = map(CascadeModel.unpacked, (starter, saved))
+
+    scenes = [draw_scene(np.random.default_rng(x), 256, bold=True).pixels for x in range(3)]
+    images = as_images([*scenes, photos[0].open().pixels()[64:320, 64:320]])
+    with torch.no_grad():
+        before, after = (x.proposer_network().as_probabilities()(images) for x in (old, new))
+    assert torch.allclose(after[:, 1:-1], before[:, 1:], atol=1e-4) and after[:, -1].max() > 1e-4
+    for code in old.examples["codes"][::20]:
+        was, now = (x.classifier.probabilities(code) for x in (old, new))
+        assert now[:-1] / now[:-1].sum() == pytest.approx(was, abs=1e-4)
+    sticker = new.architecture.labels.index("sticker")
+    stickers = new.examples["codes"][new.examples["label_ids"] == sticker]
+    assert {new.classifier.probabilities(code).argmax() for code in stickers} == {sticker}
 
 
 @pytest.mark.parametrize(
