@@ -185,6 +185,6 @@ def _print_review_scores(scores: dict[str, Any]) -> None:
     ):
         typer.echo(line.format(**scores, cleared=cleared))
     if scores["accuracy"] <= scores["accuracy_as_found"]:
-        typer.echo("This is no better than the survey's own model: review more first.", err=True)
+        typer.echo("Naming and dismissing gain nothing yet: review more first.", err=True)
     if scores["set_aside_by"] == "photo":
         typer.echo("All verdicts are on one turbine, so expect less on others.", err=True)
