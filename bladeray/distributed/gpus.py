@@ -83,7 +83,7 @@ def take_share_of_cores() -> None:
     if gpus := context.get_assigned_resources().get("GPU"):
         node = next(each for each in live_nodes() if each["NodeID"] == context.get_node_id())
         cores_per_gpu = min(usable_cores() / node["Resources"]["GPU"], _MOST_CORES_PER_GPU)
-        limit_cores(max(int(cores_per_gpu * gpus), 1))
+        limit_cores(max(round(cores_per_gpu * gpus), 1))
         os.environ[SHARE_VARIABLE] = str(min(gpus, 1))
 
 

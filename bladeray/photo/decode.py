@@ -105,13 +105,6 @@ class Photo:
         """Whether any caller has been given the full size."""
         return 1 in self._decoded
 
-    @property
-    def held_bytes(self) -> int:
-        """Of its pixels, wherever they lie."""
-        is_waiting = self._full_size is not None and not self.is_decoded_in_full
-        held = (*self._decoded.values(), *self._shrunk.values())
-        return sum(each.nbytes for each in held) + is_waiting * 3 * self.width_px * self.height_px
-
     def reduction(self, at_least_px: int | None) -> int:
         """How many times `pixels` divides each side."""
         if at_least_px is None or not isinstance(self._file, Jpeg):

@@ -16,7 +16,7 @@ from bladeray.inspection.inspector import Inspector, Prepared
 from bladeray.inspection.result import Inspection
 from bladeray.inspection.runtime.backend import usable_cores
 from bladeray.models.folder import SavedModel
-from bladeray.photo.decode import open_photo
+from bladeray.photo.decode import Photo, open_photo
 from bladeray.photo.sample import sample_jpeg
 from bladeray.records.shards import FileResult, FileStatus, pack_body
 from bladeray.report import evidence
@@ -163,7 +163,7 @@ class Worker:
                 yield item
                 continue
             batch.append(item)
-            largest_bytes = max(largest_bytes, item.prepared.photo.held_bytes)
+            largest_bytes = max(largest_bytes, self._bytes_of(item.prepared.photo))
             self._room = room = max(_BYTES_PER_STAGE // largest_bytes, 1)
             if len(batch) >= min(self._batch_size, room):
                 yield from self._handed_on(batch)
@@ -175,6 +175,11 @@ class Worker:
             inspections = self._run_model([each.prepared for each in batch])
         for inspection in inspections:
             yield batch.pop(0), inspection
+
+    def _bytes_of(self, photo: Photo) -> int:
+        """Beside a GPU, the very next photo may keep its full size as well."""
+        may_grow = self._on_gpu and not photo.is_decoded_in_full
+        return photo.best_pixels().nbytes + may_grow * 3 * photo.width_px * photo.height_px
 
     def _record(self, inspected: _Inspected) -> FileResult:
         if isinstance(inspected, FileResult):

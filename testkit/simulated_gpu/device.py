@@ -70,6 +70,7 @@ class SimulatedGpu(StandIn):
                 "bladeray.photo.decode.Photo.pixels": pixels,
                 "bladeray.inspection.gpu.imaging.GpuImaging": _ReplayedImaging,
                 "bladeray.inspection.gpu.network.GpuNetwork": _ReplayedNetwork,
+                "bladeray.models.scan.operator.kernel_name": lambda _: "Numba",
             }.items():
                 patches.enter_context(patch(name, replacement))
             yield

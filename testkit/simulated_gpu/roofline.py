@@ -1,6 +1,7 @@
 """Estimates an H100's time for PyTorch's operators, from their arithmetic and their memory traffic.
 
-The rates are assumptions, set well under the card's peaks. None was measured.
+The rates are assumptions, set well under the card's peaks. None was measured. BladeYOLO's scan is
+not among the operators, so its time is left out.
 """
 
 from collections.abc import Callable

@@ -28,7 +28,7 @@ def test_a_gpu_that_pytorch_cannot_use_gives_way_to_every_core(shared_ray, caplo
 def test_the_workers_of_a_node_share_its_cores(monkeypatch):
     class Context:
         def get_assigned_resources(self):
-            return {"GPU": 0.5}
+            return {"GPU": 0.12}
 
         def get_node_id(self):
             return "here"
@@ -38,13 +38,13 @@ def test_the_workers_of_a_node_share_its_cores(monkeypatch):
     monkeypatch.setattr(ray, "get_runtime_context", Context)
     monkeypatch.setattr(gpus, "live_nodes", lambda: [{"NodeID": "here", "Resources": {"GPU": 4}}])
     monkeypatch.setattr(gpus, "limit_cores", limits.append)
-    for cores in (2, 48, 192):
+    for cores in (2, 32, 192):
         monkeypatch.setattr(gpus, "usable_cores", lambda cores=cores: cores)
         gpus.take_share_of_cores()
-    assert limits == [1, 6, 8]
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (70, 80))
+    assert limits == [1, 1, 2]
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (70, 100))
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: 5)
-    assert Gpu.free_bytes(StandIn()) == 80 // 2 - 5
+    assert Gpu.free_bytes(StandIn()) == 12 - 5
 
 
 @pytest.mark.parametrize(

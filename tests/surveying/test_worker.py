@@ -74,6 +74,15 @@ def test_a_batch_of_large_photos_is_cut_short(inspect, monkeypatch):
     assert batch_sizes == [4, 4, 2]
 
 
+def test_a_gpus_worker_leaves_room_for_a_reduced_photos_full_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(worker, "_BYTES_PER_STAGE", 3 * (320 * 320 * 3))
+    cv2.imwrite(str(tmp_path / "0.jpg"), np.zeros((320, 320), np.uint8))
+    source, model = open_source(tmp_path), with_room_for(8, batch_sizes := [])
+    tested = Worker(WorkOrder(source, "0.jpg", TRIVIAL_MODEL, model, "cuda", 1, None))
+    tested.inspect([*source.files()] * 4)
+    assert batch_sizes == [2, 2]
+
+
 def test_one_huge_photo_does_not_shrink_the_batches_for_good(small_farm, monkeypatch):
     monkeypatch.setattr(worker, "_BYTES_PER_STAGE", 8 * (32 * 24 * 3))
     small_farm.put("huge.jpg", width_px=320)
