@@ -2,7 +2,7 @@
 
 python -m benchmarks.gpu_kit DATA KIT
 
-DINOv2's weights are 88 MB. Rounded to a tenth of each row's spread, they compress to 16 MB.
+DINOv2's weights are 88 MB. Rounded to a sixth of each row's spread, they compress to 14 MB.
 Both devices are then given the same rounded weights, so the comparison stays fair and the timings
 are unchanged. They are not for surveys.
 """
@@ -28,7 +28,7 @@ from bladeray.models.backbone import DINOV2, backbone_file, reference_to
 LIMIT_BYTES = 64_000_000
 """For the kit, the repository, and wheels of the packages that a PyTorch image lacks."""
 _WHEELS_BYTES = 6_000_000
-_STEPS_PER_DEVIATION = 10
+_STEPS_PER_DEVIATION = 6
 _SMALL_PHOTOS = 24
 _WEIGHTS, _DIGEST = "backbone.npz.z", "backbone.sha256"
 
