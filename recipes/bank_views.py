@@ -16,6 +16,7 @@ from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import LabelledPhoto
 from bladeray.models.backbone import load_backbone
 from bladeray.models.blade_mask import load_blade_mask
+from bladeray.models.bladeyolo.network import Architecture, BladeYolo
 from bladeray.models.bladeyolo.taps import TAP_STRIDE_PX
 from bladeray.models.card import DEFAULT_MASK, ModelCard
 from bladeray.models.folder import read_model
@@ -63,7 +64,9 @@ class ViewMaker:
         assert detector.backbone
         self._card = detector
         vit = load_backbone(detector.backbone, dynamic_img_size=True)
-        self._cache = TapCache(vit, detector.backbone)
+        self._cache = TapCache(
+            BladeYolo(Architecture(style_injector=False), 1, vit), detector.backbone
+        )
         self._mask_head = load_blade_mask(read_model(DEFAULT_MASK)).head
 
     def augmented(self, photos: Sequence[LabelledPhoto]) -> list[TokenView]:

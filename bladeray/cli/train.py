@@ -48,7 +48,12 @@ def train_detector(
     backbone: Annotated[str | None, _network_option(help="bladeyolo: a timm ViT.")] = None,
     style_injector: Annotated[bool | None, _network_option(help="Off by default.")] = None,
     detail_branch: Annotated[bool | None, _network_option(help="On by default.")] = None,
-    cross_mamba: Annotated[bool | None, _network_option(help="On by default.")] = None,
+    cross_mamba: Annotated[
+        bool | None, _network_option(help="On by default, except at size n.")
+    ] = None,
+    pretrained: Annotated[
+        bool | None, _network_option(help="bladeyolo-n: start from drawn damage. On by default.")
+    ] = None,
     input_px: Annotated[
         int | None, _network_option(help="The input's side: 640, or 256 for a localizer.")
     ] = None,
@@ -98,7 +103,9 @@ def train_detector(
     }
     if kind == "bladeyolo" and variant:
         raise UsageError("--variant is for localizer and yolo: BladeYOLO takes --size")
-    if kind != "bladeyolo" and any(each is not None for each in [*architecture.values(), backbone]):
+    if kind != "bladeyolo" and any(
+        each is not None for each in [*architecture.values(), backbone, pretrained]
+    ):
         raise UsageError(f"A {kind} takes --variant, not BladeYOLO's size, backbone or modules")
     settings = train_settings(
         kind,
@@ -109,6 +116,7 @@ def train_detector(
         start_from=start_from,
         architecture=architecture | {"variant": variant},
         backbone=backbone,
+        pretrained=pretrained,
         input_px=input_px,
         tile_px=tile,
         close_up_classes=close_up_classes,

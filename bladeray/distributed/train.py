@@ -17,11 +17,16 @@ from bladeray.distributed.cluster import Cluster, ray_cluster
 from bladeray.distributed.gpus import live_nodes, uses_gpus
 from bladeray.errors import BladerayError
 from bladeray.inspection.runtime.backend import limit_cores, usable_cores
-from bladeray.models.folder import HELD_MASK, SavedModel, read_model, starter_names
+from bladeray.models.folder import HELD_MASK, SavedModel, starter_names
 from bladeray.storage.location import open_store
 from bladeray.storage.store import Store, StoreError
 from bladeray.training.detector.plan import Selection, begin_training, plan_training
-from bladeray.training.detector.progress import is_finished, read_status, write_status
+from bladeray.training.detector.progress import (
+    finished_model,
+    is_finished,
+    read_status,
+    write_status,
+)
 from bladeray.training.detector.scaling import with_grown_batch
 from bladeray.training.settings import TrainSettings
 
@@ -60,7 +65,7 @@ def train(settings: TrainSettings, report: Callable[[str], None] = print) -> Sav
         except BladerayError:
             if not is_finished(store):
                 raise
-    return read_model(store.location)
+    return finished_model(store, report)
 
 
 def wait_for_device(cluster: Cluster, device: str) -> bool:

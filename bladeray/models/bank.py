@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bladeray.errors import BladerayError
-from bladeray.models.bladeyolo.taps import frozen_taps
+from bladeray.models.bladeyolo.network import BladeYolo
 from bladeray.models.folder import SavedModel
 
 
@@ -39,13 +39,13 @@ class Bank(nn.Module):
 class ScoringDetector(nn.Module):
     """A detector and a bank that share one pass of the ViT."""
 
-    def __init__(self, detector: nn.Module, bank: Bank) -> None:
+    def __init__(self, detector: BladeYolo, bank: Bank) -> None:
         super().__init__()
         self.detector, self.bank = detector, bank
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The detector's predictions, then each patch's score and its features."""
-        taps = frozen_taps(self.detector.vit, images)
+        taps = self.detector.taps(images)
         tokens = torch.cat([tap.permute(0, 2, 3, 1) for tap in taps], dim=-1)
         return self.detector(images, taps), *self.bank(tokens)
 

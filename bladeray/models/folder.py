@@ -27,6 +27,8 @@ CARD_FILE = "model.json"
 WEIGHTS_FILE = ModelKind.weights_file
 CLASSIFIER_FILE = "classifier.safetensors"
 STARTERS_FOLDER = Path(__file__).parent.parent / "starters"
+PRETRAINED_FOLDER = STARTERS_FOLDER / "pretrained" / "bladeyolo-n"
+"""Where new models start. It has seen only drawn damage, and so is no starter for surveys."""
 DEFAULT_MODEL = "cascade"
 HELD_MASK, HELD_BANK = "parts/mask", "parts/bank"
 """A new card's names for its parts, which are their places in its folder."""

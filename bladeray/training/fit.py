@@ -8,12 +8,13 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from bladeray.evaluation.metrics import best_thresholds
+from bladeray.evaluation.metrics import best_thresholds, confusion
 from bladeray.inspection.runtime.backend import resolve_device
+from bladeray.models.bladeyolo.network import BladeYolo
 from bladeray.models.detector import Detector
-from bladeray.models.folder import SavedModel, read_model
+from bladeray.models.folder import PRETRAINED_FOLDER, SavedModel, read_model
 from bladeray.models.loading import build_detector
-from bladeray.models.mobilenet_yolo import MobileNetYolo
+from bladeray.models.mobilenet import mobilenet_of
 from bladeray.models.scan.operator import kernel_name
 from bladeray.storage.location import open_store
 from bladeray.storage.store import Store
@@ -23,7 +24,7 @@ from bladeray.training.detector.fine_tuning import inherit_weights
 from bladeray.training.detector.loop import Trainer, best_epoch
 from bladeray.training.detector.loss import start_with_small_boxes
 from bladeray.training.detector.plan import Plan, begin_training, plan_training
-from bladeray.training.detector.progress import release_folder
+from bladeray.training.detector.progress import finished_model, release_folder
 from bladeray.training.detector.samples.batches import Batches
 from bladeray.training.detector.samples.cache import TapCache
 from bladeray.training.detector.samples.views import Views
@@ -42,7 +43,7 @@ def train_detector(settings: TrainSettings, report: StatusCallback = print) -> S
         report(f"Warning: {warning}")
     begin_training(settings, plan)
     fit(settings, plan, torch.device(resolve_device(settings.device)), report)
-    return read_model(open_store(settings.out).location)
+    return finished_model(open_store(settings.out), report)
 
 
 def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: StatusCallback) -> None:
@@ -53,18 +54,20 @@ def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: Statu
     start_with_small_boxes(network.head)
     if settings.start_from:
         inherit_weights(network, plan.card, read_start(settings.start_from, settings.kind))
-    elif isinstance(network, MobileNetYolo):
-        network.load_imagenet_weights()
+    elif settings.starts_from_drawn_damage:
+        inherit_weights(network, plan.card, read_model(PRETRAINED_FOLDER))
+    elif cnn := mobilenet_of(network):
+        cnn.load_imagenet_weights()
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    traits = plan.card.traits
-    scan = f", {kernel_name(device.type)} scan" if traits.has_selective_scan else ""
+    has_scan = isinstance(network, BladeYolo) and network.cross_mamba is not None
+    scan = f", {kernel_name(device.type)} scan" if has_scan else ""
     report(
         f"Training on {world_size} x {device.type}{scan}: {len(plan.learnt)} photos, "
         f"with {len(plan.held_out)} set aside"
     )
     cache = None
-    if settings.has_frozen_taps and plan.card.backbone:
-        cache = TapCache(network.get_submodule("vit"), plan.card.backbone)
+    if settings.has_frozen_taps and isinstance(network, BladeYolo) and plan.card.backbone:
+        cache = TapCache(network, plan.card.backbone)
     validation = None
     if rank == 0:
         scored = plan.held_out or plan.learnt[:: -(-len(plan.learnt) // _MOST_LEARNT_PHOTOS_SCORED)]
@@ -94,6 +97,8 @@ def _finish(
     # A class that only the starting model learnt keeps its threshold.
     checked = {name for photo in plan.learnt for name in photo.checked_classes}
     kept = {name: x for name, x in plan.card.thresholds.items() if name not in checked}
+    thresholds = [kept.get(*pair) for pair in zip(classes, thresholds, strict=True)]
+    counts = confusion(outcomes, thresholds)
     best = best_epoch(state.history, settings)
     training: dict[str, Any] = {
         "settings": settings.resume_key(),
@@ -101,6 +106,9 @@ def _finish(
         "photos": len(plan.learnt),
         "photos_set_aside": len(plan.held_out),
         "labels_skipped": len(plan.problems),
+        "classes_never_found": [
+            name for at, name in enumerate(classes) if counts[at].any() and not counts[at, at]
+        ],
         "epochs": len(state.history),
         "best_epoch": best["epoch"],
         "cpu_seconds": round(sum(row["cpu_seconds"] for row in state.history)),

@@ -8,12 +8,14 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from bladeray.errors import UsageError
 from bladeray.models.backbone import DINOV2, DINOV3, MOBILENET, MOBILENET_VARIANT
+from bladeray.models.bladeyolo.architecture import Architecture
 from bladeray.models.card import DEFAULT_MASK
 from bladeray.models.folder import SavedModel, read_model
 
 DetectorKind = Literal["localizer", "bladeyolo", "yolo"]
 STOCK_VARIANT = re.compile(rf"yolo(v5|v8|11|12|26)[nsmlx]|{MOBILENET_VARIANT}")
 _SMALLEST_TILE_PX = 64
+_RATE_AFTER_PRETRAINING = 0.002
 
 
 class Augmentation(BaseModel, frozen=True, extra="forbid"):
@@ -33,6 +35,8 @@ class Augmentation(BaseModel, frozen=True, extra="forbid"):
     flip_share: float = 0.5
     colour: float = 0.3
     noise_share: float = 0.1
+    sharpness: float = 0.2
+    """How far a picture may be sharpened or softened."""
 
     @classmethod
     def none(cls) -> Self:
@@ -48,6 +52,8 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
     architecture: dict[str, Any] = {}
     backbone: str = DINOV2
     start_from: str | None = None
+    pretrained: bool = True
+    """Start from the weights that were learnt from drawn damage, where they fit."""
     classes: tuple[str, ...] = ()
     """The classes to learn, or all. A localizer learns them as one class, `blade`."""
     close_up_classes: tuple[str, ...] | None = None
@@ -106,17 +112,33 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
         return self.kind == "bladeyolo" and not self.architecture.get("style_injector", True)
 
     @property
+    def has_mobilenet(self) -> bool:
+        if self.kind != "bladeyolo":
+            return self.architecture.get("variant") == MOBILENET_VARIANT
+        architecture = Architecture(**self.architecture)
+        return architecture.is_balanced and architecture.detail_branch
+
+    @property
+    def starts_from_drawn_damage(self) -> bool:
+        fits = self.kind == "bladeyolo" and self.has_mobilenet and self.backbone == DINOV2
+        is_size_n = self.architecture.get("size", "n") == "n"
+        return self.pretrained and fits and is_size_n and not self.start_from
+
+    @property
     def starts_from_imagenet(self) -> bool:
-        return self.architecture.get("variant") == MOBILENET_VARIANT and not self.start_from
+        return self.has_mobilenet and not (self.start_from or self.starts_from_drawn_damage)
 
     @property
     def first_weights(self) -> str:
         """Where they come from, for a reader."""
         if self.start_from:
             return PurePath(self.start_from).name
-        if self.starts_from_imagenet:
-            return MOBILENET
-        return self.backbone if self.kind == "bladeyolo" else "scratch"
+        sources = {
+            self.backbone: self.kind == "bladeyolo",
+            MOBILENET: self.has_mobilenet,
+            "drawn damage": self.starts_from_drawn_damage,
+        }
+        return ", ".join(name for name, is_used in sources.items() if is_used) or "scratch"
 
     def resume_key(self) -> dict[str, Any]:
         """What a checkpoint must share with a run to continue it. The hardware may change."""
@@ -143,7 +165,14 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
             noise_share=0.15,
         ),
     },
-    "bladeyolo": {"architecture": {"size": "n", "style_injector": False}},
+    "bladeyolo": {
+        "architecture": {
+            "size": "n",
+            "design": "balanced",
+            "tap_stride_px": 32,
+            "style_injector": False,
+        }
+    },
     "yolo": {"architecture": {"variant": "yolo11n"}},
 }
 _PAPER_DETECTOR = _PAPER_SGD | {"epochs": 300, "patience": 300, "batch": 10, "resize": "letterbox"}
@@ -168,10 +197,17 @@ def train_settings(kind: DetectorKind, *, paper: bool = False, **chosen: Any) ->
         fields |= _inherited(start_from, kind, _given(chosen))
     fields["grows_batch"] = not paper and chosen.get("batch") is None
     architecture = fields["architecture"] | _given(chosen.get("architecture", {}))
+    if architecture.get("design") == "balanced":  # At size n it costs a quarter more for no gain.
+        architecture.setdefault("cross_mamba", architecture["size"] != "n")
     try:
-        return TrainSettings(kind=kind, **fields | _given(chosen) | {"architecture": architecture})
+        settings = TrainSettings(
+            kind=kind, **fields | _given(chosen) | {"architecture": architecture}
+        )
     except ValidationError as error:
         raise wrong_usage(error) from None
+    if settings.starts_from_drawn_damage and chosen.get("learning_rate") is None:
+        return settings.model_copy(update={"learning_rate": _RATE_AFTER_PRETRAINING})
+    return settings
 
 
 def wrong_usage(error: ValidationError) -> UsageError:

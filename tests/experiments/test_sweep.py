@@ -35,6 +35,8 @@ def planned(data, **chosen):
         ("BladeYOLO", False, "bladeyolo-n"),
         ("bladeyolo-s:mamba+detail", False, "bladeyolo-s"),
         ("bladeyolo:mamba+style", False, "bladeyolo-n:style+mamba"),
+        ("bladeyolo:pretrained+detail", False, "bladeyolo-n"),
+        ("bladeyolo:detail", False, "bladeyolo-n:detail"),
         ("bladeyolo:none", False, "bladeyolo-n:none"),
         ("bladeyolo", True, "bladeyolo-l"),
         ("bladeyolo:detail+mamba", True, "bladeyolo-l:detail+mamba"),
@@ -52,6 +54,7 @@ def test_each_network_has_one_name(text, paper, name):
         {"models": ["resnet"]},
         {"models": ["bladeyolo:wings"]},
         {"models": ["bladeyolo:"]},
+        {"models": ["bladeyolo-s:detail+pretrained"]},
         {"budgets": [0]},
         {"budgets": ["ten"]},
         {"budgets": [float("nan")]},
@@ -94,6 +97,11 @@ def test_the_ablation_adds_one_module_at_a_time_on_the_same_views(data):
     switches = ("style_injector", "detail_branch", "cross_mamba")
     assert [sum(each.architecture[x] for x in switches) for each in others] == [0, 1, 2, 3]
     assert not others[0].cached_views
+
+
+def test_only_the_ablations_last_row_starts_from_drawn_damage(data):
+    runs = planned(data, ablation=True, budgets=[10], seeds=[0]).runs
+    assert [run.detector_settings().starts_from_drawn_damage for run in runs] == [0] * 5 + [1]
 
 
 def test_a_folder_takes_more_runs_but_not_other_settings_or_labels(data):

@@ -8,14 +8,18 @@ import torch.nn.functional as F
 
 from bladeray.inspection.runtime.backend import compile_network
 from bladeray.models.backbone import DINOV2, DINOV3
-from bladeray.models.bladeyolo.detail import Fusion
+from bladeray.models.bladeyolo.fusion import Fusion
 from bladeray.models.bladeyolo.network import Architecture, BladeYolo
 from bladeray.models.bladeyolo.style import style_image
 from bladeray.models.bladeyolo.taps import fix_input_size, frozen_taps
 from bladeray.models.bladeyolo.wavelet import WaveletConv
+from bladeray.models.cpu_attention import AttentionByHead
 from bladeray.models.embedder import FromPixels
 from bladeray.models.inference_head import InferenceHead
 from bladeray.models.stock import StockYolo
+
+BALANCED = {"design": "balanced", "tap_stride_px": 32}
+NETWORKS = [(DINOV2, {}), (DINOV3, {}), (DINOV2, BALANCED)]
 
 
 @pytest.fixture(autouse=True)
@@ -58,9 +62,9 @@ def test_size_l_has_the_papers_parameter_count():
     assert sum(each.numel() for each in network.parameters()) == pytest.approx(43.8e6, rel=0.02)
 
 
-@pytest.mark.parametrize("backbone", [DINOV2, DINOV3])
-def test_training_reaches_every_own_parameter_and_no_frozen_one(backbone):
-    network = BladeYolo(Architecture(mamba_mlps=True), 3, narrow_vit(backbone)).train()
+@pytest.mark.parametrize(("backbone", "design"), NETWORKS)
+def test_training_reaches_every_own_parameter_and_no_frozen_one(backbone, design):
+    network = BladeYolo(Architecture(mamba_mlps=True, **design), 3, narrow_vit(backbone)).train()
     before = {name: each.clone() for name, each in network.vit.state_dict().items()}
     optimizer = torch.optim.SGD(network.parameters(), lr=0.01, weight_decay=0.1)
     for _ in range(2):  # The injectors' last layers start at zero, hiding the others for a step.
@@ -76,12 +80,13 @@ def test_training_reaches_every_own_parameter_and_no_frozen_one(backbone):
     assert all(torch.equal(each, before[name]) for name, each in network.vit.state_dict().items())
 
 
-def test_each_switch_adds_its_own_module_alone():
+@pytest.mark.parametrize("design", [{}, BALANCED])
+def test_each_switch_adds_its_own_module_alone(design):
     vit = narrow_vit()
     modules = {"style_injector": "style", "detail_branch": "detail", "cross_mamba": "cross_mamba"}
     for values in itertools.product([False, True], repeat=3):
         switches = dict(zip(modules, values, strict=True))
-        network = BladeYolo(Architecture(**switches), 2, vit).eval()
+        network = BladeYolo(Architecture(**switches, **design), 2, vit).eval()
         parts = {name.partition(".")[0] for name in network.own_tensors()}
         assert parts == {"fusions", "neck", "head"} | {modules[s] for s in modules if switches[s]}
         assert network(torch.rand(1, 3, 32, 96)).shape == (1, 4 + 2, 48 + 12 + 3)
@@ -99,17 +104,19 @@ def test_cached_taps_and_a_new_injector_change_nothing():
         styled(images, frozen_taps(vit, images))
 
 
-@pytest.mark.parametrize("backbone", [DINOV2, DINOV3])
-def test_the_compiled_network_matches_pytorch_whatever_the_batch(backbone, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("backbone", "design"), NETWORKS)
+def test_the_compiled_network_matches_pytorch_whatever_the_batch(
+    backbone, design, tmp_path, monkeypatch
+):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    network = BladeYolo(Architecture(), 2, narrow_vit(backbone))
+    network = BladeYolo(Architecture(**design), 2, narrow_vit(backbone))
     pixels = torch.randint(256, (2, 96, 96, 3), dtype=torch.uint8)
-    for parameter in network.style.parameters():
+    for parameter in [*network.style.parameters(), *network.cross_mamba.parameters()]:
         parameter.data += 0.1 * torch.randn_like(parameter)
     wanted = FromPixels(settled(network))(pixels).detach().numpy()
-    fix_input_size(network.vit, 96)
+    fix_input_size(network.vit, 96 // network.vit_reduction)
     network.head = InferenceHead(network.head, 96, lowest_score=0.0)
-    compiled = compile_network(lambda: FromPixels(network), 96, "cpu", 1, backbone)
+    compiled = compile_network(lambda: FromPixels(network), 96, "cpu", 1, f"{backbone}{design}")
     np.testing.assert_allclose(compiled(pixels.numpy())[0], wanted, rtol=2e-3, atol=1e-4)
 
 
@@ -143,3 +150,38 @@ def test_fusion_equals_resizing_then_concatenating(scale):
     weight = torch.cat([fusion.from_tap.weight[..., None, None], fusion.from_detail.weight], dim=1)
     wanted = fusion.norm(F.conv2d(torch.cat([resized, detail], dim=1), weight)).relu()
     torch.testing.assert_close(fusion(tap, detail), wanted)
+
+
+def change_from(before, after):
+    return float((after - before).norm() / before.norm())
+
+
+def test_large_taps_do_not_drown_the_detail_branch():
+    fusion = BladeYolo(Architecture(**BALANCED), 2, narrow_vit()).fusions.train()
+    taps = [50 * torch.randn(4, 32, 4, 4) for _ in range(3)]
+    details = [torch.randn(4, 64, 16, 16), torch.randn(4, 96, 8, 8)]
+    with torch.no_grad():
+        finest, *_ = fusion(taps, details)
+        assert change_from(finest, fusion(taps, [x.flip(0) for x in details])[0]) > 0.5
+        assert change_from(finest, fusion([*taps[:2], taps[2].flip(0)], details)[0]) > 0.2
+
+
+def test_cross_mamba_starts_silent_and_then_its_guide_and_scan_reach_the_output():
+    stage = BladeYolo(Architecture(**BALANCED), 2, narrow_vit()).cross_mamba[0].eval()
+    target, guide = torch.randn(2, 48, 8, 8), torch.randn(2, 48, 4, 4)
+    with torch.no_grad():
+        assert torch.equal(stage(target, guide), target)
+        stage.scan.to_output.reset_parameters()
+        added = stage(target, guide) - target
+        assert change_from(added, stage(target, guide.flip(0)) - target) > 0.3
+        stage.scan.to_reads.weight.zero_()
+        assert change_from(added, stage(target, guide) - target) > 0.3
+
+
+@pytest.mark.parametrize("backbone", [DINOV2, DINOV3])
+def test_attention_by_head_gives_the_taps_of_the_fused_kernel(backbone):
+    vit, images = narrow_vit(backbone), torch.rand(2, 3, 64, 96)
+    with torch.profiler.profile() as calls, torch.autocast("cpu"), AttentionByHead():
+        taps = frozen_taps(vit, images)
+    assert not any("attention" in call.name for call in calls.events())
+    assert change_from(torch.cat(frozen_taps(vit, images)), torch.cat(taps)) < 0.02

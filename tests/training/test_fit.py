@@ -9,7 +9,7 @@ from timm.models.vision_transformer import VisionTransformer
 from bladeray.errors import BladerayError, UsageError
 from bladeray.evaluation.detector import evaluate_detector
 from bladeray.models.card import BackboneReference
-from bladeray.models.folder import read_model
+from bladeray.models.folder import PRETRAINED_FOLDER, read_model
 from bladeray.models.loading import build_detector
 from bladeray.training.detector.fine_tuning import inherit_weights
 from bladeray.training.detector.loss import DetectionLoss
@@ -25,6 +25,7 @@ from tests.fixtures.labelled import draw_boxes
 def quick(data, out, kind="yolo", **chosen):
     defaults = {"input_px": 64, "epochs": 2, "batch": 4, "device": "cpu", "name": "quick"}
     defaults["mask"] = "none"
+    defaults["pretrained"] = False
     return train_settings(kind, data=[str(data)], out=str(out), **defaults | chosen)
 
 
@@ -56,6 +57,7 @@ def test_the_whole_bladeyolo_overfits_eight_photos(thin_vit, boxes_data, tmp_pat
     )
     saved = train_detector(settings)
     assert saved.card.scores["learnt"]["map50"] > 0.95
+    assert saved.card.training["classes_never_found"] == []
     assert not any(name.startswith("vit.") for name in saved.tensors())
 
 
@@ -84,6 +86,36 @@ def test_cached_features_are_computed_once(thin_vit, boxes_data, tmp_path, monke
     assert train_detector(quick(boxes_data, tmp_path / "again", **options)).weights == first.weights
 
 
+def test_a_new_bladeyolo_starts_from_drawn_damage(boxes_data, tmp_path):
+    chosen = {"pretrained": True, "epochs": 1, "hold_out": 0, "learning_rate": 1e-9}
+    saved = train_detector(quick(boxes_data, tmp_path / "model", "bladeyolo", **chosen))
+    start, name = read_model(PRETRAINED_FOLDER), "neck.shrink_p3.conv.weight"
+    torch.testing.assert_close(saved.tensors()[name], start.tensors()[name])
+    assert saved.card.credit == start.card.credit != ()
+    assert saved.card.training["started_from"].endswith("drawn damage")
+
+
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        {"paper": True},
+        {"start_from": "bladeyolo"},
+        {"backbone": "other"},
+        {"architecture": {"size": "s"}},
+        {"architecture": {"detail_branch": False}},
+    ],
+)
+def test_other_networks_do_not_start_from_drawn_damage(chosen):
+    settings = train_settings("bladeyolo", data=["photos"], out="model", **chosen)
+    assert "drawn" not in settings.first_weights
+
+
+def test_a_model_that_finds_nothing_says_so(boxes_data, tmp_path):
+    lines = []
+    train_detector(quick(boxes_data, tmp_path / "model", epochs=1, hold_out=0), lines.append)
+    assert "found no labelled rust, chip" in lines[-1]
+
+
 def stop_after_an_epoch(line):
     if line.startswith("Epoch"):
         raise KeyboardInterrupt
@@ -99,7 +131,7 @@ def test_an_interrupted_run_ends_with_the_same_weights(boxes_data, tmp_path, opt
     with pytest.raises(UsageError, match="differs in epochs"):
         train_detector(settings.model_copy(update={"epochs": 3}))
     assert train_detector(settings, lines.append).weights == straight.weights
-    assert [line[:9] for line in lines[1:]] == ["Epoch 2/2"]
+    assert [line[:9] for line in lines[1:2]] == ["Epoch 2/2"]
     with pytest.raises(UsageError, match="holds a model"):
         train_detector(settings)
 

@@ -9,9 +9,16 @@ from bladeray.errors import UsageError
 from bladeray.models.folder import SavedModel, read_model
 from bladeray.models.imported.reading import is_model_file
 from bladeray.storage.location import open_store
-from bladeray.training.settings import STOCK_VARIANT, read_start, train_settings
+from bladeray.training.settings import (
+    STOCK_VARIANT,
+    DetectorKind,
+    TrainSettings,
+    read_start,
+    train_settings,
+)
 
 _MODULES = {"style": "style_injector", "detail": "detail_branch", "mamba": "cross_mamba"}
+_PRETRAINED = "pretrained"
 _BLADEYOLO = re.compile(r"bladeyolo(?:-(?P<size>[nsl]))?(?::(?P<modules>.*))?")
 _LONGEST_STEM = 40
 _ABLATION = ("none", "style", "style+detail", "style+detail+mamba")
@@ -26,6 +33,8 @@ class SweptModel:
     architecture: dict[str, Any] = field(default_factory=dict)
     file: str | None = None
     """The checkpoint that it starts from, or the given model."""
+    pretrained: bool = False
+    """Whether a BladeYOLO starts from the weights that were learnt from drawn damage."""
 
 
 def parse_model(text: str, *, paper: bool = False) -> SweptModel:
@@ -36,7 +45,7 @@ def parse_model(text: str, *, paper: bool = False) -> SweptModel:
     if name == "scn":
         return SweptModel(name, "scn")
     if name == "yolo":
-        name = _defaults("yolo", paper)["variant"]
+        name = _settings("yolo", paper).architecture["variant"]
     if STOCK_VARIANT.fullmatch(name):
         return SweptModel(name, "yolo", {"variant": name})
     if not (parts := _BLADEYOLO.fullmatch(name)):
@@ -44,17 +53,26 @@ def parse_model(text: str, *, paper: bool = False) -> SweptModel:
             f"Unknown model {text!r}: give bladeyolo-n, -s or -l, a stock YOLO such as yolo11n, "
             "yolov8s or yolo12l, mobilenetv4, scn, or a .pt or .onnx file"
         )
-    defaults = _defaults("bladeyolo", paper)
-    usual = [module for module, switch in _MODULES.items() if defaults.get(switch, True)]
+    defaults = _settings("bladeyolo", paper, size=parts["size"])
+    size = defaults.architecture["size"]
+    usual = [
+        module for module, switch in _MODULES.items() if defaults.architecture.get(switch, True)
+    ]
+    usual += [_PRETRAINED] * defaults.starts_from_drawn_damage
     listed = usual if parts["modules"] is None else parts["modules"].split("+")
-    if listed != ["none"] and not _MODULES.keys() >= set(listed):
+    chosen = [word for word in (*_MODULES, _PRETRAINED) if word in listed]
+    if listed != ["none"] and {*chosen} != {*listed}:
         raise UsageError(
-            f"In {text!r}, put none after the colon, or join style, detail or mamba by +"
+            f"In {text!r}, put none after the colon, or join by + any of "
+            f"{', '.join(_MODULES)} and {_PRETRAINED}"
         )
-    size, modules = parts["size"] or defaults["size"], [x for x in _MODULES if x in listed]
-    suffix = "" if modules == usual else f":{'+'.join(modules) or 'none'}"
-    switches = {switch: module in modules for module, switch in _MODULES.items()}
-    return SweptModel(f"bladeyolo-{size}{suffix}", "bladeyolo", {"size": size, **switches})
+    architecture = {"size": size} | {switch: word in chosen for word, switch in _MODULES.items()}
+    can_start = _settings("bladeyolo", paper, **architecture).starts_from_drawn_damage
+    if _PRETRAINED in chosen and not can_start:
+        raise UsageError(f"In {text!r}, pretrained needs size n, detail, and no paper preset")
+    suffix = "" if chosen == usual else f":{'+'.join(chosen) or 'none'}"
+    name = f"bladeyolo-{size}{suffix}"
+    return SweptModel(name, "bladeyolo", architecture, pretrained=_PRETRAINED in chosen)
 
 
 def starting_from(file: str) -> SweptModel:
@@ -69,6 +87,8 @@ def ablation_of(model: SweptModel, *, paper: bool = False) -> list[SweptModel]:
         return [model]
     size = model.architecture["size"]
     names = [f"yolo12{size}", *(f"bladeyolo-{size}:{modules}" for modules in _ABLATION)]
+    if model.pretrained:
+        names.append(f"{names[-1]}+{_PRETRAINED}")
     return [parse_model(name, paper=paper) for name in names]
 
 
@@ -83,5 +103,5 @@ def _file_name(saved: SavedModel) -> str:
     return f"{stem}-{hashlib.sha256(saved.weights).hexdigest()[:6]}"
 
 
-def _defaults(kind: Literal["bladeyolo", "yolo"], paper: bool) -> dict[str, Any]:
-    return train_settings(kind, paper=paper, data=[""], out="").architecture
+def _settings(kind: DetectorKind, paper: bool, **architecture: Any) -> TrainSettings:
+    return train_settings(kind, paper=paper, data=[""], out="", architecture=architecture)

@@ -62,6 +62,7 @@ class Run:
             out=self.out,
             architecture=self.model.architecture,
             start_from=self.model.file,
+            pretrained=self.model.pretrained,
             classes=sweep.classes,
             # Equal epochs would starve a small budget of updates, and equal updates waste time.
             passes_per_epoch=1 if sweep.paper else math.sqrt(100 / self.budget_percent),

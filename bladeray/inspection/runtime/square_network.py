@@ -47,7 +47,7 @@ def inference_network(saved: SavedModel, lowest_score: float | None = None) -> "
     network, side_px = trained_network(saved), saved.card.view.input_px
     inner: Any = getattr(network, "detector", network)
     if hasattr(inner, "vit"):
-        fix_input_size(inner.vit, side_px)
+        fix_input_size(inner.vit, side_px // getattr(inner, "vit_reduction", 1))
     if saved.card.traits.detector:
         inner.head = InferenceHead(inner.head, side_px, lowest_score)
     return network.eval()

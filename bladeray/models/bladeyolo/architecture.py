@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+STRIDES_PX = (8, 16, 32)
+
 
 @dataclass(frozen=True)
 class Widths:
@@ -69,6 +71,11 @@ class Architecture(BaseModel, frozen=True, extra="forbid"):
     """The paper's network is `Architecture(size="l", mamba_mlps=True)`."""
 
     size: Literal["n", "s", "l"] = "n"
+    design: Literal["paper", "balanced"] = "paper"
+    """`balanced` has a pretrained detail branch, weighs it equally with the ViT, and lets
+    Cross-Mamba's guide reach the output. Cards of release 0.1.0 name no design."""
+    tap_stride_px: Literal[16, 32] = 16
+    """At 32 the ViT sees the picture at half size, for a fifth of the work."""
     style_injector: bool = True
     detail_branch: bool = True
     cross_mamba: bool = True
@@ -78,3 +85,7 @@ class Architecture(BaseModel, frozen=True, extra="forbid"):
     @property
     def widths(self) -> Widths:
         return WIDTHS[self.size]
+
+    @property
+    def is_balanced(self) -> bool:
+        return self.design == "balanced"

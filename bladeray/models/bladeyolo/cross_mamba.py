@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from timm.layers import DropPath
 from torch import Tensor, nn
 
-from bladeray.models.bladeyolo.architecture import Widths
+from bladeray.models.bladeyolo.architecture import Architecture
 from bladeray.models.custom_ops import custom_op, emits_custom_ops
 from bladeray.models.scan.inputs import ScanInputs, four_way_orders
 from bladeray.models.scan.operator import selective_scan
@@ -36,7 +36,7 @@ def _norm(channels: int) -> nn.LayerNorm:
 class CrossSS2D(nn.Module):
     """Four scans of the target. The target sets Δ and B, and the guide sets C."""
 
-    def __init__(self, channels: int, inner: int, states: int) -> None:
+    def __init__(self, channels: int, inner: int, states: int, balanced: bool = False) -> None:
         super().__init__()
         rank = math.ceil(channels / 16)
         self.to_signal, self.to_gate, self.to_guide = (
@@ -47,7 +47,13 @@ class CrossSS2D(nn.Module):
         self.to_writes = nn.Linear(inner, _DIRECTIONS * states, bias=False)
         self.to_reads = nn.Linear(inner, _DIRECTIONS * states, bias=False)
         self.norm = _norm(inner)
+        # Left alone, the scan is 3% of its skip term, and the guide enters nowhere else.
+        self.norm_scan = _norm(inner) if balanced else None
+        self.gate_by_guide = nn.Linear(channels, inner, bias=False) if balanced else None
         self.to_output = nn.Linear(inner, channels, bias=False)
+
+        if balanced:  # So that it can be added to a network that has learnt without it.
+            nn.init.zeros_(self.to_output.weight)
 
         bound = rank**-0.5
         self.step_weight = nn.Parameter(
@@ -64,6 +70,9 @@ class CrossSS2D(nn.Module):
     def forward(self, target: Tensor, guide: Tensor) -> Tensor:
         batch, height, width, _ = target.shape
         signal = F.silu(_tokens(self.mix_signal(_maps(self.to_signal(target)))))
+        gate = self.to_gate(target)
+        if self.gate_by_guide is not None:
+            gate = gate + self.gate_by_guide(guide)
         guide = F.silu(_tokens(self.mix_guide(_maps(self.to_guide(guide)))))
 
         def by_direction(tokens: Tensor) -> Tensor:
@@ -83,19 +92,25 @@ class CrossSS2D(nn.Module):
             steps = F.softplus(torch.baddbmm(bias, codes, weight)).unflatten(1, (batch, -1))
             inputs = ScanInputs(signal.flatten(1, 2), steps, *others)
             scanned = selective_scan(inputs).view(signal.shape)
-        scanned = torch.addcmul(scanned, signal, self.D.sum(0))
-        return self.to_output(self.norm(scanned.to(target.dtype)) * F.silu(self.to_gate(target)))
+        if self.norm_scan is None:
+            scanned = torch.addcmul(scanned, signal, self.D.sum(0))
+        else:
+            scanned = torch.addcmul(self.norm_scan(scanned), signal, self.D.mean(0))
+        return self.to_output(self.norm(scanned.to(target.dtype)) * F.silu(gate))
 
 
 class CrossMamba(nn.Module):
     """One stage: `guide` has half the resolution of `target`."""
 
-    def __init__(self, widths: Widths, mlp: bool) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
+        widths = architecture.widths
         channels = widths.fused
-        self.embed_target = nn.Sequential(
-            nn.Conv2d(channels, channels, 1, bias=False), nn.BatchNorm2d(channels), nn.SiLU()
-        )
+        self.embed_target: nn.Module = nn.Identity()
+        if not architecture.is_balanced:
+            self.embed_target = nn.Sequential(
+                nn.Conv2d(channels, channels, 1, bias=False), nn.BatchNorm2d(channels), nn.SiLU()
+            )
         self.embed_guide = nn.Conv2d(channels, channels, 1, bias=False)
         self.local = nn.Sequential(
             _depthwise(channels, bias=False),
@@ -106,9 +121,9 @@ class CrossMamba(nn.Module):
         )
         self.norm_target = _norm(channels)
         self.norm_guide = nn.Sequential(_norm(channels), nn.SiLU(), _norm(channels))
-        self.scan = CrossSS2D(channels, widths.scan, widths.states)
+        self.scan = CrossSS2D(channels, widths.scan, widths.states, architecture.is_balanced)
         self.drop_path = DropPath(0.1)
-        self.mlp = _mlp(channels) if mlp else None
+        self.mlp = _mlp(channels) if architecture.mamba_mlps else None
 
     def forward(self, target: Tensor, guide: Tensor) -> Tensor:
         target = self.embed_target(target)

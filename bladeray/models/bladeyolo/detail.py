@@ -1,6 +1,5 @@
-"""The Detail-Enhanced Multi-scale Branch, and its fusion with the ViT's taps."""
+"""The Detail-Enhanced Multi-scale Branch of the paper."""
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bladeray.models.bladeyolo.architecture import Widths
@@ -20,6 +19,7 @@ class DetailBranch(nn.Module):
 
     def __init__(self, widths: Widths) -> None:
         super().__init__()
+        self.channels = widths.detail
         stem, (fine, medium, large) = widths.stem, widths.detail
         (conv, *activation), pool = conv_unit(3, stem, stride=2), nn.MaxPool2d(3, 2, padding=1)
         rest = [pool, *activation] if widths.pool_early else [*activation, pool]
@@ -45,26 +45,3 @@ class DetailBranch(nn.Module):
     def forward(self, images: Tensor) -> list[Tensor]:
         stem = self.stem(images)
         return [self.fine(stem), self.medium(stem), self.large(stem)]
-
-
-class Fusion(nn.Module):
-    """A 1x1 convolution over a resized tap and its detail map, side by side.
-
-    It is split in two so that the tap is narrowed before it is enlarged. Both steps are linear,
-    so the result is the same.
-    """
-
-    def __init__(self, tap: int, detail: int | None, outputs: int, scale: float) -> None:
-        super().__init__()
-        self.scale = scale
-        self.from_tap = nn.Linear(tap, outputs, bias=False)
-        self.from_detail = nn.Conv2d(detail, outputs, 1, bias=False) if detail else None
-        self.norm = nn.BatchNorm2d(outputs)
-
-    def forward(self, tap: Tensor, detail: Tensor | None) -> Tensor:
-        fused = self.from_tap(tap.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
-        if self.scale != 1:
-            fused = F.interpolate(fused, scale_factor=self.scale, mode="bilinear")
-        if self.from_detail is not None:
-            fused = fused + self.from_detail(detail)
-        return F.relu(self.norm(fused), inplace=True)

@@ -74,7 +74,7 @@ class Trainer:
         overflowed = self.scaler.is_enabled() and not norm.isfinite()
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = rate
+                group["lr"] = rate * group["rate_share"]
             if not overflowed:
                 self.scaler.step(optimizer)
             optimizer.zero_grad()

@@ -1,16 +1,18 @@
 """How weights are updated, and at what rate."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.optimizer import ParamsT
 
+from bladeray.models.mobilenet import mobilenet_of
 from bladeray.models.precision import quickest_on_cpu
 from bladeray.training.settings import TrainSettings
 
 _FINAL_RATE_SHARE = 0.01
+_PRETRAINED_RATE_SHARE = 0.5
 
 
 class Muon(torch.optim.Optimizer):
@@ -19,7 +21,7 @@ class Muon(torch.optim.Optimizer):
     PyTorch's own takes no convolutions and always works in bfloat16, which many CPUs emulate.
     """
 
-    def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+    def __init__(self, weights: ParamsT, lr: float, weight_decay: float) -> None:
         super().__init__(weights, {"lr": lr, "weight_decay": weight_decay, "momentum": 0.9})
 
     @torch.no_grad()
@@ -49,20 +51,26 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
 
 
 def build_optimizers(network: nn.Module, settings: TrainSettings) -> list[torch.optim.Optimizer]:
+    """Each group has a `rate_share`, by which the schedule's rate is multiplied."""
     trainable = [weight for weight in network.parameters() if weight.requires_grad]
     matrices = [x for x in trainable if x.ndim > 1 and not hasattr(x, "_no_weight_decay")]
+    pretrained = [*cnn.parameters()] if (cnn := mobilenet_of(network)) else []
+
+    def groups(weights: list[nn.Parameter], **options: float) -> list[dict[str, Any]]:
+        new = _but(weights, pretrained)
+        shares = ((new, 1.0), (_but(weights, new), _PRETRAINED_RATE_SHARE))
+        return [{"params": some, "rate_share": share, **options} for some, share in shares if some]
+
     rate = settings.learning_rate
     if settings.optimizer == "sgd":
-        groups: list[dict[str, Any]] = [
-            {"params": matrices, "weight_decay": 5e-4},
-            {"params": _but(trainable, matrices)},
-        ]
-        return [torch.optim.SGD(groups, rate, momentum=0.937, nesterov=True)]
+        both = groups(matrices, weight_decay=5e-4) + groups(_but(trainable, matrices))
+        return [torch.optim.SGD(both, rate, momentum=0.937, nesterov=True)]
     # Depthwise filters and class outputs are sets of separate vectors, not linear maps.
     mixing = [weight for weight in matrices if weight.shape[1] > 1 and weight.shape[0] >= 16]
+    others = groups(_but(trainable, mixing))
     return [
-        Muon(mixing, rate, weight_decay=0.05),
-        torch.optim.AdamW(_but(trainable, mixing), rate, (0.9, 0.99), weight_decay=0, foreach=True),
+        Muon(groups(mixing), rate, weight_decay=0.05),
+        torch.optim.AdamW(others, rate, (0.9, 0.99), weight_decay=0, foreach=True),
     ]
 
 

@@ -16,7 +16,7 @@ from bladeray.errors import BladerayError, UsageError
 from bladeray.inspection.boxes import areas
 from bladeray.models.backbone import MOBILENET, backbone_file, reference_to
 from bladeray.models.card import ModelCard, View
-from bladeray.models.folder import HELD_BANK, HELD_MASK, SavedModel, read_model
+from bladeray.models.folder import HELD_BANK, HELD_MASK, PRETRAINED_FOLDER, SavedModel, read_model
 from bladeray.models.kinds import KINDS
 from bladeray.storage.location import open_store
 from bladeray.training.detector.progress import claim_folder
@@ -165,6 +165,7 @@ def _card(
         tile_px = settings.input_px
     elif tile_px is None and _all_photos_are_large(dataset, settings):
         tile_px = 0  # It learns them whole, so surveys must not cut them up.
+    taught_by = read_model(PRETRAINED_FOLDER).card if settings.starts_from_drawn_damage else start
     return ModelCard(
         name=settings.name or PurePath(settings.out).name,
         kind=settings.kind,
@@ -180,7 +181,7 @@ def _card(
         backbone=reference_to(settings.backbone) if settings.kind == "bladeyolo" else None,
         catch_all_class=settings.catch_all_class,
         thresholds=start.thresholds if start else {},
-        credit=tuple(dict.fromkeys([*(start.credit if start else ()), *settings.credit])),
+        credit=tuple(dict.fromkeys([*(taught_by.credit if taught_by else ()), *settings.credit])),
     )
 
 

@@ -1,10 +1,11 @@
 """What a training run keeps in its folder while it works. Needs no torch."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from bladeray.errors import UsageError
-from bladeray.models.folder import check_vacant
+from bladeray.models.folder import SavedModel, check_vacant, read_model
 from bladeray.storage.store import Store
 
 RUN_FILE = "training/run.json"
@@ -44,6 +45,17 @@ def release_folder(store: Store) -> None:
 
 def is_finished(store: Store) -> bool:
     return not _read(store, RUN_FILE)
+
+
+def finished_model(store: Store, report: Callable[[str], None]) -> SavedModel:
+    saved = read_model(store.location)
+    if names := saved.card.training.get("classes_never_found"):
+        report(
+            f"Warning: at its thresholds the model found no labelled {', '.join(names)} in the "
+            "photos that it was scored on, so a survey would miss them. Train for longer, with "
+            "more labels, or with a larger --input-px."
+        )
+    return saved
 
 
 def write_status(store: Store, line: str) -> None:

@@ -62,7 +62,9 @@ def test_the_mobilenet_baseline_starts_from_timms_file(tmp_path, monkeypatch):
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
     chosen = settings("yolo", tmp_path, architecture={"variant": "mobilenetv4"}, input_px=64)
     saved = train_detector(chosen, str)
-    torch.testing.assert_close(saved.tensors()["cnn.conv_stem.weight"], pretrained.conv_stem.weight)
+    torch.testing.assert_close(
+        saved.tensors()["cnn.stages.conv_stem.weight"], pretrained.conv_stem.weight
+    )
     assert saved.card.training["started_from"] == MOBILENET
 
 

@@ -62,6 +62,15 @@ def test_large_photos_are_cut_into_tiles_at_native_scale(tmp_path):
     assert np.median(areas) == pytest.approx(400, rel=0.1)
 
 
+def test_cached_views_repeat_whole_samples(boxes_data):
+    views, options = views_of(boxes_data, input_px=64, batch=4)
+    fresh = Batches(views, options, 0, 1)
+    cached = Batches(views, options.model_copy(update={"cached_views": 3}), 0, 1)
+    again = 3 * fresh.steps_per_epoch + 1
+    assert cached[again].pixels.equal(fresh[1].pixels)
+    assert not fresh[again].pixels.equal(fresh[1].pixels)
+
+
 def test_workers_share_one_batch(boxes_data):
     views, options = views_of(boxes_data, input_px=64, batch=4)
     whole = Batches(views, options, 0, 1)[5].pixels

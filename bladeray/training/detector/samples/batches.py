@@ -12,7 +12,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from bladeray.training.detector.samples.colour import relit
+from bladeray.training.detector.samples.colour import relit, sharpened
 from bladeray.training.detector.samples.sample import CELL_PX, Sample, side_by_side
 from bladeray.training.detector.samples.views import Views
 from bladeray.training.settings import TrainSettings
@@ -117,7 +117,9 @@ class Batches(torch.utils.data.Dataset[Batch]):
     def _varied(self, sample: Sample, rng: Generator) -> Sample:
         augmentation = self.settings.augmentation
         pixels = relit(sample.pixels, augmentation.colour, augmentation.noise_share, rng)
-        sample = replace(sample, pixels=pixels)
+        sample = replace(
+            sample, pixels=sharpened(pixels, rng.uniform(-1, 1) * augmentation.sharpness)
+        )
         for axis in (0, 1):
             if rng.random() < augmentation.flip_share:
                 sample = sample.flipped(axis)

@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 from torch import Tensor
 
 from bladeray.errors import BladerayError
-from bladeray.models.bladeyolo.taps import frozen_taps
+from bladeray.models.bladeyolo.network import BladeYolo
 from bladeray.models.card import BackboneReference
 from bladeray.models.cpu_attention import AttentionByHead
 from bladeray.models.precision import quickest_on_cpu
@@ -25,13 +25,14 @@ class TapCache:
     """Keyed on the pixels, so that no picture is ever given another's taps, and so that runs and
     workers share what any of them has computed."""
 
-    def __init__(self, vit: torch.nn.Module, backbone: BackboneReference) -> None:
-        self.vit = vit
-        self.folder = user_cache_path("bladeray") / "taps" / backbone.sha256[:16]
+    def __init__(self, network: BladeYolo, backbone: BackboneReference) -> None:
+        self.network = network
+        name = f"{backbone.sha256[:16]}-{network.vit_reduction}"
+        self.folder = user_cache_path("bladeray") / "taps" / name
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def of_batch(self, pixels: Tensor, device: torch.device) -> list[Tensor]:
-        """As `frozen_taps` gives them."""
+        """As the network's `taps` gives them."""
         taps = np.stack([np.moveaxis(self.of(each), 2, 0) for each in pixels.numpy()], axis=1)
         return [tap.to(device).float().permute(0, 3, 1, 2) for tap in torch.from_numpy(taps)]
 
@@ -46,10 +47,10 @@ class TapCache:
         return np.load(file, mmap_mode="r")
 
     def _computed(self, pixels: NDArray[np.uint8]) -> NDArray[np.float16]:
-        device = next(self.vit.parameters()).device
+        device = next(self.network.parameters()).device
         images = torch.from_numpy(pixels).to(device).permute(2, 0, 1)[None] / 255
         with quickest_on_cpu(), AttentionByHead():
-            taps = frozen_taps(self.vit, images)
+            taps = self.network.taps(images)
         return torch.cat(taps).permute(2, 3, 0, 1).half().cpu().numpy()
 
     def _write(self, key: str, array: NDArray[np.float16]) -> None:

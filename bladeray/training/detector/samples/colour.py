@@ -21,3 +21,9 @@ def relit(
         noise = rng.integers(-reach, reach + 1, result.shape, np.int16)
         result = cv2.add(result, noise, dtype=cv2.CV_8U)
     return np.asarray(result, np.uint8)
+
+
+def sharpened(pixels: NDArray[np.uint8], amount: float) -> NDArray[np.uint8]:
+    """An unsharp mask. With an amount below 0 it softens, and at -1 it is a blur."""
+    blurred = cv2.GaussianBlur(pixels, (5, 5), 1.0)
+    return np.asarray(cv2.addWeighted(pixels, 1 + amount, blurred, -amount, 0), np.uint8)
