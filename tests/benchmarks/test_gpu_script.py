@@ -39,4 +39,4 @@ def test_packed_weights_take_a_fifth_of_the_room_and_stay_close():
     assert unpacked.keys() == weights.keys()
     for name, each in weights.items():
         assert unpacked[name].dtype == np.float32
-        np.testing.assert_allclose(unpacked[name], each, atol=0.06)
+        np.testing.assert_allclose(unpacked[name], each, atol=0.1)  # Half a step is a twelfth.
