@@ -32,8 +32,8 @@ PRETRAINED_FOLDER = STARTERS_FOLDER / "pretrained" / "bladeyolo-n"
 DEFAULT_MODEL = "cascade"
 HELD_MASK, HELD_BANK = "parts/mask", "parts/bank"
 """A new card's names for its parts, which are their places in its folder."""
+RELEASED_FOLDER = STARTERS_FOLDER / "0.1.0"
 _LARGEST_CARD_MB = 1
-_RELEASED_PARTS_FOLDER = STARTERS_FOLDER / "0.1.0"
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class SavedModel:
         if name in self.parts:
             return self.parts[name]
         is_released = name in (DEFAULT_MASK, DEFAULT_BANK)
-        return read_model(_RELEASED_PARTS_FOLDER / name if is_released else name)
+        return read_model(RELEASED_FOLDER / name if is_released else name)
 
 
 def starter_names() -> list[str]:

@@ -4,18 +4,14 @@ from dataclasses import replace
 
 from safetensors.numpy import load, save
 
-from bladeray.models.card import DEFAULT_MASK
-from bladeray.models.folder import SavedModel, read_model
+from bladeray.models.folder import RELEASED_FOLDER, SavedModel, read_model
 from bladeray.models.scn.folder import GATE
 
 
 def released_starter(name: str) -> SavedModel | None:
-    """Each has since gained only a test of whether a blade is in view."""
     if name == "bladeyolo":
-        saved = read_model(name)
-        view = saved.card.view.model_copy(update={"mask": DEFAULT_MASK})
-        return SavedModel(saved.card.model_copy(update={"view": view}), saved.weights)
-    if name == "scn":
+        return read_model(RELEASED_FOLDER / name)
+    if name == "scn":  # It has since gained only a test of whether a blade is in view.
         saved = read_model(name)
         arrays = {key: each for key, each in load(saved.weights).items() if key != GATE}
         return replace(saved, weights=save(arrays))

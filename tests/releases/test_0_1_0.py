@@ -17,7 +17,7 @@ from bladeray.cli.main import main
 from bladeray.datasets.labelled import read_dataset
 from bladeray.experiments.sweep.results import read_results
 from bladeray.experiments.sweep.run import do_run
-from bladeray.models.folder import read_model
+from bladeray.models.folder import RELEASED_FOLDER, read_model
 from bladeray.records.reviewed import reviewed_spots
 from bladeray.review.session import ReviewSession
 from bladeray.storage.location import open_store
@@ -36,7 +36,7 @@ def stored(tmp_path):
     with tarfile.open(RELEASE / "stored.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     for marker in [*folder.rglob("*.starter")]:
-        shutil.copy(RELEASE / "starter.safetensors", marker.with_suffix(""))
+        shutil.copy(RELEASED_FOLDER / "bladeyolo/weights.safetensors", marker.with_suffix(""))
         marker.unlink()
     return folder
 

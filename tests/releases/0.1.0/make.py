@@ -83,9 +83,8 @@ def findings(store, model):
 
 
 def pack(store):
-    """The starter's weights are kept apart, where git shares them with the starter's own copy."""
+    """The starter's weights are left out, as bladeray/starters/0.1.0 holds them."""
     starter = read_model("bladeyolo").weights
-    (HERE / "starter.safetensors").write_bytes(starter)
     with tarfile.open(HERE / "stored.tar.xz", "w:xz") as archive:
         for file in store.list():
             member, content = tarfile.TarInfo(file.key), store.read(file.key)
