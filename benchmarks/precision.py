@@ -4,16 +4,20 @@ python -m benchmarks.precision DATA [--model MODEL] [--photos closeups/full] [--
 """
 
 import os
+import tempfile
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import typer
 
 import bladeray
+from benchmarks.flips import flipped_copies
+from bladeray.datasets.labelled import read_dataset
 from bladeray.datasets.labels import files_below
-from bladeray.evaluation.detector import evaluate_detector
+from bladeray.evaluation.detector import evaluate_dataset
 from bladeray.evaluation.scn import evaluate_scn
 from bladeray.inspection.boxes import ious
 from bladeray.inspection.result import Finding, Inspection
@@ -42,13 +46,20 @@ def agreement(exact: Sequence[Inspection], rounded: Sequence[Inspection]) -> str
     )
 
 
-def scores(saved: SavedModel, fleet: Path) -> str:
+def print_scores(saved: SavedModel, fleet: Path) -> None:
     if saved.card.traits.evaluation == "labels":
         found = evaluate_scn(saved, fleet, device="cpu")
-        return f"balanced accuracy {found['balanced_accuracy']:.4f}"
-    found = evaluate_detector(saved, fleet, device="cpu")
-    by_class = ", ".join(f"{name} {x['ap50']:.4f}" for name, x in found["classes"].items())
-    return f"mAP50 {found['map50']:.4f} ({by_class}), mAP50-95 {found['map50_95']:.4f}"
+        print(f"  fleet val: balanced accuracy {found['balanced_accuracy']:.4f}")
+        return
+    dataset = read_dataset(fleet)
+    val = dataset.split("val")
+    with tempfile.TemporaryDirectory() as folder:
+        sets = {"fleet val": val, "its three flips": [*flipped_copies(val, Path(folder))]}
+        for name, photos in sets.items():
+            found = evaluate_dataset(saved, replace(dataset, photos=photos), "val", device="cpu")
+            by_class = ", ".join(f"{x} {y['ap50']:.4f}" for x, y in found["classes"].items())
+            means = f"mAP50 {found['map50']:.4f} ({by_class}), mAP50-95 {found['map50_95']:.4f}"
+            print(f"  {name}: {means}", flush=True)
 
 
 def main(
@@ -67,7 +78,7 @@ def main(
         exact = exact or seen
         print(f"  {photos}: {agreement(exact, seen)}", flush=True)
         if score:
-            print(f"  fleet val: {scores(saved, data / 'fleet')}", flush=True)
+            print_scores(saved, data / "fleet")
 
 
 if __name__ == "__main__":

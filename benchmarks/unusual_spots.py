@@ -1,6 +1,6 @@
 """How well unusual spots are found, and what that costs.
 
-python -m benchmarks.unusual_spots find DATASET [--split val] [--every 1] [--drawn FOLDER]
+python -m benchmarks.unusual_spots find DATASET [--model M] [--split val] [--drawn FOLDER]
 python -m benchmarks.unusual_spots cost DATASET [--photos 12]
 """
 
@@ -28,9 +28,15 @@ app = typer.Typer()
 
 
 @app.command()
-def find(data: str, split: str | None = None, every: int = 1, drawn: Path | None = None) -> None:
+def find(
+    data: str,
+    model: str = "bladeyolo",
+    split: str | None = None,
+    every: int = 1,
+    drawn: Path | None = None,
+) -> None:
     """A finding is in a labelled box if its centre is. Dirt counts on neither side."""
-    dataset, inspector = read_dataset(data), bladeray.load_model(threads=1)
+    dataset, inspector = read_dataset(data), bladeray.load_model(model, threads=1)
     counts = Counter[str]()
     for photo in (dataset.split(split) if split else dataset.photos)[::every]:
         seen = inspector.inspect(photo.path)

@@ -22,9 +22,9 @@ from bladeray.inspection.scn.pipeline import ScnInspector
 from bladeray.models.blade_mask import GATE, INPUT_PX, BladeMask, load_blade_mask
 from bladeray.models.card import ModelCard
 from bladeray.models.folder import HELD_MASK, STARTERS_FOLDER, SavedModel, read_model
-from bladeray.models.precision import quickest_on_cpu
 from bladeray.photo.decode import open_photo
 from bladeray.training.cascade.losses import as_images
+from bladeray.training.precision import quickest_on_cpu
 from recipes.cascade.scenes import Scenes
 from recipes.credit import NO_BLADE
 

@@ -93,6 +93,10 @@ class ModelCard(BaseModel, frozen=True):
         return KINDS[self.kind]
 
     @property
+    def has_scan(self) -> bool:
+        return self.traits.has_selective_scan and self.architecture.get("cross_mamba", True)
+
+    @property
     def mask_in_use(self) -> str | None:
         return self.view.mask if self.traits.uses_mask else None
 

@@ -1,30 +1,16 @@
 """Lets a network that is being exported emit a custom op for a step that ONNX does badly."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from bladeray.switch import Switch
+
 DOMAIN = "bladeray"
 """The ONNX domain of the custom ops. Each op is named for the kernel that runs it."""
 
-_emitting = ContextVar("emitting_custom_ops", default=False)
-
-
-@contextmanager
-def emitting_custom_ops() -> Iterator[None]:
-    token = _emitting.set(True)
-    try:
-        yield
-    finally:
-        _emitting.reset(token)
-
-
-def emits_custom_ops() -> bool:
-    return _emitting.get()
+emitting_custom_ops = Switch("emitting_custom_ops")
 
 
 def custom_op(name: str, *inputs: Tensor) -> Tensor:

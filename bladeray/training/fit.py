@@ -59,8 +59,7 @@ def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: Statu
     elif cnn := mobilenet_of(network):
         cnn.load_imagenet_weights()
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    has_scan = isinstance(network, BladeYolo) and network.cross_mamba is not None
-    scan = f", {kernel_name(device.type)} scan" if has_scan else ""
+    scan = f", {kernel_name(device.type)} scan" if plan.card.has_scan else ""
     report(
         f"Training on {world_size} x {device.type}{scan}: {len(plan.learnt)} photos, "
         f"with {len(plan.held_out)} set aside"

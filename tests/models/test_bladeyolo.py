@@ -13,10 +13,10 @@ from bladeray.models.bladeyolo.network import Architecture, BladeYolo
 from bladeray.models.bladeyolo.style import style_image
 from bladeray.models.bladeyolo.taps import fix_input_size, frozen_taps
 from bladeray.models.bladeyolo.wavelet import WaveletConv
-from bladeray.models.cpu_attention import AttentionByHead
 from bladeray.models.embedder import FromPixels
 from bladeray.models.inference_head import InferenceHead
 from bladeray.models.stock import StockYolo
+from bladeray.training.precision import AttentionByHead
 
 BALANCED = {"design": "balanced", "tap_stride_px": 32}
 NETWORKS = [(DINOV2, {}), (DINOV3, {}), (DINOV2, BALANCED)]

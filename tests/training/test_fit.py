@@ -43,7 +43,8 @@ def thin_vit(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
-def test_the_whole_bladeyolo_overfits_eight_photos(thin_vit, boxes_data, tmp_path):
+def test_the_whole_bladeyolo_overfits_eight_photos(thin_vit, boxes_data, tmp_path, monkeypatch):
+    monkeypatch.delenv("BLADERAY_CPU_PRECISION")  # In bfloat16, where the CPU has it.
     settings = quick(
         boxes_data,
         tmp_path / "model",

@@ -194,7 +194,7 @@ class DetectorInspector(TilingInspector):
         self._spots = SpotFinder(saved) if card.seeks_unusual else None
         self._network = compile_saved(saved, self._device, threads, self._lowest_score)
         self._suit_views(threads, self._network.batch_size)
-        if card.traits.has_selective_scan and card.architecture.get("cross_mamba", True):
+        if card.has_scan:
             self.runtime += f", with the {scan_kernel_name(self._device)} scan"
 
     def _whole_frame(self, photo: Photo, *, is_tiled: bool) -> Square:

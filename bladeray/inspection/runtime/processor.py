@@ -1,13 +1,11 @@
 """What this machine's CPU can do, and so the number format that networks run in."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import cache
 from typing import Literal
 
 from bladeray.errors import UsageError
+from bladeray.switch import Switch
 
 Precision = Literal["bfloat16", "int8", "float32"]
 PRECISION_VARIABLE = "BLADERAY_CPU_PRECISION"
@@ -23,7 +21,8 @@ _FEATURES = {
 _NEEDS: dict[Precision, set[str]] = {"bfloat16": {"bfloat16"}, "int8": {"VNNI"}, "float32": set()}
 """In order of preference. Emulated, bfloat16 is slow, and without VNNI int8's sums overflow."""
 
-_in_float32 = ContextVar("in_float32", default=False)
+in_float32 = Switch("in_float32")
+"""Networks that are compiled inside give the same answers on every CPU."""
 
 
 @cache
@@ -47,7 +46,7 @@ def usable_precisions() -> list[Precision]:
 
 def cpu_precision() -> Precision:
     """That of a network compiled now: the best that this CPU has, unless the user chose one."""
-    if _in_float32.get():
+    if in_float32.is_on:
         return "float32"
     usable, chosen = usable_precisions(), os.environ.get(PRECISION_VARIABLE)
     for precision in usable:
@@ -57,13 +56,3 @@ def cpu_precision() -> Precision:
         f"{PRECISION_VARIABLE} is {chosen!r}, but on this CPU ({describe_cpu()}) it can only be "
         f"{' or '.join(usable)}"
     )
-
-
-@contextmanager
-def in_float32() -> Iterator[None]:
-    """Networks that are compiled inside give the same answers on every CPU."""
-    token = _in_float32.set(True)
-    try:
-        yield
-    finally:
-        _in_float32.reset(token)

@@ -8,7 +8,7 @@ from timm.layers import DropPath
 from torch import Tensor, nn
 
 from bladeray.models.bladeyolo.architecture import Architecture
-from bladeray.models.custom_ops import custom_op, emits_custom_ops
+from bladeray.models.custom_ops import custom_op, emitting_custom_ops
 from bladeray.models.scan.inputs import ScanInputs, four_way_orders
 from bladeray.models.scan.operator import selective_scan
 
@@ -86,7 +86,7 @@ class CrossSS2D(nn.Module):
             by_direction(self.to_reads(guide)),
             four_way_orders(height, width, target.device),
         )
-        if emits_custom_ops():
+        if emitting_custom_ops.is_on:
             scanned = custom_op("scan", signal, codes, weight, bias, *others)
         else:
             steps = F.softplus(torch.baddbmm(bias, codes, weight)).unflatten(1, (batch, -1))

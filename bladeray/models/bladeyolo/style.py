@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from bladeray.models.bladeyolo.detail import conv_unit
 from bladeray.models.bladeyolo.taps import TAPPED_BLOCKS, vit_taps
-from bladeray.models.custom_ops import custom_op, emits_custom_ops
+from bladeray.models.custom_ops import custom_op, emitting_custom_ops
 
 _DROPOUT = 0.1
 
@@ -21,7 +21,7 @@ def style_image(images: Tensor) -> Tensor:
     The paper's averaged phase is one angle per channel, which the final modulus cancels.
     The logarithm tames the spike at the origin without looking at the rest of the batch.
     """
-    if emits_custom_ops():
+    if emitting_custom_ops.is_on:
         return custom_op("style_image", images)
     if torch.jit.is_tracing():
         return _without_phase(images).abs().log1p()

@@ -14,9 +14,9 @@ from torch import Tensor
 from bladeray.datasets.drawing.layer import LABELS, UNKNOWN
 from bladeray.datasets.drawing.scene import BLADE, Scene
 from bladeray.models.cascade.networks import FrameHead, vit_tokens
-from bladeray.models.precision import quickest_on_cpu
 from bladeray.training.cascade.losses import as_images, damage_loss, parts_loss, reach_loss, shares
 from bladeray.training.cascade.optimizing import Report, optimize
+from bladeray.training.precision import quickest_on_cpu
 
 _BATCH = 6
 _OIL = LABELS.index("oil_leakage")

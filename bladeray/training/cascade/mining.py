@@ -26,8 +26,8 @@ from bladeray.inspection.imaging import Imaging
 from bladeray.inspection.network_io import resized
 from bladeray.models.cascade.folder import CROP_PX
 from bladeray.models.cascade.networks import Proposer, RegionEmbedder
-from bladeray.models.precision import quickest_on_cpu
 from bladeray.training.cascade.losses import as_images
+from bladeray.training.precision import quickest_on_cpu
 
 _DAMAGED_SHARE, _SOUND_SHARE = 0.25, 0.01
 _BATCH = 24

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
@@ -15,9 +14,7 @@ from torch.utils.data import DataLoader
 from bladeray.errors import BladerayError
 from bladeray.evaluation.metrics import average_precisions, mean_over_classes
 from bladeray.inspection.runtime.backend import usable_cores
-from bladeray.models.cpu_attention import AttentionByHead
 from bladeray.models.detector import Detector
-from bladeray.models.precision import quickest_on_cpu
 from bladeray.storage.store import Store
 from bladeray.training.detector.checkpoint import (
     Checkpoint,
@@ -31,6 +28,7 @@ from bladeray.training.detector.samples.batches import Batch, Batches
 from bladeray.training.detector.samples.cache import TapCache
 from bladeray.training.detector.scaling import with_sound_statistics
 from bladeray.training.detector.validation import Validation
+from bladeray.training.precision import quickest_on_cpu
 from bladeray.training.settings import TrainSettings
 
 _LARGEST_GRADIENT_NORM = 10.0
@@ -52,7 +50,9 @@ class Trainer:
         self.device = next(network.parameters()).device
         self.on_gpu = self.device.type == "cuda"
         workers = dist.get_world_size() if dist.is_initialized() else 1
-        self.network = with_sound_statistics(network, settings.batch, workers * self.on_gpu)
+        if self.on_gpu:
+            network = with_sound_statistics(network, settings.batch, workers)
+        self.network = network
         self.loss = DetectionLoss(network.head)
         self.optimizers = build_optimizers(network, settings)
         self.parallel = DistributedDataParallel(network) if workers > 1 else network
@@ -63,7 +63,7 @@ class Trainer:
     def step(self, batch: Batch, rate: float) -> Tensor:
         """Make one update, and return the parts of the loss."""
         taps = self.cache.of_batch(batch.pixels, self.device) if self.cache else None
-        with self._half_precision():
+        with torch.autocast("cuda", self.half) if self.on_gpu else quickest_on_cpu():
             output = self.parallel(batch.images(self.device), taps)
         parts = self.loss(output, batch)
         self.scaler.scale(parts.sum()).backward()
@@ -128,15 +128,6 @@ class Trainer:
         return iter(
             DataLoader(batches, None, sampler=steps, num_workers=processes, pin_memory=self.on_gpu)
         )
-
-    @contextmanager
-    def _half_precision(self) -> Iterator[None]:
-        if self.on_gpu:
-            with torch.autocast("cuda", self.half):
-                yield
-        else:
-            with quickest_on_cpu(), AttentionByHead():
-                yield
 
     def _train_epoch(
         self, batches: Batches, loaded: Iterator[Batch], epoch: int, averaged: Tensors

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.optim.optimizer import ParamsT
 
 from bladeray.models.mobilenet import mobilenet_of
-from bladeray.models.precision import quickest_on_cpu
+from bladeray.training.precision import quickest_on_cpu
 from bladeray.training.settings import TrainSettings
 
 _FINAL_RATE_SHARE = 0.01

@@ -26,7 +26,7 @@ def test_a_lone_photo_gets_every_core_and_a_crowd_one_each(on_four_cores, monkey
     inspect_batch, held_to_one = StandIn.inspect_batch, []
 
     def watched(self, batch):
-        held_to_one.append(network._on_one_core.get())
+        held_to_one.append(network.on_one_core.is_on)
         return inspect_batch(self, batch)
 
     monkeypatch.setattr(StandIn, "inspect_batch", watched)

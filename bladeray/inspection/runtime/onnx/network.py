@@ -1,9 +1,7 @@
 """Runs a compiled network on a CPU's cores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 
@@ -13,18 +11,10 @@ from numpy.typing import NDArray
 from bladeray.inspection.network import Network, Outputs, Square
 from bladeray.inspection.runtime.onnx.openvino_graph import OpenVinoGraph
 from bladeray.inspection.runtime.onnx.program import NumberFormat, Program, onnxruntime_graph
+from bladeray.switch import Switch
 
-_on_one_core = ContextVar("on_one_core", default=False)
-
-
-@contextmanager
-def on_one_core() -> Iterator[None]:
-    """For a thread that shares networks with others, which keep the other cores busy."""
-    token = _on_one_core.set(True)
-    try:
-        yield
-    finally:
-        _on_one_core.reset(token)
+on_one_core = Switch("on_one_core")
+"""For a thread that shares networks with others, which keep the other cores busy."""
 
 
 class CpuNetwork(Network):
@@ -48,7 +38,7 @@ class CpuNetwork(Network):
 
     def __call__(self, squares: Sequence[Square] | NDArray[np.uint8]) -> Outputs:
         singles = [square[None] for square in squares]
-        if self._threads == 1 or _on_one_core.get():
+        if self._threads == 1 or on_one_core.is_on:
             items = [*map(self._on_a_core, singles)]
         elif self._on_all_cores is None:
             items = [*self._cores.map(self._on_a_core, singles)]

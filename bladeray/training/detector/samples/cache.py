@@ -14,9 +14,8 @@ from torch import Tensor
 from bladeray.errors import BladerayError
 from bladeray.models.bladeyolo.network import BladeYolo
 from bladeray.models.card import BackboneReference
-from bladeray.models.cpu_attention import AttentionByHead
-from bladeray.models.precision import quickest_on_cpu
 from bladeray.storage.location import open_store
+from bladeray.training.precision import quickest_on_cpu
 
 _SPARE_DISK_BYTES = 1 << 30
 
@@ -49,7 +48,7 @@ class TapCache:
     def _computed(self, pixels: NDArray[np.uint8]) -> NDArray[np.float16]:
         device = next(self.network.parameters()).device
         images = torch.from_numpy(pixels).to(device).permute(2, 0, 1)[None] / 255
-        with quickest_on_cpu(), AttentionByHead():
+        with quickest_on_cpu():
             taps = self.network.taps(images)
         return torch.cat(taps).permute(2, 3, 0, 1).half().cpu().numpy()
 

@@ -1,12 +1,25 @@
-"""Attention that gains from bfloat16 on a CPU."""
+"""Training in bfloat16 on a CPU."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+
+from bladeray.inspection.runtime.processor import cpu_precision
+
+
+@contextmanager
+def quickest_on_cpu() -> Iterator[None]:
+    """bfloat16 where surveys would use it. Emulated, it is slower than float32."""
+    if cpu_precision() == "bfloat16":
+        with torch.autocast("cpu", torch.bfloat16), AttentionByHead():
+            yield
+    else:
+        yield
 
 
 class AttentionByHead(TorchFunctionMode):
