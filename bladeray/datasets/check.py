@@ -119,15 +119,7 @@ def _box_sizes(photos: Sequence[LabelledPhoto], prints: Sequence[Fingerprint]) -
 
 
 def _faults(photo: LabelledPhoto, found: Fingerprint) -> Iterator[str]:
-    width_px, height_px = found.size_px
-    across, down = photo.stated_size_px or found.size_px
-    # Labels scale with a resized photo, but do not turn with it.
-    if (across - down) * (width_px - height_px) < 0:
-        yield (
-            f"{photo.path}: labels are for {across:g}x{down:g} pixels, "
-            f"but the upright photo has {width_px}x{height_px}"
-        )
-    boxes = photo.boxes_px(width_px, height_px)
+    boxes = photo.boxes_px(*found.size_px)
     for row, (label, box) in enumerate(zip(photo.labels, boxes, strict=True)):
         if not label.origin:
             continue

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
+from bladeray.datasets.formats.tree import folded
 from bladeray.datasets.labels import LabelledPhoto
 from bladeray.errors import BladerayError
 from bladeray.sources.sheet import read_sheet
@@ -20,13 +21,12 @@ _ROBOFLOW_COPY = re.compile(r"(_[a-z]+)?\.rf\.[0-9a-f]+$", re.IGNORECASE)
 def with_groups(photos: Sequence[LabelledPhoto], root: Path) -> list[LabelledPhoto]:
     """From groups.csv in `root`. A photo that it omits is grouped with its augmented copies."""
     listed = _read_groups(root / GROUPS_FILE) if (root / GROUPS_FILE).exists() else {}
-    paths = [photo.path for photo in photos]
-    known = {*paths, *(root / path.name for path in paths)}
-    if listed and paths and known.isdisjoint(listed):
+    spellings = [(folded(str(x.path)), folded(str(root / x.path.name))) for x in photos]
+    if listed and photos and all(map(listed.keys().isdisjoint, spellings)):
         raise BladerayError(
             f"{root / GROUPS_FILE} names none of the photos: paths start from its own folder"
         )
-    groups = [listed.get(path) or listed.get(root / path.name) for path in paths]
+    groups = [listed.get(path) or listed.get(name) for path, name in spellings]
     return [
         replace(photo, group=group or source_name(photo.path), group_is_listed=bool(group))
         for photo, group in zip(photos, groups, strict=True)
@@ -72,11 +72,12 @@ def set_aside(groups: Sequence[str], share: float, seed: int = 0) -> list[bool]:
     return [group in aside for group in groups]
 
 
-def _read_groups(path: Path) -> dict[Path, str]:
+def _read_groups(path: Path) -> dict[str, str]:
+    """By each file's folded path, since the table may be typed or come from another system."""
     groups = {}
     for row in read_sheet(path, {"file": ["file"], "group": ["group"]}, required="group"):
         if "file" not in row.cells:
             raise row.error("it names no file")
         file = path.parent / PureWindowsPath(row.cells["file"]).as_posix()
-        groups[file] = row.cells.get("group", "")
+        groups[folded(str(file))] = row.cells.get("group", "")
     return groups

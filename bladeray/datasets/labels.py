@@ -27,7 +27,7 @@ _SPLIT_NAMES = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 _AROUND_SPLIT_NAMES = frozenset(
-    ["", "obj", "data", "dataset", "set", "split", "list", "images", "labels", "annotations"]
+    ["obj", "data", "dataset", "set", "split", "list", "images", "labels", "annotations"]
 )
 # Labelling tools let a box slip a little over the edge. Much more means other units.
 _EDGE_SLACK = 0.25
@@ -89,8 +89,6 @@ class LabelledPhoto:
     mask_path: Path | None = None
     group_is_listed: bool = False
     """Whether groups.csv gave its group. Otherwise it is a guess from the file's name."""
-    stated_size_px: tuple[float, float] | None = None
-    """The width and height that its labels were drawn on, where the format says."""
     label_file: Path | None = None
     """None where no file speaks of the photo, which in YOLO means that it shows nothing."""
 
@@ -191,7 +189,12 @@ def files_below(folder: Path, suffixes: Collection[str] = PHOTO_SUFFIXES) -> lis
 def split_named_in(names: Iterable[str]) -> str | None:
     """The split that one of these names stands for: `valid`, `train2017`, `obj_Test_data`..."""
     for name in names:
-        words = {*re.split(r"[\d\s_-]+", name.lower())} - _AROUND_SPLIT_NAMES
-        if len(words) == 1 and (split := _SPLIT_NAMES.get(words.pop())):
+        words = {*words_in(name)} - _AROUND_SPLIT_NAMES
+        if len(words) == 1 and (split := _SPLIT_NAMES.get(words.pop().removesuffix("set"))):
             return split
     return None
+
+
+def words_in(name: str) -> list[str]:
+    """In lower case and without numbers, from `blade_val2017` or `BladeVal` alike."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

@@ -38,6 +38,7 @@ def test_augmented_copies_share_a_group(tmp_path):
     "text",
     [
         "file,group\nx/a.jpg,01\nx/b.jpg,1\n",
+        "file,group\nx/a.jpg,01\nX/B.JPG,1\n",
         '\ufeffTurbines\r\n\r\n"Group";"File"\r\n01;x\\a.jpg\r\n;\r\n1; b.jpg\r\n',
     ],
 )

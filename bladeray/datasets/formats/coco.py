@@ -20,7 +20,7 @@ from bladeray.datasets.formats.collector import (
     split_in_name,
 )
 from bladeray.datasets.formats.shapes import Points
-from bladeray.datasets.labels import Label, class_name, is_upright_rectangle, split_named_in
+from bladeray.datasets.labels import Label, class_name, is_upright_rectangle
 
 # COCO itself and Datumaro write a file for each task, and all of them list the same photos.
 _TASK_FILE = re.compile(
@@ -98,7 +98,7 @@ def read_coco(collector: Collector, path: Path, content: Any) -> None:
     # Roboflow adds a parent category that no box belongs to.
     parents = {category.get("supercategory") for category in content["categories"]}
     collector.declare(name for key, name in names.items() if key in used or name not in parents)
-    split = split_named_in(collector.tree.folders(path)) or split_in_name(path)
+    split = collector.tree.split_of(path) or split_in_name(path)
     subset = split or (task[3] if task else "")
     for image_id, (image, *twins) in images.items():
         name = image["file_name"]

@@ -1,16 +1,16 @@
 """What every format's reader shares: shapes become checked labels, or problems with a place."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bladeray.datasets.formats.parsing import start_of
 from bladeray.datasets.formats.shapes import Points
 from bladeray.datasets.formats.tree import Tree
 from bladeray.datasets.labels import (
@@ -21,14 +21,18 @@ from bladeray.datasets.labels import (
     class_name,
     open_file,
     split_named_in,
+    words_in,
 )
-from bladeray.errors import BladerayError
+from bladeray.errors import BladerayError, UnreadablePhotoError
+from bladeray.photo.decode import open_photo
 
 Size = tuple[float, float]
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 """What reading raises where a file's content lacks the structure of its format."""
 WHOLE_PHOTO_TAGS = "tag(s) or caption(s) of a whole photo are not used"
+COUNT_AS_TRAIN = "count as train"
+_HEADER_BYTES = 2**20
 
 
 class LabelShape(NamedTuple):
@@ -104,25 +108,22 @@ class Collector:
         with self.faults_of(image.file):
             path, entries = self._photo(image), [*entries]
             stated, labels = _stated_size(*image.size_px), []
-            size_px = stated or (_real_size(path) if entries else (1, 1))
+            if stated and entries:
+                _check_upright(path, stated)
+            size_px = stated or (real_size(path) if entries else (1, 1))
             for place, entry in entries:
                 with self.faults_of(origin := f"{image.file}: {place}"):
                     labels += [_label(x, size_px, origin) for x in shapes_in(entry, size_px)]
-            photo = LabelledPhoto(
-                path,
-                tuple(labels),
-                self.split_of(image.subset, image.file, path),
-                stated_size_px=stated if labels else None,
-                label_file=image.file,
-            )
-            self.add(photo)
+            split = self.split_of(image.subset, image.file, path)
+            self.add(LabelledPhoto(path, tuple(labels), split, label_file=image.file))
 
     def split_of(self, subset: str, file: Path, photo: Path) -> str:
         """From the subset's name, else from the label file's folders, else from the photo's."""
-        if split := split_named_in([subset, *self.tree.folders(file), *self.tree.folders(photo)]):
+        tree = self.tree
+        if split := split_named_in([subset]) or tree.split_of(file) or tree.split_of(photo):
             return split
         if subset.lower() not in ("", "default") and photo not in self._places:
-            self.count(f"photo(s) of the subset {subset!r} count as train", file)
+            self.count(f"photo(s) of the subset {subset!r} {COUNT_AS_TRAIN}", file)
         return ""
 
     def add(self, photo: LabelledPhoto) -> None:
@@ -158,7 +159,7 @@ def fault_in(error: Exception) -> str:
 
 def split_in_name(path: Path) -> str:
     """For a file that labels many photos, such as `instances_val2017.json`."""
-    return split_named_in(re.split(r"[\W_]+", path.stem)) or ""
+    return split_named_in(words_in(path.stem)) or ""
 
 
 def numbered(word: str, entries: Iterable[Any]) -> Iterator[tuple[str, Any]]:
@@ -181,7 +182,24 @@ def _stated_size(width: Any, height: Any) -> Size | None:
     return size if min(size) > 0 else None
 
 
-def _real_size(path: Path) -> Size:
+def sizes_differ(stated: Size, real: Size) -> ValueError:
+    return ValueError(
+        "labels are for {:g}x{:g} pixels, but the upright photo has {}x{}".format(*stated, *real)
+    )
+
+
+def _check_upright(path: Path, stated: Size) -> None:
+    """Labels scale with a resized photo, but do not turn with it.
+
+    Only the start of the file is read, and a damaged photo is left to whatever decodes it.
+    """
+    with suppress(UnreadablePhotoError):
+        photo = open_photo(start_of(path, _HEADER_BYTES))
+        if (stated[0] - stated[1]) * (photo.width_px - photo.height_px) < 0:
+            raise sizes_differ(stated, (photo.width_px, photo.height_px))
+
+
+def real_size(path: Path) -> Size:
     photo = open_file(path)
     return photo.width_px, photo.height_px
 

@@ -22,7 +22,7 @@ _FLAGS = ("source", "occluded", "group_id")
 
 
 def is_cvat(root: Element) -> bool:
-    return root.tag == "annotations"
+    return root.tag == "annotations" and root.find("object") is None
 
 
 def read_cvat(collector: Collector, path: Path, root: Element) -> None:

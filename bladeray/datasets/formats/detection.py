@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bladeray.datasets.formats.coco import is_coco, read_coco
-from bladeray.datasets.formats.collector import MALFORMED, Collector, fault_in, labels_beyond
+from bladeray.datasets.formats.collector import (
+    COUNT_AS_TRAIN,
+    MALFORMED,
+    Collector,
+    fault_in,
+    labels_beyond,
+)
 from bladeray.datasets.formats.createml import is_createml, read_createml
 from bladeray.datasets.formats.cvat import is_cvat, read_cvat
 from bladeray.datasets.formats.folders import read_class_folders
@@ -17,13 +23,13 @@ from bladeray.datasets.formats.labelme import is_labelme, read_labelme
 from bladeray.datasets.formats.masks import has_masks, read_masks
 from bladeray.datasets.formats.parsing import read_json, read_xml, start_of
 from bladeray.datasets.formats.split_lists import apply_split_lists
-from bladeray.datasets.formats.tree import Tree
+from bladeray.datasets.formats.tree import UNREAD_SUFFIXES, Tree
 from bladeray.datasets.formats.voc import is_voc, read_voc
 from bladeray.datasets.formats.vott import is_vott, read_vott
 from bladeray.datasets.formats.yolo_layouts import read_by_config, read_by_names, yolo_configs
 from bladeray.datasets.labels import Dataset, Format, LabelledPhoto, split_named_in
 from bladeray.errors import BladerayError
-from bladeray.sources.kinds import suffix_of
+from bladeray.sources.kinds import PHOTO_SUFFIXES, suffix_of
 
 
 class _Reader(NamedTuple):
@@ -57,10 +63,11 @@ _OTHER_FORMATS = {
     "COCO's format for a model's results": rb'\A\s*\[.{0,400}"image_id"',
     "Label Studio's CSV": rb"\A[^\n]*annotation_id",
     "a table of boxes": rb"\A[^\n{<]*(x_?min|bbox|\bx1\b)",
-    "an unknown format": rb'["<](bbox|bndbox|boxes|annotations|polygons?|regions)[">]',
+    "an unknown format": rb'["<](b\w*box|boxes|annotations|polygons?|regions|shapes)[">]',
 }
 _LIKE_LABELS = re.compile(rb'annotation|instances|coco|"images"|"categories"', re.I)
 """In the name or at the start of a file that cannot be parsed."""
+_NAMED_LIKE_LABELS = re.compile(r"label|annot|class|jsonl\Z", re.I)
 _ROBOFLOW_MASK = re.compile(r"\.rf\.[0-9a-f]+_mask\.png\Z")
 _SNIFFED_BYTES = 2**14
 
@@ -79,8 +86,33 @@ def read_labels(path: Path, *, photos_needed: bool = True) -> Dataset:
         remedy = "unpack it" if suffix_of(path.name) in ("zip", "tar", "gz") else "give its folder"
         raise BladerayError(f"{path} is not a YAML, JSON or XML file of labels: {remedy}")
     dataset.root = tree.root
-    dataset.photos = [replace(photo, split=photo.split or "train") for photo in dataset.photos]
+    _settle_splits(dataset, tree)
+    if dataset.format == "yolo":
+        dataset.doubts += [
+            f"no photo of {split} has a label file, so they all count as showing nothing"
+            for split in dataset.splits
+            if not any(photo.label_file for photo in dataset.split(split))
+        ]
     return dataset
+
+
+def _settle_splits(dataset: Dataset, tree: Tree) -> None:
+    """A set that speaks of train may keep its other photos under a name such as `eval`."""
+
+    def speaks_of_train(photo: LabelledPhoto) -> bool:
+        file = photo.label_file or photo.path
+        names = photo.split, *tree.inner_folders(file), file.stem * (file.stem != photo.path.stem)
+        return any("train" in name.lower() for name in names)
+
+    split = split_named_in(tree.top.relative_to(tree.root).parts) or "train"
+    rest = [photo.path for photo in dataset.photos if not photo.split]
+    is_said = any(COUNT_AS_TRAIN in doubt for doubt in dataset.doubts)
+    if rest and split == "train" and not is_said and any(map(speaks_of_train, dataset.photos)):
+        dataset.doubts.append(
+            f"{rest[0]}: {len(rest)} photo(s) are in no split named train, val or test, and "
+            + COUNT_AS_TRAIN
+        )
+    dataset.photos = [replace(photo, split=photo.split or split) for photo in dataset.photos]
 
 
 def _root_of(path: Path) -> Path:
@@ -119,10 +151,10 @@ class _Reading:
         tree = self._tree
         for path in tree.with_suffix(*_PARSERS):
             self._read_document(path)
-        for path in tree.with_suffix("csv", "tsv", "tfrecord"):
+        for path in tree.with_suffix(*UNREAD_SUFFIXES):
             self._note_other_format(path)
         if mask := next(filter(_is_class_mask, tree.photos), None):
-            self._note_unread(mask, "masks by class")
+            self._unread.append(_not_read(mask, "masks by class"))
         found = [
             self._collectors[x.format].dataset() for x in _READERS if x.format in self._collectors
         ]
@@ -174,7 +206,14 @@ class _Reading:
             "images" in map(str.lower, self._tree.folders(x)[:2]) for x in self._tree.photos
         ):
             raise BladerayError(f"{root} has no labels that bladeray reads: {EXPECTED}")
-        return read_class_folders(self._tree)
+        dataset = read_class_folders(self._tree)
+        # One folder of photos beside such a file is some tool's export, and no class.
+        if len({photo.labels and photo.labels[0].name for photo in dataset.photos}) < 2:
+            for path in self._tree.files:
+                is_photo = suffix_of(path.name) in PHOTO_SUFFIXES
+                if not is_photo and _NAMED_LIKE_LABELS.search(path.name):
+                    raise BladerayError(_not_read(path, "an unknown format"))
+        return dataset
 
     def _collector(self, form: Format) -> Collector:
         return Collector(self._tree, form, photos_needed=self._photos_needed)
@@ -208,12 +247,11 @@ class _Reading:
         start = start_of(path, _SNIFFED_BYTES)
         names = (x for x, mark in _OTHER_FORMATS.items() if re.search(mark, start, re.I | re.S))
         if name := "TFRecord" if suffix_of(path.name) == "tfrecord" else next(names, None):
-            self._note_unread(path, name)
+            self._unread.append(_not_read(path, name))
 
-    def _note_unread(self, path: Path, form: str) -> None:
-        self._unread.append(
-            f"{path} holds labels in {form}, which bladeray does not read: export them as COCO"
-        )
+
+def _not_read(path: Path, form: str) -> str:
+    return f"{path} holds labels in {form}, which bladeray does not read: export them as COCO"
 
 
 def _is_class_mask(path: Path) -> bool:

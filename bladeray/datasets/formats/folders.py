@@ -23,6 +23,8 @@ def read_class_folders(tree: Tree) -> Dataset:
     dataset = Dataset((), format="folders")
     for path in tree.photos:
         folders = tree.folders(path)
+        if split_named_in((inner := tree.inner_folders(path))[:1]):
+            folders = inner
         split = split_named_in(folders[:1])
         if not (folders := folders[1:] if split else folders):
             dataset.problems.append(f"{path} is in no class folder, and {root} has no label files")

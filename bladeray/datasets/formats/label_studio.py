@@ -28,11 +28,12 @@ _ANSWERS = ("choices", "text", "rating", "number", "taxonomy")
 
 
 def is_label_studio(content: Any) -> bool:
-    first = content[0] if isinstance(content, list) and content else content
-    return isinstance(first, dict) and (
-        "annotation_id" in first
-        or {"task", "result"} <= first.keys()
-        or ("data" in first and not {"annotations", "completions", "predictions"}.isdisjoint(first))
+    return any(
+        "annotation_id" in task
+        or {"task", "result"} <= task.keys()
+        or ("data" in task and not {"annotations", "completions", "predictions"}.isdisjoint(task))
+        for task in (content if isinstance(content, list) else [content])
+        if isinstance(task, dict)
     )
 
 
@@ -50,6 +51,8 @@ def read_label_studio(collector: Collector, path: Path, content: Any) -> None:
                 continue
             regions = [each for each in found if not _GEOMETRY.isdisjoint(each)]
             collector.count(WHOLE_PHOTO_TAGS, origin, len(found) - len(regions))
+            if len({each.get("to_name") for each in regions}) > 1:
+                raise ValueError("it has regions on several photos: give each a task of its own")
             first = regions[0] if regions else {}
             size_px = first.get("original_width"), first.get("original_height")
             collector.add_image(

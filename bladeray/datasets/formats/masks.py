@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from bladeray.datasets.formats.tree import Tree
-from bladeray.datasets.labels import Dataset, Label, LabelledPhoto, split_named_in
+from bladeray.datasets.labels import Dataset, Label, LabelledPhoto
 
 BLADE = "blade"
 BLADE_VALUE = 1
@@ -42,7 +42,7 @@ def read_masks(tree: Tree) -> Dataset:
         except (OSError, ValueError) as error:
             dataset.problems.append(f"{mask_path}: {error}")
             continue
-        split = split_named_in(tree.folders(path)) or ""
+        split = tree.split_of(path) or ""
         photo = LabelledPhoto(path, labels, split, mask_path=mask_path, label_file=mask_path)
         dataset.photos.append(photo)
     unpaired = sorted(masks[key] for key in masks.keys() - {key for _, key in photos})

@@ -1,4 +1,4 @@
-"""Splits that are listed beside the labels: `val.txt`, VoTT's `crack_val.txt`, or one table."""
+"""Splits that are listed beside the labels: `val.txt`, `crack_val.txt`, `val.csv` or one table."""
 
 import re
 from collections import defaultdict
@@ -8,8 +8,9 @@ from pathlib import Path
 
 from bladeray.datasets.formats.parsing import read_text
 from bladeray.datasets.formats.tree import Tree
-from bladeray.datasets.labels import Dataset, split_named_in
+from bladeray.datasets.labels import Dataset, split_named_in, words_in
 from bladeray.errors import BladerayError
+from bladeray.sources.kinds import suffix_of
 from bladeray.sources.sheet import read_sheet
 
 _COLUMNS = {
@@ -26,7 +27,7 @@ def apply_split_lists(dataset: Dataset, tree: Tree) -> None:
     """A list outranks a folder's name."""
     listed: dict[Path, dict[str, Path]] = defaultdict(dict)
     label_files = {photo.label_file for photo in dataset.photos}
-    for path in tree.with_suffix("txt", "csv", "tsv"):
+    for path in tree.with_suffix("txt", "csv", "tsv", "json"):
         if path in label_files:
             continue
         unknown = []
@@ -61,18 +62,22 @@ def apply_split_lists(dataset: Dataset, tree: Tree) -> None:
 
 def _entries(path: Path) -> Iterator[tuple[str, str]]:
     """Each photo that the file lists, with its subset. Other files give none."""
-    words = re.split(r"[\W_]+", path.stem.lower())
+    words, suffix = words_in(path.stem), suffix_of(path.name)
     splits = {split for word in words if (split := split_named_in([word]))}
-    is_table = len(splits) > 1 or not {"split", "splits", "subsets"}.isdisjoint(words)
+    is_of_splits = not {"split", "splits", "subsets"}.isdisjoint(words)
     in_image_sets = "imagesets" in (name.lower() for name in path.parent.parts[-2:])
-    split = split_named_in([path.stem, *words[-1:] * in_image_sets])
-    if split and path.suffix.lower() == ".txt":
+    ends_in_one = in_image_sets or len(splits) == 1
+    split = split_named_in([path.stem, *words[-1:] * ends_in_one])
+    if suffix == "json":
+        if is_of_splits:
+            raise BladerayError(f"{path} is neither a list such as val.txt nor a table")
+    elif split and suffix == "txt":
         lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
         # YOLO's labels for a photo named test_1.jpg are no list.
         if not (lines and len(lines[0].split()) > 4 and _NUMBERS_ALONE.fullmatch(lines[0])):
             yield from ((line, split) for line in lines)
-    elif is_table and not in_image_sets:
-        for row in read_sheet(path, _COLUMNS, required="split"):
+    elif split or ((is_of_splits or len(splits) > 1) and not in_image_sets):
+        for row in read_sheet(path, _COLUMNS, required="file" if split else "split"):
             if "file" not in row.cells:
                 raise row.error("it names no file")
-            yield row.cells["file"], row.cells.get("split", "train")
+            yield row.cells["file"], row.cells.get("split", split or "train")

@@ -14,7 +14,9 @@ from bladeray.sources.kinds import PHOTO_SUFFIXES, suffix_of
 
 Key = tuple[str, ...]
 
-_LABEL_SUFFIXES = ("txt", "json", "xml", "yaml", "yml", "names", "labels", "csv", "tsv", "tfrecord")
+UNREAD_SUFFIXES = ("csv", "tsv", "jsonl", "ndjson", "tfrecord")
+"""Of files that may hold labels, but in no format that is read."""
+_LABEL_SUFFIXES = ("txt", "json", "xml", "yaml", "yml", "names", "labels", *UNREAD_SUFFIXES)
 # These say what a folder holds, and nothing of which photo is which.
 _CONTENT_FOLDER = re.compile(r"(jpeg)?images?|imgs?|labels?|annotations?|\.*")
 _MASK_FOLDER = re.compile(r"segmentation(class|object).*|masks")
@@ -28,6 +30,8 @@ class Tree:
         self.root = root
         self.files = files_below(root, {*PHOTO_SUFFIXES, *_LABEL_SUFFIXES})
         self.photos = self.with_suffix(*PHOTO_SUFFIXES)
+        self.top = Path(os.path.commonpath({x.parent for x in self.photos} or [root]))
+        """The folder that holds every photo. An export may lie in one named `Training data`."""
         self._by_tail: dict[Key, list[Path]] = defaultdict(list)
         self._by_original_tail: dict[Key, list[Path]] = defaultdict(list)
         self._keys = {photo: self.key(photo) for photo in self.photos}
@@ -42,6 +46,15 @@ class Tree:
 
     def folders(self, path: Path) -> Key:
         return Path(os.path.relpath(path, self.root)).parts[:-1]
+
+    def inner_folders(self, path: Path) -> Key:
+        """Those that not every photo is in. Only they can tell one split from another."""
+        return path.parent.parts[shared_depth(path.parent, self.top) :]
+
+    def split_of(self, path: Path) -> str | None:
+        """By the first of its folders that names one, except that `train/val` is val."""
+        splits = [split for name in self.inner_folders(path) if (split := split_named_in([name]))]
+        return "val" if splits[:1] == ["train"] and "val" in splits else next(iter(splits), None)
 
     def key(self, path: Path) -> Key:
         """The same for `images/val/a.jpg` and `Labels/val/A.txt`."""
@@ -119,6 +132,8 @@ def _key(parts: Iterable[str]) -> Key:
 
 
 def _before_upload(key: Key) -> Key:
-    """Label Studio prefixes an uploaded file and replaces its spaces. VoTT escapes names."""
+    """Label Studio prefixes an upload and replaces its spaces, and names a local file after its
+    whole path. It and VoTT escape names."""
     *folders, stem = (folded(unquote(name)) for name in key)
+    stem = re.split(r"[/\\]|\?d=", stem)[-1]
     return (*folders, re.sub(r"[^\w.-]", "", _LABEL_STUDIO_PREFIX.sub("", stem).replace(" ", "_")))

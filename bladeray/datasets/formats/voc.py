@@ -1,14 +1,23 @@
 """Pascal VOC: one XML file for each photo, with the additions of CVAT, Roboflow and roLabelImg."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from bladeray.datasets.formats import shapes
-from bladeray.datasets.formats.collector import Collector, Image, LabelShape, Size, numbered
+from bladeray.datasets.formats.collector import (
+    Collector,
+    Image,
+    LabelShape,
+    Size,
+    numbered,
+    real_size,
+    sizes_differ,
+)
 from bladeray.datasets.formats.shapes import Points
-from bladeray.datasets.labels import Label, open_file
+from bladeray.datasets.labels import Label, is_upright_rectangle
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 _FLAGS = ("difficult", "truncated", "occluded")
@@ -51,13 +60,9 @@ def voc_xml(file_name: str, width_px: int, height_px: int, labels: Iterable[Labe
 
 
 def _checked_size(photo_path: Path, stated: Size) -> Size:
-    photo = open_file(photo_path)
-    size = (photo.width_px, photo.height_px)
+    size = real_size(photo_path)
     if all(stated) and stated != size:
-        raise ValueError(
-            f"labels are for {stated[0]:g}x{stated[1]:g} pixels, "
-            f"but the upright photo has {size[0]}x{size[1]}"
-        )
+        raise sizes_differ(stated, size)
     return size
 
 
@@ -65,6 +70,10 @@ def _shapes(element: Element, _: Size) -> Iterator[LabelShape]:
     attributes = {tag: "1" for tag in _FLAGS if element.findtext(tag, "").strip() == "1"}
     for each in element.iterfind("attributes/attribute"):
         attributes[each.findtext("name", "")] = each.findtext("value", "")
+    # CVAT's export for MIT's LabelMe has them all in one text.
+    attributes |= re.findall(r"(\w+)=([^,]*)", element.findtext("attributes", ""))
+    if len(element.findall("bndbox")) > 1:
+        raise ValueError("it has several boxes: give each an object of its own")
     outline = _outline(element, attributes.get("rotation"))
     yield LabelShape(_text(element, "name"), outline, element.findtext("id"), attributes)
 
@@ -76,7 +85,8 @@ def _outline(element: Element, rotation_deg: str | None) -> Points:
     # Roboflow writes x1, y1, x2 and so on. MIT's LabelMe writes an x and a y in each pt.
     values = [x.text for x in element.iterfind("polygon//*") if x.tag.startswith(("x", "y"))]
     if len(values) > 4:
-        return shapes.points_of(values)
+        points = shapes.points_of(values)
+        return shapes.turned(points, rotation_deg) if is_upright_rectangle(points) else points
     box = [_text(element, f"bndbox/{side}") for side in _SIDES]
     return shapes.turned(shapes.between(*box), rotation_deg)
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -74,6 +75,7 @@ def read_by_config(collector: Collector, config_path: Path) -> None:
         add_yolo_photo(collector, photo, label_file, rows, split)
     if photos and used == {None}:
         raise BladerayError(f"No label files: expected {label_path(photos[0][0])}")
+    collector.doubts += _other_orders(tree, rows, config_path)
     for path in files:
         if path in used or _NAMES_FILE.fullmatch(path.name) or not start_of(path).strip():
             continue
@@ -82,6 +84,15 @@ def read_by_config(collector: Collector, config_path: Path) -> None:
             collector.count(doubt, path)
         else:
             collector.doubts.append(f"{path}: no photo has this name")
+
+
+def _other_orders(tree: Tree, rows: RowFormat, config_path: Path) -> Iterator[str]:
+    """LabelImg numbers the classes as it meets them, and the YAML file is then typed by hand."""
+    numbers = {name: number for number, name in rows.names.items()}
+    for path in (each for each in tree.files if each.name.lower() == "classes.txt"):
+        with suppress(BladerayError):
+            if any(numbers.get(name, at) != at for at, name in _listed_names(path).items()):
+                yield f"{path} has the classes in another order, and {config_path.name} is believed"
 
 
 def read_by_names(collector: Collector, labelled_otherwise: set[Path]) -> None:

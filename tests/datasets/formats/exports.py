@@ -14,8 +14,8 @@ PHOTO = object()
 TRIANGLE = [[20, 10], [60, 15], [50, 30]]
 
 
-def jpeg():
-    Image.new("RGB", (100, 50)).save(content := io.BytesIO(), "JPEG")
+def jpeg(**options):
+    Image.new("RGB", (100, 50)).save(content := io.BytesIO(), "JPEG", **options)
     return content.getvalue()
 
 

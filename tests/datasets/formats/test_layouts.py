@@ -3,6 +3,7 @@
 import base64
 
 import pytest
+from PIL import Image
 
 from bladeray.datasets.formats.writing import write_dataset
 from bladeray.datasets.labelled import read_any, read_dataset, read_leniently
@@ -40,6 +41,11 @@ EXPORTS = {
             "notes.json": {"categories": [{"id": 5, "name": "crack"}]},
         },
     ),
+    "Label Studio YOLO of local files on Windows": (
+        "yolo",
+        "images/a.jpg",
+        {"labels/0a1b2c3d__photos%5Ca.txt": ROW, "classes.txt": "crack"},
+    ),
     "YOLO 1.1": (
         "yolo",
         "obj_train_data/a.jpg",
@@ -63,6 +69,7 @@ EXPORTS = {
     ),
     "COCO in capitals": ("coco", "images/A.JPG", {"Annotations/RESULT.JSON": coco()}),
     "VOC": ("voc", "JPEGImages/a.jpg", {"Annotations/a.XML": voc()}),
+    "VOC in the plural": ("voc", "a.jpg", {"a.xml": voc().replace("annotation>", "annotations>")}),
     "CVAT": ("cvat", "images/default/a.jpg", {"annotations.xml": cvat()}),
     "CVAT video": (
         "cvat",
@@ -153,6 +160,8 @@ def test_cocos_files_for_other_tasks_count_no_photo_twice(tmp_path):
         {"ImageSets/Main/Validation.txt": "b 1\r\n", "ImageSets/Main/trainval.txt": "a\nb 1"},
         {"train_val_test_split.txt": "\ufeffImageID,Subset\na.jpg,train\nb 1.jpg,val"},
         {"splits.csv": "file;split\nJPEGImages\\B 1.JPG;Valid"},
+        {"autosplit_train.txt": "./JPEGImages/a.jpg", "autosplit_val.txt": "./JPEGImages/b 1.jpg"},
+        {"val.csv": "filename\nb 1.jpg"},
         {"val.txt": "/content/set/JPEGImages/b 1.jpg"},
     ],
 )
@@ -166,7 +175,80 @@ def test_listed_splits_are_used(tmp_path, lists):
 
 def test_a_coco_files_folder_outranks_its_name(tmp_path):
     files = {"val/images/Train/a.jpg": PHOTO, "val/annotations/instances_Train.json": coco()}
-    assert read(tmp_path, files).splits == ["val"]
+    assert read(tmp_path, files | {"train/b.jpg": PHOTO}).splits == ["val"]
+
+
+def coco_in(folder, name="a.jpg", file="_annotations.coco.json"):
+    return {f"{folder}/{name}": PHOTO, f"{folder}/{file}": coco(name)}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        coco_in("Training data/train") | coco_in("Training data/valid"),
+        coco_in("test 1/train") | coco_in("test 1/valid"),
+        coco_in("train/train") | coco_in("train/val") | {"preview.jpg": PHOTO},
+        coco_in("TrainSet") | coco_in("valset"),
+        coco_in("train", "a.jpg", "train.json") | coco_in("train", "b.jpg", "bladeVal.json"),
+        {"Training/train/rust/a.jpg": PHOTO, "Training/val/rust/b.jpg": PHOTO},
+    ],
+)
+def test_val_never_joins_train_for_the_name_of_a_folder_above(tmp_path, files):
+    dataset = read(tmp_path, files)
+    assert (dataset.splits, dataset.doubts) == (["train", "val"], [])
+    assert len(dataset.classes) == 1
+
+
+def test_one_split_alone_is_named_by_its_folder(tmp_path):
+    assert read(tmp_path, coco_in("export/valid")).splits == ["val"]
+
+
+@pytest.mark.parametrize(
+    ("files", "doubt"),
+    [
+        (coco_in("train") | coco_in("eval"), "eval/a.jpg: 1 photo(s) are in no split"),
+        (coco_in("blade_train") | coco_in("blade_val"), "2 photo(s) are in no split"),
+        (coco_in("set") | {"split.json": {"val": ["a.jpg"]}}, "Its splits are not used"),
+    ],
+)
+def test_splits_that_are_not_understood_are_listed(tmp_path, files, doubt):
+    (said,) = read(tmp_path, files).doubts
+    assert doubt in said
+
+
+@pytest.mark.parametrize(
+    ("more", "doubt"),
+    [
+        ({}, "no photo of val has a label file"),
+        ({"val/b.txt": ROW, "val/classes.txt": "rust\ncrack"}, "classes in another order"),
+    ],
+)
+def test_what_a_yaml_gets_wrong_is_listed(tmp_path, more, doubt):
+    files = {"train/a.jpg": PHOTO, "train/a.txt": ROW, "val/b.jpg": PHOTO} | more
+    config = "train: train\nval: val\nnames: [crack, rust]"
+    (said,) = read(tmp_path, files | {"data.yaml": config}).doubts
+    assert doubt in said
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [("x.json", coco()), ("a.json", labelme()), ("x.xml", cvat()), ("x.json", label_studio())],
+)
+def test_labels_drawn_on_a_sideways_photo_are_a_problem(tmp_path, name, labels):
+    (sideways := Image.Exif())[0x0112] = 6
+    with pytest.raises(BladerayError, match="for 100x50 pixels, but the upright photo has 50x100"):
+        read(tmp_path, {"a.jpg": jpeg(exif=sideways), name: labels})
+
+
+def test_two_boxes_in_one_voc_object_are_a_problem(tmp_path):
+    (problem,) = read(tmp_path, {"a.jpg": PHOTO, "a.xml": voc("<bndbox/>")}).problems
+    assert "object 1: it has several boxes" in problem
+
+
+def test_regions_on_two_photos_of_one_task_are_a_problem(tmp_path):
+    task = label_studio(region(), region() | {"id": "r2", "to_name": "right"})
+    with pytest.raises(BladerayError, match="regions on several photos"):
+        read(tmp_path, {"a.jpg": PHOTO, "x.json": task})
 
 
 def test_a_cvat_file_for_each_split(tmp_path):
@@ -281,6 +363,10 @@ def test_label_studio_tasks_that_nobody_finished_are_not_clean_photos(tmp_path):
         ("via.json", {"a.jpg1": {"regions": [{"shape_attributes": {}}]}}, "VGG Image Annotator"),
         ("_annotations.csv", "filename,width,height,class,xmin,ymin,xmax,ymax", "table of boxes"),
         ("a.json", {"things": [{"bbox": [1, 2, 3, 4]}]}, "unknown format"),
+        ("a.json", {"labels": {"a": [{"bounding_box": [0, 0, 1, 1]}]}}, "unknown format"),
+        ("set.ndjson", '{"file": "a.jpg", "annotations": {"boxes": []}}', "unknown format"),
+        ("_annotations.txt", "a.jpg 20,10,60,30,0", "unknown format"),
+        ("_classes.csv", "filename, crack\na.jpg, 1", "unknown format"),
         ("SegmentationClass/a.png", PHOTO, "masks by class"),
         ("a.json", '{"shapes": [', "not valid JSON"),
     ],

@@ -83,6 +83,13 @@ BOXES = {
         BOX,
     ),
     "voc turned": (voc(f"<attributes>{attribute('rotation', 90)}</attributes>"), TURNED),
+    "voc for LabelMe, turned": (
+        voc(
+            "<polygon><x>20</x><y>10</y><x>60</x><y>10</y><x>60</x><y>30</y><x>20</x><y>30</y>"
+            "</polygon><attributes>depth=2, rotation=90.0</attributes>"
+        ),
+        TURNED,
+    ),
     "voc robndbox": (
         voc("<robndbox><cx>40</cx><cy>20</cy><w>40</w><h>20</h><angle>1.5708</angle></robndbox>"),
         TURNED,
