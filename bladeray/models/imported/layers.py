@@ -39,7 +39,9 @@ _TREE = "layers.json"
 """The tensor whose bytes describe the layers. It is too long for model.json, which people edit."""
 _HEAD_CACHES = ("anchors", "strides", "shape", "shapes", "valid_mask")
 _HEAD_SWITCHES = ("dynamic", "export", "format", "xyxy", "max_det", "agnostic_nms", "_end2end")
-_LEFT_OUT = {*vars(nn.Module()), *_HEAD_CACHES, *_HEAD_SWITCHES, "forward"}
+_METHODS = ("forward", "detect")
+"""A fused layer keeps the first as an attribute, and the segmenters of 8.0 the second."""
+_LEFT_OUT = {*vars(nn.Module()), *_HEAD_CACHES, *_HEAD_SWITCHES, *_METHODS}
 _MOST_VALUES = 500_000
 """Layers and attributes. A pickle can refer to one list many times over, and JSON cannot."""
 

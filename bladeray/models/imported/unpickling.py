@@ -37,7 +37,10 @@ _TRAINING_STATE = {
     "E2ELoss BboxLoss DFLoss",
     "ultralytics.utils.tal": "TaskAlignedAssigner",
 }
+_DILLS_TYPE = "dill._dill._load_type"
+"""Before 8.3, ultralytics saved with dill where that was installed, and dill names `set` so."""
 _ALLOWED = {
+    _DILLS_TYPE,
     *(f"{each.__module__}.{name}" for name, each in LAYER_CLASSES.items()),
     # Ultralytics 8.0 kept every layer in one module.
     *(f"ultralytics.nn.modules.{name}" for name in LAYER_CLASSES),
@@ -64,9 +67,14 @@ def unpickled(content: bytes) -> Any:
     with _PYTORCHS_LIST_IN_USE:
         names = torch.serialization.get_unsafe_globals_in_checkpoint(io.BytesIO(content))
         _check_allowed({*names})
-        stand_ins: Any = [(type(x.rpartition(".")[2], (_StandIn,), {}), x) for x in names]
-        with torch.serialization.safe_globals(stand_ins):
+        with torch.serialization.safe_globals([(_stand_in_for(x), x) for x in names]):
             return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+
+
+def _stand_in_for(name: str) -> Any:
+    if name == _DILLS_TYPE:
+        return lambda _: set
+    return type(name.rpartition(".")[2], (_StandIn,), {})
 
 
 def _check_allowed(names: set[str]) -> None:

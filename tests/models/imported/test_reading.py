@@ -1,9 +1,11 @@
 from fractions import Fraction
+from zipfile import ZipFile
 
 import onnx
 import pytest
 import torch
 from torch import nn
+from ultralytics.nn.modules import Detect
 from ultralytics.nn.tasks import PoseModel
 
 from bladeray.errors import BladerayError
@@ -38,6 +40,21 @@ def test_a_fused_checkpoint_computes_the_same(detector, tmp_path):
     images = torch.rand(1, 3, 64, 64)
     first, second = (ImportedYolo(read_model(x).tensors())(images) for x in (detector, fused))
     torch.testing.assert_close(first, second)
+
+
+def test_a_segmenter_of_ultralytics_8_0_is_read(segmenter, tmp_path):
+    old = changed(segmenter, tmp_path, lambda x: setattr(x.model[-1], "detect", Detect.forward))
+    assert read_model(old).weights == read_model(segmenter).weights
+
+
+def test_a_checkpoint_that_was_saved_with_dill_is_read(detector, tmp_path):
+    by_pickle, by_dill = b"c__builtin__\nset\n", b"cdill._dill\n_load_type\nU\x03set\x85R"
+    with ZipFile(detector) as source, ZipFile(tmp_path / "best.pt", "w") as copy:
+        contents = {name: source.read(name) for name in source.namelist()}
+        assert any(by_pickle in each for each in contents.values())
+        for name, content in contents.items():
+            copy.writestr(name, content.replace(by_pickle, by_dill))
+    assert read_model(tmp_path / "best.pt").weights == read_model(detector).weights
 
 
 def test_the_yaml_is_never_read(detector, tmp_path):
