@@ -67,7 +67,8 @@ LINE_PIXELS = """canvas => {
     const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     const perRow = Array(canvas.height).fill(0);
     for (let at = 0; at < data.length; at += 4) {
-        perRow[Math.floor(at / 4 / canvas.width)] += data[at] > 230 && data[at + 1] < 110;
+        const isYellow = data[at + 1] > 180 && data[at + 2] < 80;
+        perRow[Math.floor(at / 4 / canvas.width)] += isYellow;
     }
     return perRow;
 }"""

@@ -1,17 +1,17 @@
 // Draws a photo's findings, the handles of the selected one, and a shape that is under way.
 import { nameOf } from "./details.js";
-import { corners, FINDING_COLOUR, grown, pathOf } from "./pictures.js";
+import { corners, drawLine, FINDING_COLOUR, grown, pathOf } from "./pictures.js";
 import { boxAround, handlesOf, pointsOf } from "./shapes.js";
 
-const COLOURS = { open: FINDING_COLOUR, confirmed: "#17c964", rejected: "#9aa7b4", dismissed: "#f5b83d" };
+const COLOURS = { open: FINDING_COLOUR, confirmed: "#17c964", rejected: "#9aa7b4", dismissed: "#c9a0ff" };
 const SELECTED = "#2f9bff";
 
 export function drawMarks(pen, scale, spots, selected, isSmall) {
   for (const spot of spots) {
     const isSelected = selected.includes(spot);
-    pen.strokeStyle = pen.fillStyle = isSelected ? SELECTED : COLOURS[spot.state];
+    const colour = (pen.fillStyle = isSelected ? SELECTED : COLOURS[spot.state]);
     pen.setLineDash(["open", "confirmed"].includes(spot.state) ? [] : [4 / scale, 4 / scale]);
-    pen.stroke(pathOf(pointsOf(spot)));
+    drawLine(pen, pathOf(pointsOf(spot)), colour);
     if (!isSmall && (isSelected || spot.state !== "rejected")) drawLabel(pen, scale, spot, spots.indexOf(spot) + 1);
   }
   // One line round the pieces of each merged defect.

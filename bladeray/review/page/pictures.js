@@ -2,7 +2,7 @@
 import { element } from "./dom.js";
 import { call, remembering, request } from "./server.js";
 
-export const FINDING_COLOUR = "#ff2d75";
+export const FINDING_COLOUR = "#ffe600"; // As in the report.
 const REDUCED_PX = 2048;
 
 export async function loaded(layer) {
@@ -68,10 +68,16 @@ export function drawLayers(pen, layers) {
   for (const layer of layers.filter(Boolean)) pen.drawImage(layer.image, ...sized(layer.box_px));
 }
 
+// The dark edge makes a line show on any paint.
+export function drawLine(pen, path, colour) {
+  const { lineWidth } = pen;
+  Object.assign(pen, { strokeStyle: "#000000b0", lineWidth: 2.2 * lineWidth }).stroke(path);
+  Object.assign(pen, { strokeStyle: colour, lineWidth }).stroke(path);
+}
+
 // The line stands a little off the finding, so that it hides none of it.
 export function drawFinding(pen, scale, { outline_px, box_px }) {
-  pen.strokeStyle = FINDING_COLOUR;
-  pen.stroke(pathOf(outline_px ?? corners(grown(box_px, 3 / scale))));
+  drawLine(pen, pathOf(outline_px ?? corners(grown(box_px, 3 / scale))), FINDING_COLOUR);
 }
 
 export function thumbnail(title, caption) {
