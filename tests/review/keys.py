@@ -40,5 +40,20 @@ def drag(page, first, *others):
     page.mouse.up()
 
 
+def pinch(page, first, second):
+    """Two fingers land in turn, and move apart."""
+    browser = page.context.new_cdp_session(page)
+
+    def touch(kind, *points):
+        fingers = [{"x": x, "y": y, "id": at} for at, (x, y) in enumerate(points)]
+        browser.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+
+    touch("touchStart", first)
+    touch("touchStart", first, second)
+    for step in (20, 40):
+        touch("touchMove", (first[0] + step, first[1]), (second[0] - step, second[1]))
+    touch("touchEnd")
+
+
 def wait_for_photo(page):
     expect(page.locator("#large")).not_to_have_attribute("data-showing", "", timeout=60_000)

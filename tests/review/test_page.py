@@ -113,6 +113,9 @@ def test_slips_of_the_hand_a_reload_a_grid_and_a_second_person(page, browser, fa
 
     with browser.new_page() as other:
         other.goto(address)
+        other.locator("#asking textarea").fill("Åsa\u200b")
+        other.keyboard.press("Enter")
+        expect(other.locator("#question")).to_contain_text("printable", timeout=60_000)
         other.locator("#asking textarea").fill("Åsa 李")
         press(other, "Enter", "g")
         other.locator("#grid button").first.click()
@@ -123,3 +126,38 @@ def test_slips_of_the_hand_a_reload_a_grid_and_a_second_person(page, browser, fa
 
     keys = page.eval_on_selector_all("[data-key]", "all => all.map((each) => each.dataset.key)")
     assert {*"qgpurcxlnsmdokahbfz012345+-? ", "delete", "enter", "escape"} < {*keys}
+
+
+def test_a_slow_or_failing_server_loses_no_note_and_changes_no_choice(page, farm, start_review):
+    for number in range(2):
+        farm.put(f"T{number}/receptor.jpg", Mark(looks_like="receptor"))
+    farm.survey()
+    first = farm.session().queue.items[0].spot.id
+
+    def only_its_own(route):
+        return route.continue_() if first in route.request.url else route.abort()
+
+    page.route("**/pictures", only_its_own)
+    visit(page, start_review(farm.out)[1])
+    press(page, "ArrowDown", "Space")
+    assert page.locator("#reject").inner_text() == "Reject: no defect"
+
+    page.route("**/note", lambda route: route.abort(), times=1)
+    page.keyboard.press("n")
+    page.keyboard.type("Tap test")
+    press(page, "Enter")
+    assert "Not saved" in page.locator("#problem").inner_text()
+    page.keyboard.press("n")
+    press(page, "Enter")
+
+    page.keyboard.press("l")
+    clicked, waiting = page.locator("#classes li", has_text="Pin hole"), []
+    expect(clicked).to_be_visible(timeout=60_000)
+    page.route("**/classes?typed=e*", lambda route: waiting.append(route))
+    with page.expect_request("**/classes?typed=e*"):
+        page.keyboard.type("e")
+    clicked.click()
+    waiting.pop().continue_()
+    press(page, "Shift")
+    (verdict,) = farm.session().log.review.by_spot.values()
+    assert (verdict.note, verdict.label) == ("Tap test", "pin_hole")

@@ -11,7 +11,7 @@ from bladeray.report.rows import DefectRow
 from bladeray.report.rules import default_rules
 from bladeray.report.tables import read_table
 from bladeray.storage.location import open_store
-from tests.review.keys import at, drag, press, visit, wait_for_photo
+from tests.review.keys import at, drag, pinch, press, visit, wait_for_photo
 from tests.review.scripted import ELSEWHERE, Mark
 
 
@@ -99,9 +99,11 @@ def test_what_is_drawn_moved_and_merged_outlasts_a_killed_server(page, surveyed,
 
 
 def test_two_reviews_share_the_work_and_see_each_other(page, browser, surveyed, start_review):
-    visit(page, start_review(surveyed.out)[1])
+    anas, address = start_review(surveyed.out)
+    visit(page, address)
     with browser.new_page() as ben:
-        visit(ben, start_review(surveyed.out, "ben")[1])
+        bens, address = start_review(surveyed.out, "ben")
+        visit(ben, address)
         expect(page.locator("#others")).to_have_text("With ben", timeout=60_000)
         assert text(ben, "#others") == "With ana"
         for each in (page, ben):
@@ -112,6 +114,9 @@ def test_two_reviews_share_the_work_and_see_each_other(page, browser, surveyed, 
         assert "Not saved. ana has just changed this" in text(ben, "#problem")
         assert text(ben, "#verdict") == "Confirmed by ana"
         press(ben, "ArrowRight", "c")
+    for process in (anas, bens):  # Either may be writing the report, which would refuse ours.
+        process.kill()
+        process.wait()
     said = [(row.label, row.severity, row.reviewer) for row in defects(surveyed)]
     assert said == [("lightning", 5, "ana"), ("paint_off", 2, "ben")]
 
@@ -146,6 +151,7 @@ def test_a_zip_is_viewed_in_place_also_after_it_has_grown(page, farm, start_revi
 def test_slips_and_failures_lose_no_outline_and_save_nothing_unmeant(page, farm, start_review):
     farm.put("T1/a.jpg", Mark("crack"))
     farm.put("T1/b.jpg")
+    farm.put("T2/a.jpg")
     farm.survey()
     point, waiting = partial(at, page, width_px=320), []
     page.route("**/file", lambda route: waiting.append(route))
@@ -168,10 +174,15 @@ def test_slips_and_failures_lose_no_outline_and_save_nothing_unmeant(page, farm,
     page.mouse.move(*point(200, 150))
     press(page, "ArrowRight", "Escape")
     page.mouse.up()
+    pinch(page, point(250, 200), point(120, 95))
     press(page, "o")
     for corner in [(200, 30), (260, 40), (300, 200)]:
         page.mouse.click(*point(*corner))
-    press(page, "Space", "ArrowRight", "q", "Control+z")
+    press(page, "Space", "ArrowRight", "q")
+    page.locator("#sides button").last.click()
+    page.select_option("#flight", "T2")
+    press(page, "Control+z")
+    assert page.locator("#flight").input_value() == "T1"
     page.mouse.click(*point(220, 90))
     page.route("**/spots", lambda route: route.abort(), times=1)
     for _ in range(2):  # The second is the key's own repeat.

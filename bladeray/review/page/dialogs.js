@@ -9,6 +9,7 @@ let naming = null;
 let offering = Promise.resolve();
 let offered = [];
 let chosen = 0;
+let accepted = null;
 
 function closed(dialog) {
   dialog.returnValue = "";
@@ -31,7 +32,7 @@ export async function askName({ spot, first }) {
   $("classes").replaceChildren();
   offer();
   if (!(await closed($("naming")))) return null;
-  const { label, rejects } = offered[chosen];
+  const { label, rejects } = accepted;
   return { label, rejects, severity: Number(severity.value) === before ? null : Number(severity.value) };
 }
 
@@ -55,7 +56,7 @@ function showOffers() {
     const name = each.rejects ? "Reject: this is no defect" : `${each.is_new ? "New class: " : ""}${words(each.label)}`;
     const own = Number(severity.value);
     const grade = each.rejects ? "" : joined(!own && !each.has_rule && "no rule", `severity ${own || each.severity}`);
-    const onclick = () => save(at);
+    const onclick = () => save(each);
     return element("li", { role: "option", ariaSelected: at === chosen, onclick }, name, element("span", { textContent: grade }));
   };
   $("classes").replaceChildren(...offered.map(option));
@@ -69,10 +70,11 @@ function step(by) {
   });
 }
 
-function save(at) {
+// A click takes the very offer that was clicked, since newer ones may be on their way.
+function save(clicked) {
   offering = offering.then(() => {
-    chosen = at ?? chosen;
-    if (offered[chosen]) $("naming").close("save");
+    accepted = clicked ?? offered[chosen];
+    if (accepted) $("naming").close("save");
   });
 }
 

@@ -109,7 +109,7 @@ function showCompanions() {
       const title = joined(each.path, each.similarity && `${percent(each.similarity)} alike`);
       const button = thumbnail(title, each.same ? "Other view" : (each.turbine ?? each.path));
       button.onclick = () => perform(() => toggle(each));
-      // One that cannot be drawn stays blank, and the large picture will say why.
+      // One that cannot be drawn stays blank, and looking closer says why.
       picturesOf(each).then((pictures) => button.isConnected && drawThumbnail(button, pictures), () => {});
       return button;
     }),
@@ -138,9 +138,11 @@ function toggleAll() {
 
 async function preview(step) {
   const ring = [null, ...spot.companions];
-  previewed = step ? ring.at((ring.indexOf(previewed) + step) % ring.length) : null;
+  const next = step ? ring.at((ring.indexOf(previewed) + step) % ring.length) : null;
+  const pictures = await picturesOf(next ?? spot); // If this fails, the keys stay with the one on the screen.
+  previewed = next;
   showIncluded();
-  showLarge(findings.shown(), await picturesOf(findings.shown()));
+  showLarge(findings.shown(), pictures);
 }
 
 function showEnd() {

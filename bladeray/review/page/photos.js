@@ -81,6 +81,14 @@ const DRAWING_KEYS = {
   backspace: removeCorner,
   delete: removeCorner,
 };
+const unlessDrawing = (action) => perform(draft.length ? remind : action);
+
+$("flight").addEventListener("change", ({ target }) => {
+  const turbine = target.value || null;
+  target.blur();
+  target.value = tab.photo?.turbine ?? ""; // It changes once the other turbine's photo shows.
+  unlessDrawing(() => photos.enter({ turbine }));
+});
 
 const position = () => flight.photos.findIndex((each) => each.digest === photo.digest);
 const flightOf = async (turbine) => ({ turbine, ...(await call(`flight?${query({ turbine })}`)) });
@@ -123,7 +131,7 @@ function showPhoto() {
   $("uncheck").lastChild.textContent = `✓ Checked by ${photo.checked_by}: take back`;
   say("marks-title", photo.spots.length ? counted(photo.spots.length, "finding") : "No findings");
   $("marks-keys").hidden = !photo.spots.length;
-  showFlight(flight, photo.digest, ({ digest }) => perform(() => open(flight, digest)));
+  showFlight(flight, photo.digest, ({ digest }) => unlessDrawing(() => open(flight, digest)));
 }
 
 function select(spots) {

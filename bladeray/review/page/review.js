@@ -94,16 +94,14 @@ $("selection").addEventListener("change", ({ target }) => {
   tab.selection[target.name] = target.value;
   perform(MODES[tab.mode].restart);
 });
-$("flight").addEventListener("change", ({ target }) => {
-  target.blur();
-  perform(() => photos.enter({ turbine: target.value || null }));
-});
 addEventListener("openphoto", ({ detail: spot }) => perform(() => enter("photos", spot)));
 addEventListener("hashchange", () => location.reload());
 
 await perform(async () => {
   await join(null);
-  while (!reviewer.name) await rename("Someone else is reviewing here too. What is your name?");
+  // Without a name of its own, this tab would sign its verdicts as the first reviewer.
+  let reason = "Someone else is reviewing here too";
+  while (!reviewer.name) await rename(`${reason}. What is your name?`).catch((error) => (reason = error.message));
   await updateSurvey();
   await enter(tab.mode);
 });

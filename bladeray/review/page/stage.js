@@ -113,6 +113,7 @@ export function cancelDrag() {
 }
 
 canvas.addEventListener("pointerdown", (event) => {
+  if (!event.isPrimary) return cancelDrag(); // A pinch is not meant to move a finding, which would confirm it.
   const start = inPhoto(event);
   const pan = {
     move(point) {

@@ -63,10 +63,15 @@ export function verdictKeys(mode) {
   };
 }
 
+// By the finding's id. A note that could not be saved is offered again.
+const unsavedNotes = new Map();
+
 export async function writeNote(mode, spot) {
-  const note = spot && (await askText("A note for the report", spot.note, LONGEST_NOTE, 4));
+  const note = spot && (await askText("A note for the report", unsavedNotes.get(spot.id) ?? spot.note, LONGEST_NOTE, 4));
   if (typeof note !== "string") return;
+  unsavedNotes.set(spot.id, note);
   await save(mode, "note", { spots: versions([spot]), note }, () => (note.trim() ? "a note" : "the note removed"));
+  unsavedNotes.delete(spot.id);
   await mode.refresh();
 }
 
