@@ -2,7 +2,7 @@
 # here; their dependencies must already be on the nodes, since nothing is installed at run time.
 working_dir: "."
 # Only the package, the entry points, and tables and rules at the root travel.
-excludes: ["/*", "!/.", "!/bladeray", "!/jobs", "!/*.csv", "!/*.toml", "__pycache__"]
+excludes: ["/*", "!/.", "!/bladeray", "!/jobs", "!/*.csv", "!/*.xlsx", "!/*.toml", "__pycache__"]
 env_vars:
   RAY_USAGE_STATS_ENABLED: "0"
   # For a store other than AWS:

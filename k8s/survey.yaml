@@ -5,7 +5,7 @@ metadata:
 spec:
   entrypoint: >-
     python jobs/survey.py s3://example-bucket/photos --out s3://example-bucket/report
-    --model scn --device cuda
+    --device cuda
   suspend: true # Set the two addresses above, and then this to false.
   backoffLimit: 2 # A retry continues where the last try stopped.
   shutdownAfterJobFinishes: true
