@@ -65,9 +65,7 @@ class Replica:
         try:
             if format == "upright":
                 return await self._on_a_core(lambda: upright_jpeg(open_photo(content)))
-            prepared, inspection = await self._inspected(content)
-            card, photo = self._inspector.card, prepared.photo
-            answer = await self._on_a_core(answer_for, photo, inspection, card, self._rules, format)
+            inspection, answer = await self._answered(content, format)
         except UnreadablePhotoError as error:
             self._photos.inc(tags={"status": "unreadable"})
             return type(error)(str(error))
@@ -84,27 +82,32 @@ class Replica:
 
     async def _is_sound(self) -> bool:
         try:
-            await self._inspected(sample_jpeg())
+            await self._answered(sample_jpeg(), "json")
         except Exception as error:
             self._fault = error
         return self._fault is None
 
-    async def _inspected(self, content: bytes) -> tuple[Prepared, Inspection]:
+    async def _answered(self, content: bytes, format: ReplyFormat) -> tuple[Inspection, Answer]:
+        if not self._on_gpu:
+            return await self._on_a_core(self._answer_singly, content, format)
         prepared = await self._on_a_core(self._inspector.prepare_file, content)
-        if self._on_gpu:
-            inspection = await self._inspect_together(prepared)
-        else:
-            inspection = await self._on_a_core(self._inspect_singly, prepared)
-        if isinstance(inspection, Exception):
+        if isinstance(inspection := await self._inspect_together(prepared), Exception):
             raise inspection
-        return prepared, inspection
+        return inspection, await self._on_a_core(self._answer, prepared, inspection, format)
 
     async def _on_a_core(self, work: Callable[..., Result], *arguments: Any) -> Result:
         return await asyncio.get_running_loop().run_in_executor(self._cores, work, *arguments)
 
-    def _inspect_singly(self, prepared: Prepared) -> Inspection:
+    def _answer_singly(self, content: bytes, format: ReplyFormat) -> tuple[Inspection, Answer]:
+        """In one turn on a core. Photos that queued for each step would all end together, and
+        the cores would idle until the next ones came."""
+        prepared = self._inspector.prepare_file(content)
         with nullcontext() if self._in_hand == 1 else on_one_core():
-            return self._inspector.inspect_batch([prepared])[0]
+            (inspection,) = self._inspector.inspect_batch([prepared])
+        return inspection, self._answer(prepared, inspection, format)
+
+    def _answer(self, prepared: Prepared, inspection: Inspection, format: ReplyFormat) -> Answer:
+        return answer_for(prepared.photo, inspection, self._inspector.card, self._rules, format)
 
     # A batch is whatever arrived while the last one ran, so a lone request never waits.
     @serve.batch(max_batch_size=MAX_BATCH, batch_wait_timeout_s=0)

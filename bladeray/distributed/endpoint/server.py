@@ -37,6 +37,8 @@ from bladeray.serving.access import check_address, read_token
 from bladeray.serving.api import build_api
 
 _GRACE_S = 20
+# At its usual ten rounds a second, Serve's controller takes 3% of a core from the models.
+_CONTROLLER_ENVIRONMENT = {"PYTHONWARNINGS": "ignore", "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.25"}
 
 
 def run_endpoint(
@@ -104,7 +106,7 @@ def _deployed(
         serve.start(
             proxy_location="Disabled",
             logging_config={"log_level": "CRITICAL"},
-            controller_options={"runtime_env": {"env_vars": {"PYTHONWARNINGS": "ignore"}}},
+            controller_options={"runtime_env": {"env_vars": _CONTROLLER_ENVIRONMENT}},
         )
     try:
         try:

@@ -42,6 +42,20 @@ def test_a_lone_photo_gets_every_core_and_a_crowd_one_each(on_four_cores, monkey
     assert held_to_one[4:] == [False]
 
 
+def test_a_photo_is_finished_before_its_core_takes_another(on_four_cores, monkeypatch):
+    alone, steps = replica.Replica(load, "cpu", 1, default_rules()), []
+    prepare, answer_for = StandIn.prepare, replica.answer_for
+    monkeypatch.setattr(StandIn, "prepare", lambda *x: steps.append("decode") or prepare(*x))
+    monkeypatch.setattr(replica, "answer_for", lambda *x: steps.append("answer") or answer_for(*x))
+
+    async def inspect_two():
+        await asyncio.gather(*(alone.inspect(photo_of(), "json") for _ in range(2)))
+
+    asyncio.run(inspect_two())
+
+    assert steps == ["decode", "answer"] * 2
+
+
 def test_a_replica_is_unhealthy_only_once_it_fails_on_any_photo(on_four_cores):
     with pytest.raises(ValueError, match="the network failed"):
         asyncio.run(on_four_cores.inspect(photo_of(FAILS), "json"))
