@@ -15,7 +15,7 @@ spec:
         route_prefix: /
         import_path: bladeray.distributed.endpoint.application:build
         args:
-          models: [scn, bladeyolo]
+          models: [cascade, scn, bladeyolo]
           device: cuda
           min_replicas: 1
           max_replicas: 8
