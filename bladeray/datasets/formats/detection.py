@@ -27,7 +27,7 @@ from bladeray.datasets.formats.tree import UNREAD_SUFFIXES, Tree
 from bladeray.datasets.formats.voc import is_voc, read_voc
 from bladeray.datasets.formats.vott import is_vott, read_vott
 from bladeray.datasets.formats.yolo_layouts import read_by_config, read_by_names, yolo_configs
-from bladeray.datasets.labels import Dataset, Format, LabelledPhoto, split_named_in
+from bladeray.datasets.labels import Dataset, Format, LabelledPhoto, split_named_in, words_in
 from bladeray.errors import BladerayError
 from bladeray.sources.kinds import PHOTO_SUFFIXES, suffix_of
 
@@ -101,8 +101,8 @@ def _settle_splits(dataset: Dataset, tree: Tree) -> None:
 
     def speaks_of_train(photo: LabelledPhoto) -> bool:
         file = photo.label_file or photo.path
-        names = photo.split, *tree.inner_folders(file), file.stem * (file.stem != photo.path.stem)
-        return any("train" in name.lower() for name in names)
+        names = {photo.split, *tree.inner_folders(file), file.stem} - {photo.path.stem}
+        return any(word.startswith("train") for word in words_in(" ".join(names)))
 
     split = split_named_in(tree.top.relative_to(tree.root).parts) or "train"
     rest = [photo.path for photo in dataset.photos if not photo.split]
