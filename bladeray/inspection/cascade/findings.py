@@ -55,10 +55,10 @@ def findings_of(
     groups = grouped(judged, proposals.unjudged, card.architecture["labels"][1:], max(size_px))
     for group in sorted(groups, key=lambda each: -each.best.confidence):
         label, best = group.label, group.best
-        touched = [x for x in leaks if label == OIL and not gap_px(x.outline_px, group.points_px)]
+        touched = [x for x in leaks if label == OIL and not gap_px(x.outline_px, group.hull_px)]
         leaks = [each for each in leaks if not touched or each is not touched[0]]
         spot = next((x.region.outline_px for x in group.members if x.is_traced), None)
-        if label == OIL and spot is not None and is_spot(label, group.points_px, size_px):
+        if label == OIL and spot is not None and is_spot(label, group.hull_px, size_px):
             outline_px, margin_px = union([spot]), _LEAK_MARGIN_SHARE * max(size_px)
             box_px = np.hstack([spot.min(axis=0) - margin_px, spot.max(axis=0) + margin_px])
         elif touched:

@@ -1,8 +1,8 @@
 """From judged regions to one named outline for each defect."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 
 import cv2
@@ -12,7 +12,7 @@ from bladeray.inspection.boxes import areas, intersections
 from bladeray.inspection.cascade.judging import Judged
 from bladeray.inspection.cascade.outlines import gap_px, length_px, share_inside, union
 from bladeray.inspection.cascade.proposals import OIL, SMALL_BY_NATURE
-from bladeray.inspection.cascade.regions import STRIDE_PX, Floats, Region
+from bladeray.inspection.cascade.regions import STRIDE_PX, Floats, Region, hull_of
 from bladeray.inspection.result import STRUCTURAL, UNUSUAL
 
 _COATING = ("erosion", "paint_off")
@@ -29,34 +29,33 @@ _SMALL_CELLS, _BLUR_CELLS = 16, 2.5
 _SURE_FAMILY, _SURE_STRUCTURAL, _DOUBT = 0.45, 0.6, 0.3
 
 
-@dataclass
+@dataclass(frozen=True)
 class Group:
     """The pieces of one defect, largest first."""
 
     labels: Sequence[str]
-    members: list[Judged]
-    extensions: list[Floats] = field(default_factory=list)
+    members: tuple[Judged, ...]
+    extensions: tuple[Floats, ...] = ()
 
     @property
     def best(self) -> Judged:
         return max(self.members, key=lambda each: each.confidence)
 
-    @property
-    def points_px(self) -> Floats:
-        return np.concatenate(
-            [*(each.region.outline_px for each in self.members), *self.extensions]
-        )
+    @cached_property
+    def hull_px(self) -> Floats:
+        pieces = [*(each.region.hull_px for each in self.members), *self.extensions]
+        return hull_of(np.concatenate(pieces))
 
-    @property
+    @cached_property
     def names(self) -> dict[str, float]:
         """Large pieces count most, as a small one cannot tell a strike from a crack."""
         weights = np.array(
-            [x.confidence * length_px(x.region.outline_px) + 1e-9 for x in self.members]
+            [x.confidence * length_px(x.region.hull_px) + 1e-9 for x in self.members]
         )
         votes = weights @ [each.names for each in self.members] / weights.sum()
         return dict(zip(self.labels, votes.tolist(), strict=True))
 
-    @property
+    @cached_property
     def likeliest(self) -> str:
         """The likeliest label of the likeliest family."""
         names = self.names
@@ -82,23 +81,22 @@ def grouped(
     judged: Sequence[Judged], unjudged: Sequence[Region], labels: Sequence[str], long_side_px: int
 ) -> list[Group]:
     """`labels` lacks "none". Regions that are weak or unjudged can only lengthen an erosion."""
-    by_size = sorted(
-        judged, key=lambda each: -cv2.contourArea(cv2.convexHull(each.region.outline_px))
-    )
-    strong = [Group(labels, [each]) for each in by_size if each.confidence >= _JOINING_CONFIDENCE]
-    weak = [Group(labels, [each]) for each in by_size if each.confidence < _JOINING_CONFIDENCE]
-    faint = [each.outline_px for each in unjudged if labels[each.label_id - 1] == "erosion"]
+    by_size = sorted(judged, key=lambda each: -cv2.contourArea(each.region.hull_px))
+    strong = [Group(labels, (each,)) for each in by_size if each.confidence >= _JOINING_CONFIDENCE]
+    weak = [Group(labels, (each,)) for each in by_size if each.confidence < _JOINING_CONFIDENCE]
+    faint = [each for each in unjudged if labels[each.label_id - 1] == "erosion"]
     faint += [
-        each.points_px
+        each.best.region
         for each in weak
         if each.likeliest == "erosion" and each.best.confidence >= _EXTENDING_CONFIDENCE
     ]
-    for group in (strong := _joined(strong, long_side_px)):
-        if group.likeliest == "erosion":
-            _extend(group, faint, long_side_px)
+    strong = [
+        _extended(group, faint, long_side_px) if group.likeliest == "erosion" else group
+        for group in _joined(strong, long_side_px)
+    ]
     strong = _joined(strong, long_side_px)
     for piece in sorted(weak, key=lambda each: -each.best.confidence):
-        if not any(share_inside(piece.points_px, x.points_px) > _INSIDE_SHARE for x in strong):
+        if not any(share_inside(piece.hull_px, x.hull_px) > _INSIDE_SHARE for x in strong):
             strong.append(piece)
     return strong
 
@@ -106,9 +104,11 @@ def grouped(
 def _joined(groups: list[Group], long_side_px: int) -> list[Group]:
     hosts: list[Group] = []
     for piece in groups:
-        if host := next((x for x in hosts if _belongs(piece, x, long_side_px)), None):
-            host.members += piece.members
-            host.extensions += piece.extensions
+        for at, host in enumerate(hosts):
+            if _belongs(piece, host, long_side_px):
+                members = host.members + piece.members
+                hosts[at] = Group(host.labels, members, host.extensions + piece.extensions)
+                break
         else:
             hosts.append(piece)
     # Two groups can come within reach by growing.
@@ -125,7 +125,7 @@ def _family_share(names: dict[str, float], name: str) -> float:
 
 def _belongs(piece: Group, host: Group, long_side_px: int) -> bool:
     name, host_name = piece.likeliest, host.likeliest
-    points_px, host_px = piece.points_px, host.points_px
+    points_px, host_px = piece.hull_px, host.hull_px
     is_weak = piece.best.confidence < _PLAIN_STRIKE
     if (name, host_name) == ("lightning", OIL) and is_weak and not gap_px(points_px, host_px):
         return True  # Seen by itself, the smeared end of a leak looks like soot.
@@ -155,10 +155,11 @@ def _within_reach(first_px: Floats, second_px: Floats, share: float, long_side_p
     return gap_px(first_px, second_px) <= min(reach_px, _LARGEST_GAP_SHARE * long_side_px)
 
 
-def _extend(group: Group, faint: Sequence[Floats], long_side_px: int) -> None:
-    for outline_px in sorted(faint, key=partial(gap_px, second=group.points_px)):
-        if _within_reach(outline_px, group.points_px, _EXTENDING_SHARE, long_side_px):
-            group.extensions.append(outline_px)
+def _extended(group: Group, faint: Sequence[Region], long_side_px: int) -> Group:
+    for region in sorted(faint, key=lambda each: gap_px(each.hull_px, group.hull_px)):
+        if _within_reach(region.hull_px, group.hull_px, _EXTENDING_SHARE, long_side_px):
+            group = replace(group, extensions=(*group.extensions, region.outline_px))
+    return group
 
 
 def _finest(region: Region, others: Sequence[Region]) -> Floats:

@@ -50,7 +50,7 @@ def judge(
         say = _FRAME_SAY * min(1, 3 * (1 - in_frame[0]))
         among = softmax((np.log(names) + say * _log_names(in_frame))[known])
         names[known] = names[known].sum() * among
-    size = np.log(max(length_px(region.outline_px), 1) / max(size_px) / _USUAL_SIZE_SHARE)
+    size = np.log(max(length_px(region.hull_px), 1) / max(size_px) / _USUAL_SIZE_SHARE)
     context = _FRAME_WEIGHT * max(damage_log_odds(in_frame), _FAINTEST_IN_FRAME)
     context += _SIZE_WEIGHT * min(max(size, _SIZE_LIMITS[0]), _SIZE_LIMITS[1])
     score = damage_log_odds(classified) + _CLOSE_UP_WEIGHT * damage_log_odds(candidate.close_up)

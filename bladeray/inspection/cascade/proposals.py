@@ -92,9 +92,9 @@ def propose(
     candidates = [
         Candidate(
             region,
-            frame.over(region.outline_px),
-            min((each.over(region.outline_px) for each in levels), key=lambda each: each[0]),
-            float(overview.parts.over(region.outline_px)[2]),
+            frame.over(region),
+            min((each.over(region) for each in levels), key=lambda each: each[0]),
+            float(overview.parts.over(region)[2]),
         )
         for region in chosen
     ]

@@ -32,14 +32,15 @@ class HeatMap:
     cell_px: Floats
     """A cell's width and height in the photo."""
 
-    def over(self, outline_px: Floats) -> Floats:
-        """The labels' probabilities in the more damaged half of an outline."""
-        cells = outline_px / self.cell_px
+    def over(self, region: "Region") -> Floats:
+        """The labels' probabilities in the more damaged half of a region."""
         _, rows, columns = self.probabilities.shape
-        xs, ys = cells.T.tolist()
-        x0, x1 = (min(max(int(each), 0), columns - 1) for each in (min(xs), max(xs)))
-        y0, y1 = (min(max(int(each), 0), rows - 1) for each in (min(ys), max(ys)))
-        inside = filled(cells - (x0, y0), (y1 + 1 - y0, x1 + 1 - x0)).view(bool)
+        corners = (region.box_px.reshape(2, 2) / self.cell_px).astype(int).tolist()
+        (x0, y0), (x1, y1) = (
+            (min(max(x, 0), columns - 1), min(max(y, 0), rows - 1)) for x, y in corners
+        )
+        cells = region.outline_px / self.cell_px - (x0, y0)
+        inside = filled(cells, (y1 + 1 - y0, x1 + 1 - x0)).view(bool)
         window = self.probabilities[:, y0 : y1 + 1, x0 : x1 + 1]
         return _core_mean(window, window[0], inside if inside.any() else ~inside)
 
@@ -56,8 +57,13 @@ class Region:
 
     @cached_property
     def box_px(self) -> Boxes:
-        xs, ys = self.outline_px.T.tolist()
+        xs, ys = self.hull_px.T.tolist()
         return np.array([min(xs), min(ys), max(xs), max(ys)], self.outline_px.dtype)
+
+    @cached_property
+    def hull_px(self) -> Floats:
+        """It has the outline's extent, in far fewer points."""
+        return hull_of(self.outline_px)
 
     @cached_property
     def label_id(self) -> int:
@@ -136,6 +142,10 @@ def _together(probabilities: Floats, label_ids: Sequence[int]) -> Floats:
 def damage_log_odds(probabilities: Floats) -> float:
     sound = min(max(float(probabilities[0]), 0.01), 0.99)
     return math.log((1 - sound) / sound)
+
+
+def hull_of(points: Floats) -> Floats:
+    return np.asarray(cv2.convexHull(points.astype(np.float32))[:, 0], np.float32)
 
 
 def filled(outline: Floats, shape: tuple[int, int]) -> NDArray[np.uint8]:
