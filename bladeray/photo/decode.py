@@ -1,5 +1,6 @@
 """The one way in which bytes become pixels: upright, RGB and eight bits deep."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -42,6 +43,8 @@ class Photo:
 
     The reduction then differs from the decoder's own by rounding.
     """
+    was_seen_in_full = False
+    """Whether `sharpest` has been called."""
 
     def __init__(self, file: Jpeg | Raster) -> None:
         metadata = Metadata.parse(file.exif, file.xmp)
@@ -64,9 +67,7 @@ class Photo:
         reduction = self.reduction(at_least_px)
         if reduction in self._decoded:
             return self._decoded[reduction]
-        if reduction == 1 and self._full_size:
-            self._decoded[1] = self._full_size()
-        elif reduction > 1 and self.keeps_full_size:
+        if reduction > 1 and self.keeps_full_size:
             full_size = self._decode(1)
             self.adopt(reduction, _reduced(full_size, reduction), lambda: full_size)
         else:
@@ -85,9 +86,29 @@ class Photo:
             self._shrunk[reduction] = _reduced(larger[nearest], reduction // nearest)
         return self._shrunk[reduction]
 
-    def best_pixels(self) -> Pixels:
-        """The largest decode made so far, or the full size if there has been none."""
-        return self._decoded[min(self._decoded)] if self._decoded else self.pixels()
+    def best_pixels(self, scale: float = 1) -> Pixels:
+        """The largest decode made so far, or the full size if there has been none.
+
+        Where `scale` times the full size is enough, it may be shrunk as far as that.
+        """
+        if not self._decoded:
+            self.pixels()
+        finest, enough_px = (
+            min(self._decoded),
+            math.ceil(scale * min(self.width_px, self.height_px)),
+        )
+        can_shrink = self.reduction(enough_px) > finest
+        return self.shrunk(enough_px) if can_shrink else self._decoded[finest]
+
+    def sharpest(self) -> NDArray[np.uint8]:
+        """The full size: RGB if that is at hand, or else grey, which decodes in half the time."""
+        self.was_seen_in_full = True
+        if 1 in self._decoded or not isinstance(self._file, Jpeg):
+            return self.pixels()
+        if self._full_size:
+            return self._full_size()
+        with _as_unreadable():
+            return _upright(self._file.decode(1, grey=True), self._orientation)
 
     def plain_jpeg(self) -> bytes | None:
         """The file, if a decoder that neither turns a photo nor notices damage may be given it."""
@@ -100,10 +121,9 @@ class Photo:
         self._decoded[reduction] = pixels
         self._full_size = full_size if self.keeps_full_size else None
 
-    @property
-    def is_decoded_in_full(self) -> bool:
-        """Whether any caller has been given the full size."""
-        return 1 in self._decoded
+    def adopt_shrunk(self, reduction: int, pixels: Pixels) -> None:
+        """Keep what a device has made of a larger decode, so that `shrunk` need not."""
+        self._shrunk[reduction] = pixels
 
     def reduction(self, at_least_px: int | None) -> int:
         """How many times `pixels` divides each side."""

@@ -2,7 +2,9 @@
 
 import io
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import simplejpeg
@@ -77,27 +79,28 @@ class Jpeg:
         elif marker == _APP1 and payload.startswith(b"FLIR\0"):
             self.has_flir_data = True
 
-    def decode(self, reduction: int) -> NDArray[np.uint8]:
-        """RGB as stored, with each side divided by 1, 2, 4 or 8 and rounded up."""
+    def decode(self, reduction: int, grey: bool = False) -> NDArray[np.uint8]:
+        """RGB or grey as stored, with each side divided by 1, 2, 4 or 8 and rounded up."""
+        decode = partial(self._decode, reduction=reduction, grey=grey)
         if not self._sequential and self._count_scans() > _MAX_SCANS:
             raise UnreadablePhotoError(f"the JPEG has more than {_MAX_SCANS} progressive scans")
         try:
-            return self._decode(self.data, reduction)
+            return decode(self.data)
         except ValueError:
             # The strict decoder stops at harmless oddities too. Remove those and ask again.
             tidy = self._tidied()
         try:
-            return self._decode(tidy, reduction)
+            return decode(tidy)
         except ValueError as error:
             message = str(error)
         if "extraneous bytes" in message:
-            pixels = self._decode_without_restart_padding(tidy, reduction)
+            pixels = self._decode_without_restart_padding(tidy, decode)
             if pixels is not None:
                 return pixels
         if _is_spare_at_the_end(message):
-            return self._decode(tidy, reduction, strict=False)
+            return decode(tidy, strict=False)
         if "subsampling" in message:
-            return self._decode_rare_subsampling(reduction)
+            return self._decode_rare_subsampling(reduction, grey)
         if "premature end" in message.lower():
             raise UnreadablePhotoError(_TRUNCATED)
         raise UnreadablePhotoError(f"the JPEG is damaged ({message})")
@@ -115,14 +118,16 @@ class Jpeg:
         end = self.data.find(_END, self._scan_start)
         return self.data.count(b"\xff\xda", self._scan_start, end)
 
-    def _decode(self, data: bytes, reduction: int, strict: bool = True) -> NDArray[np.uint8]:
-        if reduction == 1:
-            return simplejpeg.decode_jpeg(data, strict=strict)
+    def _decode(
+        self, data: bytes, reduction: int, grey: bool, strict: bool = True
+    ) -> NDArray[np.uint8]:
+        decode = partial(simplejpeg.decode_jpeg, data, "GRAY" if grey else "RGB", strict=strict)
         width, height = -(-self.width_px // reduction), -(-self.height_px // reduction)
-        return simplejpeg.decode_jpeg(data, min_width=width, min_height=height, strict=strict)
+        pixels = decode() if reduction == 1 else decode(min_width=width, min_height=height)
+        return pixels[..., 0] if grey else pixels
 
     def _decode_without_restart_padding(
-        self, tidy: bytes, reduction: int
+        self, tidy: bytes, decode: Callable[..., NDArray[np.uint8]]
     ) -> NDArray[np.uint8] | None:
         """Some encoders leave the same few bytes before each restart marker.
 
@@ -133,18 +138,18 @@ class Jpeg:
         for padding in range(1, _MAX_RESTART_PADDING_BYTES + 1) if intervals else ():
             cut = b"".join([tidy[:header_bytes], *(each[:-padding] for each in intervals), last])
             try:
-                return self._decode(cut, reduction)
+                return decode(cut)
             except ValueError as error:
                 if _is_spare_at_the_end(str(error)):
-                    return self._decode(cut, reduction, strict=False)
+                    return decode(cut, strict=False)
                 if "extraneous bytes" not in str(error):
                     break
         return None
 
-    def _decode_rare_subsampling(self, reduction: int) -> NDArray[np.uint8]:
+    def _decode_rare_subsampling(self, reduction: int, grey: bool) -> NDArray[np.uint8]:
         image = JpegImageFile(io.BytesIO(self.data))
         image.draft("RGB", (self.width_px // reduction, self.height_px // reduction))
-        return np.array(image.convert("RGB"))
+        return np.array(image.convert("L" if grey else "RGB"))
 
     def _tidied(self) -> bytes:
         """The same picture without metadata, stray bytes between segments, or zero padding."""

@@ -44,17 +44,17 @@ class Evidence:
 
 def collect(photo: Photo, inspection: Inspection) -> bytes:
     """Safe to call from several threads."""
-    pixels = photo.best_pixels()
-    quality, landmarks = None, None
+    quality, landmarks, long_px = None, None, max(photo.width_px, photo.height_px)
     if inspection.status == "inspected":
         blades = inspection.blades_px or ((0, 0, photo.width_px, photo.height_px),)
         quality = assess(photo, max(blades, key=lambda box: (box[2] - box[0]) * (box[3] - box[1])))
-        is_thumbnail = max(photo.width_px, photo.height_px) < _THUMBNAIL_PX
-        landmarks = b"" if is_thumbnail else Landmarks.of(pixels, inspection).packed
+        is_thumbnail = long_px < _THUMBNAIL_PX
+        # From a smaller reduction, the outlines of different blades can match.
+        landmarks = b"" if is_thumbnail else Landmarks.of(photo.best_pixels(), inspection).packed
     # A sound blade has its picture too, which shows next year what a defect's place was like.
-    overview = _jpeg(pixels, _OVERVIEW_PX if quality else _NO_BLADE_OVERVIEW_PX)
-    scale = pixels.shape[1] / photo.width_px
-    close_ups = [astuple(_close_up(pixels, scale, e.box_px)) for e in inspection.all_findings]
+    overview_px = _OVERVIEW_PX if quality else _NO_BLADE_OVERVIEW_PX
+    overview = _jpeg(photo.best_pixels(overview_px / long_px), overview_px)
+    close_ups = [astuple(_close_up(photo, each.box_px)) for each in inspection.all_findings]
     return msgpack.packb([quality and astuple(quality), overview, close_ups, landmarks])
 
 
@@ -71,8 +71,9 @@ def unpack(packed: bytes | None) -> Evidence:
     )
 
 
-def _close_up(pixels: Pixels, scale: float, box_px: Box) -> CloseUp:
-    frame = np.array(pixels.shape[1::-1])
+def _close_up(photo: Photo, box_px: Box) -> CloseUp:
+    pixels = photo.best_pixels(_CROP_PX / max(box_px[2] - box_px[0], box_px[3] - box_px[1], 1))
+    frame, scale = np.array(pixels.shape[1::-1]), pixels.shape[1] / photo.width_px
     low, high = np.reshape(box_px, (2, 2)) * scale
     centre, size = (low + high) / 2, np.maximum(high - low, 1)
     least = frame.min() * _LEAST_CONTEXT_SHARE

@@ -178,8 +178,8 @@ class Worker:
 
     def _bytes_of(self, photo: Photo) -> int:
         """Beside a GPU, the very next photo may keep its full size as well."""
-        may_grow = self._on_gpu and not photo.is_decoded_in_full
-        return photo.best_pixels().nbytes + may_grow * 3 * photo.width_px * photo.height_px
+        own_bytes, full_bytes = photo.best_pixels().nbytes, 3 * photo.width_px * photo.height_px
+        return own_bytes + full_bytes if self._on_gpu and own_bytes < full_bytes else own_bytes
 
     def _record(self, inspected: _Inspected) -> FileResult:
         if isinstance(inspected, FileResult):
@@ -198,7 +198,7 @@ class Worker:
         with self._watchdog.watching():
             collected = evidence.collect(photo, inspection)
         # A camera whose photos are a little soft leaves nearly all their sharpness in doubt.
-        self._needs_full_size = photo.is_decoded_in_full
+        self._needs_full_size = photo.was_seen_in_full
         return FileResult(file_status, pack_body(inspection, collected))
 
     def _run_model(self, batch: Sequence[Prepared]) -> list[Inspection]:

@@ -33,7 +33,7 @@ from testkit.simulated_gpu import roofline
 from testkit.simulated_gpu.clock import SIMULATING, Clock
 from testkit.stand_in_gpu import StandIn
 
-_decode_jpeg, _pixels = Jpeg.decode, Photo.pixels
+_decode_jpeg = Jpeg.decode
 _HEADER_BYTES = 2**17
 _PINNED_BYTES = 2**26
 
@@ -54,20 +54,24 @@ class SimulatedGpu(StandIn):
     def installed(self) -> Iterator[None]:
         """Cores only sleep for a JPEG too, for as long as they really took at first."""
 
-        def decode(file: Jpeg, reduction: int) -> Pixels:
-            pixels, duration_s = self.decoded(file, reduction)
+        def decode(file: Jpeg, reduction: int, grey: bool = False) -> Pixels:
+            pixels, duration_s = self.decoded(file, reduction, grey)
             self.clock.charge(duration_s)
             return pixels
 
-        def pixels(photo: Photo, at_least_px: int | None = None) -> Pixels:
-            self.asking.photo = photo
-            with self.clock.step("decoding"):
-                return _pixels(photo, at_least_px)
+        def as_decoding(method: Callable[..., Pixels]) -> Callable[..., Pixels]:
+            def timed(photo: Photo, *arguments: Any) -> Pixels:
+                self.asking.photo = photo
+                with self.clock.step("decoding"):
+                    return method(photo, *arguments)
+
+            return timed
 
         with ExitStack() as patches:
             for name, replacement in {
                 "bladeray.photo.jpeg.Jpeg.decode": decode,
-                "bladeray.photo.decode.Photo.pixels": pixels,
+                "bladeray.photo.decode.Photo.pixels": as_decoding(Photo.pixels),
+                "bladeray.photo.decode.Photo.sharpest": as_decoding(Photo.sharpest),
                 "bladeray.inspection.gpu.imaging.GpuImaging": _ReplayedImaging,
                 "bladeray.inspection.gpu.network.GpuNetwork": _ReplayedNetwork,
                 "bladeray.models.scan.operator.kernel_name": lambda _: "Numba",
@@ -75,10 +79,10 @@ class SimulatedGpu(StandIn):
                 patches.enter_context(patch(name, replacement))
             yield
 
-    def decoded(self, file: Any, reduction: int) -> tuple[Pixels, float]:
+    def decoded(self, file: Any, reduction: int, grey: bool = False) -> tuple[Pixels, float]:
         with self.clock.doing(SIMULATING):
-            if (key := (_key_of(file), reduction)) not in self._decodes:
-                decode = partial(_decode_jpeg, file, reduction)
+            if (key := (_key_of(file), reduction, grey)) not in self._decodes:
+                decode = partial(_decode_jpeg, file, reduction, grey)
                 duration_s = min(timeit.repeat(decode, timer=time.thread_time, repeat=2, number=1))
                 self._decodes[key] = decode(), duration_s
         return self._decodes[key]

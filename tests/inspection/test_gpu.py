@@ -109,6 +109,13 @@ def test_the_devices_decoder_gives_the_photo_its_pixels(imaging, at_least_px):
         assert np.array_equal(photo.best_pixels(), image.cpu())
 
 
+def test_the_device_hands_its_reductions_to_the_photo(imaging, monkeypatch):
+    monkeypatch.setattr("bladeray.photo.decode._halved", None)
+    imaging.image(photo := open_photo(jpeg(scene(403, 301))), 150)
+    smallest = imaging.image(photo, 30)
+    assert np.array_equal(photo.best_pixels(0.1), smallest.cpu())
+
+
 def test_free_cores_decode_first():
     GpuImaging(gpu := StandIn(), cores=1).image(open_photo(jpeg(scene(64, 64))), None)
     assert gpu.batches == []
@@ -142,8 +149,8 @@ def test_a_photo_that_keeps_its_full_size_is_decoded_once(gpu, cores):
     photo.keeps_full_size, wanted = True, open_photo(file)
     GpuImaging(gpu, cores).image(photo, 60)
     assert np.abs(np.int16(photo.best_pixels()) - wanted.pixels(60)).mean() < 1
-    photo._file = None
-    assert np.abs(np.int16(photo.pixels()) - wanted.pixels()).mean() < 1
+    photo._file.data = b""
+    assert np.abs(np.int16(photo.sharpest()) - wanted.pixels()).mean() < 1
 
 
 @settings(max_examples=10)

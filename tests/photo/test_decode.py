@@ -106,6 +106,25 @@ def test_pixels_do_not_depend_on_earlier_calls():
     assert photo.best_pixels() is full
 
 
+@pytest.mark.parametrize(("scale", "height"), [(1, 200), (0.26, 200), (0.25, 100), (0.01, 50)])
+def test_the_best_pixels_shrink_to_what_is_enough_with_no_second_decode(scale, height):
+    (photo := open_photo(saved(scene(640, 400)))).pixels(200)
+    photo._file.data = b""
+    assert len(photo.best_pixels(scale)) == height
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+@pytest.mark.parametrize(
+    ("mode", "options"),
+    [("RGB", {}), ("RGB", {"keep_rgb": True}), ("RGB", {"progressive": True}), ("CMYK", {})],
+)
+def test_the_sharpest_is_grey_until_colour_is_at_hand(mode, options, orientation):
+    data = saved(scene().convert(mode), orientation=orientation, quality=95, **options)
+    grey = (photo := open_photo(data)).sharpest()
+    assert difference(grey, Image.fromarray(colour := photo.pixels()).convert("L")) < 2
+    assert photo.sharpest() is colour
+
+
 @pytest.mark.parametrize(
     ("kind", "mode", "options"),
     [
@@ -203,6 +222,7 @@ def test_rare_chroma_subsampling_is_read():
     luma, chroma = "001010", "0000"
     data[scan:-2] = int(luma * 4 + chroma * 4, 2).to_bytes(5)
     assert np.array_equal(decoded(bytes(data)), np.full((16, 16, 3), 128))
+    assert np.array_equal(open_photo(bytes(data)).sharpest(), np.full((16, 16), 128))
 
 
 def test_broken_png_metadata_does_not_cost_the_picture():

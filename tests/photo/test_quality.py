@@ -40,6 +40,14 @@ def test_shake_is_noticed_in_any_direction(angle_deg):
     assert fault(shaken(scene(), np.radians(angle_deg))) == "blurred"
 
 
+@pytest.mark.parametrize("at_least_px", [300, 150, 75])
+def test_blur_is_the_same_from_a_grey_decode_as_from_a_colour_one(at_least_px):
+    file = simplejpeg.encode_jpeg(shaken(scene(), 0), 92)
+    (reduced := open_photo(file)).pixels(at_least_px)
+    wanted = assess(open_photo(file), BLADE_PX).blur
+    assert assess(reduced, BLADE_PX).blur == pytest.approx(wanted, rel=0.1)
+
+
 def test_a_sharp_background_does_not_excuse_a_blade_out_of_focus():
     pixels = cv2.GaussianBlur(scene(), (0, 0), 3).astype(int)
     pixels[300:, :325] += np.random.default_rng(0).integers(-15, 15, (300, 325, 1))

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import simplejpeg
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,19 +12,20 @@ from bladeray.sources.assignment.placement import Placement
 from testkit.report_truth import record_of
 
 
-def test_a_crop_from_a_reduced_decode_shows_its_finding():
+@pytest.mark.parametrize(("left_px", "leeway_px"), [(2400, 4), (300, 16)])
+def test_a_crop_from_a_reduced_decode_shows_its_finding(left_px, leeway_px):
     pixels = np.full((2000, 3000, 3), 200, np.uint8)
-    pixels[1000:1100, 2400:2520] = (200, 0, 0)
+    pixels[1000:1100, left_px:2520] = (200, 0, 0)
     photo = open_photo(simplejpeg.encode_jpeg(pixels))
     photo.pixels(1000)
-    finding = Finding("rust", 0.9, 2400, 1000, 2520, 1100, "m")
+    finding = Finding("rust", 0.9, left_px, 1000, 2520, 1100, "m")
     inspection = Inspection("inspected", 3000, 2000, photo.camera, (finding,))
     (close_up,) = unpack(collect(photo, inspection)).close_ups
     crop = simplejpeg.decode_jpeg(close_up.jpeg)
     x0, y0, x1, _ = close_up.window_px
     red_px = np.argwhere(crop[..., 1] < 100) * (x1 - x0) / crop.shape[1] + (y0, x0)
     assert np.allclose(
-        [red_px.min(axis=0), red_px.max(axis=0)], [(1000, 2400), (1100, 2520)], atol=4
+        [red_px.min(axis=0), red_px.max(axis=0)], [(1000, left_px), (1100, 2520)], atol=leeway_px
     )
 
 

@@ -133,12 +133,19 @@ def test_batches_overlap_only_where_the_inspector_allows(small_farm, overlaps):
     assert together.broken != overlaps
 
 
-@pytest.mark.parametrize(("device", "reductions"), [("cuda", [8, 1, 1]), ("cpu", [8, 1, 8, 1])])
+@pytest.mark.parametrize(
+    ("device", "reductions"), [("cuda", [8, "grey", 1]), ("cpu", [8, "grey"] * 2)]
+)
 def test_a_gpus_host_decodes_a_soft_cameras_photos_once(tmp_path, monkeypatch, device, reductions):
     blurred = cv2.GaussianBlur(np.indices((320, 320))[0].astype(np.uint8), (0, 0), 9)
     cv2.imwrite(str(tmp_path / "0.jpg"), blurred)
     decoded, decode = [], Jpeg.decode
-    monkeypatch.setattr(Jpeg, "decode", lambda file, by: (decoded.append(by), decode(file, by))[1])
+
+    def noted(file, reduction, grey=False):
+        decoded.append("grey" if grey else reduction)
+        return decode(file, reduction, grey)
+
+    monkeypatch.setattr(Jpeg, "decode", noted)
     source = open_source(tmp_path)
     tested = Worker(WorkOrder(source, "0.jpg", TRIVIAL_MODEL, TrivialInspector, device, 1, None))
     for _ in range(2):

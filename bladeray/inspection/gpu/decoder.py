@@ -51,6 +51,8 @@ class Decoder:
             with self._gpu.beside_the_networks():
                 if nearest:
                     held[reduction] = _reduced(held[nearest], reduction // nearest)
+                    # The report's pictures come from these, and a download costs a core nothing.
+                    photo.adopt_shrunk(reduction, self._gpu.download([held[reduction]])[0])
                 else:
                     held[reduction] = self._decoded(photo, at_least_px)
         return held[reduction]
