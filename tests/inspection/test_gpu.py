@@ -227,6 +227,15 @@ def test_each_network_is_captured_on_a_stream_of_its_own(monkeypatch):
     assert second is also_second is not first
 
 
+def test_a_failed_capture_ends_before_its_stream_is_left(monkeypatch):
+    """PyTorch's own context restores the thread's stream only after a capture that succeeds."""
+    monkeypatch.setattr(torch, "cuda", cuda := MagicMock())
+    cuda.graph.return_value.__exit__.side_effect = RuntimeError("capture invalidated")
+    with pytest.raises(RuntimeError, match="capture invalidated"):
+        Gpu.compile(StandIn(), list, [torch.zeros(1)])
+    assert cuda.stream.return_value.__exit__.call_args.args[0] is RuntimeError
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no usable GPU")
 def test_a_driver_that_pytorch_cannot_use_is_explained(monkeypatch, caplog):
     monkeypatch.setattr(backend, "cuda_problem", backend.cuda_problem.__wrapped__)
@@ -278,6 +287,19 @@ def test_a_networks_lock_is_free_while_squares_are_made_and_outputs_awaited(monk
         monkeypatch.setattr(gpu, name, noting(getattr(gpu, name)))
     network(np.zeros((5, 8, 8, 3), np.uint8))
     assert held == [False] * 3
+
+
+def test_boxes_are_found_on_another_stream_once_the_network_is_done():
+    class OneBox(nn.Module):
+        def forward(self, pixels):
+            return torch.ones(len(pixels), 5, 1)
+
+    network = GpuNetwork(OneBox(), 8, gpu := StandIn())
+    gpu.download = (steps := Mock()).download = Mock(wraps=gpu.download)
+    gpu.beside_the_networks = steps.beside = Mock(wraps=gpu.beside_the_networks)
+    (found,), _ = network.detect(np.zeros((1, 8, 8, 3), np.uint8), np.float32([[0.5]]))
+    assert found.confidences.tolist() == [1]
+    assert [name for name, *_ in steps.mock_calls] == ["download", "beside", "download"]
 
 
 def test_threads_that_share_a_network_get_their_own_outputs():

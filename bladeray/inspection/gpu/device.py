@@ -70,7 +70,7 @@ class Gpu:
             try:
                 yield
             finally:
-                _wait_for_stream()
+                self._wait_for_stream()
 
     def upload(self, tensor: Tensor) -> Tensor:
         """Through pinned memory, without which a copy waits for all earlier work."""
@@ -79,7 +79,7 @@ class Gpu:
     def download(self, tensors: Sequence[Tensor]) -> list[NDArray[Any]]:
         """Into pinned memory, which takes no work from a core."""
         copies = [each.to("cpu", non_blocking=True) for each in tensors]
-        _wait_for_stream()
+        self._wait_for_stream()
         return [each.numpy() for each in copies]
 
     def decode_jpegs(self, files: Sequence[Tensor]) -> list[Tensor]:
@@ -115,11 +115,12 @@ class Gpu:
 
         def captured(batch: Tensor) -> _Replay:
             torch.cuda.synchronize(self.device)
+            # A capture that fails would otherwise leave this thread on its stream.
             with torch.cuda.stream(stream):
                 step(batch)  # Libraries choose their kernels on first meeting a shape.
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
-                return _Replay(graph, step(batch), stream)
+                graph = torch.cuda.CUDAGraph()
+                with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
+                    return _Replay(graph, step(batch), stream)
 
         return [captured(batch) for batch in inputs]
 
@@ -135,12 +136,11 @@ class Gpu:
                     return stream
         raise RuntimeError("every CUDA stream is taken by another network")
 
-
-def _wait_for_stream() -> None:
-    """Asleep. A stream's own `synchronize` spins, on a core that could be decoding."""
-    done = torch.cuda.Event(blocking=True)
-    done.record()
-    done.synchronize()
+    def _wait_for_stream(self) -> None:
+        """Asleep. A stream's own `synchronize` spins, on a core that could be decoding."""
+        done = torch.cuda.Event(blocking=True)
+        done.record(torch.cuda.current_stream(self.device))
+        done.synchronize()
 
 
 @dataclass(frozen=True)

@@ -36,9 +36,11 @@ class GpuNetwork(Network):
         self._module, self._gpu = module.eval().to(gpu.device), gpu
         self._in_use = threading.Lock()
 
+        # From the host, as a failed capture can leave CUDA's own generator unusable.
+        square = np.random.default_rng(0).integers(256, size=(side_px, side_px, 3), dtype=np.uint8)
+
         def noise(count: int) -> Tensor:
-            shape = (count, side_px, side_px, 3)
-            return torch.randint(256, shape, dtype=torch.uint8, device=gpu.device)
+            return gpu.upload(torch.from_numpy(square)).repeat(count, 1, 1, 1)
 
         self._step(noise(1))  # What a first run allocates for good says nothing about a batch.
         bytes_each = max(gpu.peak_bytes(lambda: self._step(noise(2))) // 2, 1)
@@ -55,8 +57,11 @@ class GpuNetwork(Network):
         self, squares: Sequence[Square], lowest_confidences: NDArray[np.float32]
     ) -> tuple[list[Detections], Outputs]:
         predictions, *others = self._run(squares)
-        lowest = self._gpu.upload(torch.tensor(lowest_confidences))
-        return decode_batch(predictions, lowest, self._gpu), self._gpu.download(others)
+        # NMS spins until its stream is idle. So sleep through the network, and leave its stream.
+        outputs = self._gpu.download(others)
+        with self._gpu.beside_the_networks():
+            lowest = self._gpu.upload(torch.tensor(lowest_confidences))
+            return decode_batch(predictions, lowest, self._gpu), outputs
 
     def _run(self, squares: Sequence[Square] | NDArray[np.uint8]) -> list[Tensor]:
         parts = []
