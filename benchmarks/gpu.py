@@ -39,6 +39,8 @@ DEFAULT_MODEL_TARGET, SCN_TARGET, TRAINING_TARGET = 150, 4000, 150
 @dataclass(frozen=True)
 class Run:
     kit: Path
+    large: Path
+    """The folder of the unpacked 20 MP photo."""
     stand_in: bool
     workers: int
     duration_s: float = 8.0
@@ -64,7 +66,7 @@ class Run:
 
     def _check(self, name: str) -> bool:
         small, large = (
-            sorted((self.kit / x).iterdir()) for x in ("labelled/images/train", "large")
+            sorted(x.iterdir()) for x in (self.kit / "labelled/images/train", self.large)
         )
         if name == "nvjpeg":
             return gpu_checks.check_nvjpeg([*small, *large] * self.workers, 4 * self.workers)
@@ -72,7 +74,7 @@ class Run:
         return gpu_checks.check_starter(name, small[::3] if self.stand_in else small + large)
 
     def _time(self, name: str) -> bool:
-        large, duration_s = self.kit / "large", self.duration_s
+        large, duration_s = self.large, self.duration_s
 
         def in_workers(title: str, make_step: gpu_timings.StepMaker, target: int | None) -> None:
             rate = gpu_timings.in_workers(self.set_up, make_step, self.workers, duration_s)
@@ -133,18 +135,21 @@ def main(
     )
     rounds: list[tuple[Sequence[str], float | None]]
     if stand_in:
-        run = Run(kit, True, workers, 0.01, 64, 1, (2,))
+        run_on = partial(
+            Run, stand_in=True, duration_s=0.01, input_px=64, block_files=1, training_batches=(2,)
+        )
         rounds = [((name,), None) for name in (*CHECKS, *ENDS_S)]
     else:
         if problem := cuda_problem():
             sys.exit(f"There is no GPU to use: {problem}")
         print(Gpu.current().description, flush=True)
-        run = Run(kit, False, workers)
+        run_on = partial(Run, stand_in=False)
         rounds = [(CHECKS, started_s + CHECKS_END_S)]
         rounds += [((name,), started_s + end_s) for name, end_s in ENDS_S.items()]
     failures = []
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(gpu_kit.unpack(kit, Path(scratch)), PYTHONUNBUFFERED="1")
+        run = run_on(kit, Path(scratch, "large"), workers=workers)
         for parts, deadline_s in rounds:
             failures += failures_among(run, [x for x in parts if not only or x in only], deadline_s)
     print(f"It took {time.time() - started_s:.0f} s")

@@ -1,10 +1,12 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
+import simplejpeg
 
 from benchmarks.gpu_checks import Agreement
-from benchmarks.gpu_kit import pack_weights, unpack_weights
+from benchmarks.gpu_kit import pack_photo, pack_weights, unpack_photo, unpack_weights
 from bladeray.inspection.result import Finding, Inspection
 from bladeray.photo.camera import Camera
 from testkit.trivial_model import CARD
@@ -40,3 +42,14 @@ def test_packed_weights_take_a_fifth_of_the_room_and_stay_close():
     for name, each in weights.items():
         assert unpacked[name].dtype == np.float32
         np.testing.assert_allclose(unpacked[name], each, atol=0.1)  # Half a step is a twelfth.
+
+
+def test_a_packed_photo_regains_its_size_in_pixels_and_bytes():
+    rng = np.random.default_rng(0)
+    pixels = cv2.resize(rng.integers(20, 230, (6, 8, 3), np.uint8), (640, 480))
+    pixels += rng.integers(0, 8, (480, 640, 1), np.uint8)
+    file = simplejpeg.encode_jpeg(pixels, 90, colorsubsampling="420")
+    unpacked = unpack_photo(packed := pack_photo(file))
+    assert len(packed) < len(file) / 4
+    assert len(file) <= len(unpacked) < 1.2 * len(file)
+    assert np.abs(np.int16(simplejpeg.decode_jpeg(unpacked)) - pixels).mean() < 4
