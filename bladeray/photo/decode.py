@@ -93,10 +93,8 @@ class Photo:
         """
         if not self._decoded:
             self.pixels()
-        finest, enough_px = (
-            min(self._decoded),
-            math.ceil(scale * min(self.width_px, self.height_px)),
-        )
+        enough_px = math.ceil(scale * min(self.width_px, self.height_px))
+        finest = min(self._decoded)
         can_shrink = self.reduction(enough_px) > finest
         return self.shrunk(enough_px) if can_shrink else self._decoded[finest]
 

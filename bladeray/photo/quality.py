@@ -55,7 +55,7 @@ def assess(photo: Photo, blade_px: tuple[float, float, float, float]) -> Quality
 
 
 def _window(image: Pixels, box: ArrayLike) -> tuple[slice, slice]:
-    x0, y0, x1, y1 = np.round(box).clip(min=0).astype(int).tolist()
+    x0, y0, x1, y1 = np.asarray(box).round().clip(min=0).astype(int).tolist()
     rows = slice(max(min(y0, len(image)) - _MARGIN_PX, 0), y1 + _MARGIN_PX)
     return rows, slice(max(min(x0, image.shape[1]) - _MARGIN_PX, 0), x1 + _MARGIN_PX)
 
@@ -146,7 +146,7 @@ def _boldest_tiles(image: Pixels, box: ArrayLike, colours: Pixels) -> Pixels:
     rows, columns = blade.shape[0] // _TILE_PX, blade.shape[1] // _TILE_PX
     if blade.shape[0] * blade.shape[1] <= _TILES * _TILE_PX**2 or not rows * columns:
         return _grey(blade)[None]
-    by, count = round(image.shape[1] / colours.shape[1]), _TILE_PX // _SAMPLE_STEP_PX
+    by, count = round(max(image.shape) / max(colours.shape)), _TILE_PX // _SAMPLE_STEP_PX
     step = _SAMPLE_STEP_PX // by
     blue = colours[down.start // by :: step, across.start // by :: step, 2]
     samples = blue[: rows * count, : columns * count].reshape(rows, count, columns, count)

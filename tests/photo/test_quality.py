@@ -106,6 +106,13 @@ def test_any_box_on_any_photo_gets_an_answer(width, height, corners_px):
     assert assess(photo, (x0, y0, x1, y1)).fault is None
 
 
+@pytest.mark.parametrize("size_px", [(65, 4001), (4001, 65), (321, 321)])
+def test_a_box_at_the_far_end_of_a_reduced_photo_gets_an_answer(size_px):
+    photo = open_photo(simplejpeg.encode_jpeg(np.full((*size_px[::-1], 3), 128, np.uint8)))
+    photo.pixels(8)
+    assert assess(photo, (*(each // 2 * (each > 400) for each in size_px), *size_px)).blur is None
+
+
 def test_real_blades_against_a_plain_sky(real_data):
     random, right = np.random.default_rng(1), []
     for name, pixels, box_px in cases(real_data, development=True):
