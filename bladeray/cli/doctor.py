@@ -19,7 +19,10 @@ def doctor(
         typer.Option(metavar="DEST", help="Where to try writing. One file is made and removed."),
     ] = None,
     model: Annotated[
-        str | None, typer.Option(help="A starter, folder or s3:// address.", show_default="cascade")
+        str | None,
+        typer.Option(
+            help="A starter, a model folder, or a .pt or .onnx file.", show_default="cascade"
+        ),
     ] = None,
     device: DeviceOption = "auto",
 ) -> None:

@@ -14,7 +14,9 @@ def evaluate(
         str, typer.Argument(help="A starter, a model folder, or a .pt or .onnx file.")
     ],
     data: Annotated[str, typer.Argument(help="Labelled photos.")],
-    split: Annotated[str | None, typer.Option(help="By default val, else test, else all.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="By default val, else test, else train.")
+    ] = None,
     tile: Annotated[
         int | None, typer.Option(min=0, help="Tile size in pixels; 0 for none.")
     ] = None,

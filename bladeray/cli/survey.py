@@ -77,11 +77,12 @@ def survey(
     ] = None,
     tile: Annotated[
         int | None,
-        typer.Option(metavar="PX", min=0, help="A detector's tile size. 0 turns tiling off."),
+        typer.Option(metavar="PX", min=0, help="The side of a tile. 0 turns tiling off."),
     ] = None,
     device: DeviceOption = "auto",
     workers: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="By default, one per core or per GPU.")
+        int | None,
+        typer.Option(metavar="N", min=1, help="By default one a core, or up to eight a GPU."),
     ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the survey in DEST instead of resuming.")
