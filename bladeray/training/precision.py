@@ -16,7 +16,7 @@ from bladeray.inspection.runtime.processor import cpu_precision
 def quickest_on_cpu() -> Iterator[None]:
     """bfloat16 where surveys would use it. Emulated, it is slower than float32."""
     if cpu_precision() == "bfloat16":
-        with torch.autocast("cpu", torch.bfloat16), AttentionByHead():
+        with torch.autocast("cpu", torch.bfloat16), AttentionByHead(), WideFiltersInFloat32():
             yield
     else:
         yield
@@ -35,6 +35,21 @@ class AttentionByHead(TorchFunctionMode):
             if not has_mask and not any(options.values()):
                 return _by_head(*args)
         return func(*args, **options)
+
+
+class WideFiltersInFloat32(TorchFunctionMode):
+    """oneDNN has no quick bfloat16 gradients for a depthwise filter wider than 3 px. The two that
+    BladeYOLO-n has would take a quarter of each step."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        if func is F.conv2d and len(args) > 1:
+            maps, weight, *others = args
+            if weight.shape[1] == 1 and weight.shape[3] > 3:
+                with torch.autocast("cpu", enabled=False):
+                    return func(maps.float(), weight, *others, **kwargs or {}).to(maps.dtype)
+        return func(*args, **kwargs or {})
 
 
 def _by_head(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from bladeray.models.bladeyolo.wavelet import WaveletConv
 from bladeray.models.embedder import FromPixels
 from bladeray.models.inference_head import InferenceHead
 from bladeray.models.stock import StockYolo
-from bladeray.training.precision import AttentionByHead
+from bladeray.training.precision import AttentionByHead, WideFiltersInFloat32
 
 BALANCED = {"design": "balanced", "tap_stride_px": 32}
 NETWORKS = [(DINOV2, {}), (DINOV3, {}), (DINOV2, BALANCED)]
@@ -185,3 +185,13 @@ def test_attention_by_head_gives_the_taps_of_the_fused_kernel(backbone):
         taps = frozen_taps(vit, images)
     assert not any("attention" in call.name for call in calls.events())
     assert change_from(torch.cat(frozen_taps(vit, images)), torch.cat(taps)) < 0.02
+
+
+@pytest.mark.parametrize(("width_px", "is_exact"), [(5, True), (3, False)])
+def test_only_wide_depthwise_filters_leave_bfloat16(width_px, is_exact):
+    layer = torch.nn.Conv2d(8, 8, width_px, stride=2, groups=8, bias=False)
+    maps = torch.randn(2, 8, 16, 16).bfloat16()
+    with torch.autocast("cpu"), WideFiltersInFloat32():
+        filtered = layer(maps)
+    assert filtered.dtype == torch.bfloat16
+    assert torch.equal(filtered, layer(maps.float()).bfloat16()) == is_exact
