@@ -20,7 +20,7 @@ class ModelKind:
     evaluation: Literal["boxes", "labels", "pixels"] | None = None
     """What `bladeray evaluate` compares with the truth."""
     core_s_per_photo: float = 0.0
-    """Roughly what a 20 MP photo costs on a CPU. It decides how many workers are worth starting."""
+    """Roughly what a 20 MP photo costs in float32, on a CPU that has no quicker format."""
     default_threshold: float = 0.25
     """For a class that the card gives none."""
     uses_mask: bool = False

@@ -22,6 +22,7 @@ from bladeray.sources.file import SourceFile
 from bladeray.sources.listing import Source
 from bladeray.storage.location import open_store
 from bladeray.storage.lookahead import map_ahead
+from bladeray.surveying.cost import core_s_per_photo
 from bladeray.surveying.executor import Workload
 from bladeray.surveying.inputs import Inputs
 from bladeray.surveying.model_choice import choose_model
@@ -57,7 +58,7 @@ def dry_run(given: SurveySettings) -> Iterator[DryRun]:
             ledger.recall(read_indexes(store), model.work_key(settings.tile_px))
             heading, rows = read_last_catalogue(store) or (None, iter(()))
             ledger.note_reported(rows, heading.shards if heading else ())
-        core_s = model.card.traits.core_s_per_photo
+        core_s = core_s_per_photo(model.card)
         workload = Workload(settings.device, settings.workers, ledger.pending_count(), core_s)
         times = _glance_at_new_photos(ledger, inputs)
         placed = place_files(ledger, inputs.assigner, settings.forget_missing, rules.blades)

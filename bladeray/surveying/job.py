@@ -22,6 +22,7 @@ from bladeray.report.rules import Rules, rules_for
 from bladeray.report.verdicts import VerdictLog
 from bladeray.storage.location import open_store
 from bladeray.storage.store import StoreError
+from bladeray.surveying.cost import core_s_per_photo
 from bladeray.surveying.executor import Executor, ExecutorOpener, Reply, Workload
 from bladeray.surveying.inputs import Inputs
 from bladeray.surveying.model_choice import ChosenModel, choose_model
@@ -120,7 +121,7 @@ class _Job:
             settings.device,
             settings.workers,
             total,
-            saved.card.traits.core_s_per_photo,
+            core_s_per_photo(saved.card),
             has_crashed=self.destination.store.find(_IN_PROCESS_KEY) is not None,
         )
         with open_executor(workload) as executor, self._noting_a_crash(executor):

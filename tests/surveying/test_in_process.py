@@ -8,6 +8,9 @@ from dataclasses import replace
 
 import pytest
 
+from bladeray.models.folder import read_model
+from bladeray.models.released import released_starter
+from bladeray.surveying import cost
 from bladeray.surveying.executor import Workload
 from bladeray.surveying.in_process import InProcessExecutor, suits_one_process
 from testkit.trivial_model import TrivialInspector
@@ -29,6 +32,13 @@ class Fragile(TrivialInspector):
 
 bladeray.survey(*sys.argv[1:3], model=TRIVIAL_MODEL, load_inspector=Fragile, device="cpu")
 """
+
+
+def test_a_photo_costs_less_in_bfloat16_and_with_the_vit_at_half_size(monkeypatch):
+    starter, released = read_model("bladeyolo").card, released_starter("bladeyolo").card
+    assert (in_float32 := cost.core_s_per_photo(starter)) < cost.core_s_per_photo(released) / 4
+    monkeypatch.setattr(cost, "cpu_precision", lambda: "bfloat16")
+    assert cost.core_s_per_photo(starter) < in_float32 / 2
 
 
 def test_only_a_little_work_suits_one_process():
