@@ -71,7 +71,7 @@ def main(
         for folder, count in (warm_up, 3), (few, photos), (many, 10 * photos):
             write_sample(data, count, folder / "labelled")
         command_times(BLADERAY, "dataset", "check", warm_up / "labelled")
-        print(f"Seconds (and core-seconds) for {photos} photos, and for {10 * photos}:")
+        print(f"Seconds for {photos} photos, and for {10 * photos}:")
         for name, command in COMMANDS.items():
             if not name.startswith(tuple(skip or ())):
                 times = (command_times(BLADERAY, *command.format(x).split()) for x in (few, many))

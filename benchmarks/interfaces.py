@@ -79,7 +79,7 @@ def main(
     timers = ANY_STORE | FOLDERS_ONLY
     if bladeray.load_model(model).card.kind == "scn":
         timers["The plain Ray Data recipe"] = by_plain_recipe
-    print(f"Seconds (and core-seconds) with {model}:")
+    print(f"Seconds with {model}:")
     print(f"bladeray --help: {sorted(command_times(BLADERAY, '--help') for _ in range(5))[2]}")
     with TemporaryDirectory() as scratch, distant_bucket(latency_ms / 1000) as bucket:
         for count in photos or (10, 100):

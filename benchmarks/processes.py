@@ -20,7 +20,8 @@ class Times(NamedTuple):
     core_s: float
 
     def __str__(self) -> str:
-        return f"{self.wall_s:.1f} ({self.core_s:.1f})"
+        """Only the wait: a cluster that has ended takes its workers' processor time with it."""
+        return f"{self.wall_s:.1f}"
 
 
 def core_s_so_far() -> float:
