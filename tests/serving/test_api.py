@@ -62,16 +62,16 @@ def test_a_photo_without_a_blade_does_not_look_healthy(start_front):
 def test_boxes_are_drawn_where_the_findings_are(start_front):
     reply = start_front().post("/v1/inspect?format=jpeg", content=photo_of((800, 400)))
     pixels = open_photo(reply.content).pixels().astype(int)
-    redness = pixels[..., 0] - pixels[..., 1]
-    assert (reply.headers["content-type"], redness.shape) == ("image/jpeg", (400, 800))
-    assert redness[300, 300] > 60 > redness[250, 300]
+    yellowness = pixels[..., 0] - pixels[..., 2]
+    assert (reply.headers["content-type"], yellowness.shape) == ("image/jpeg", (400, 800))
+    assert yellowness[300, 300] > 60 > yellowness[250, 300]
 
 
 def test_an_outline_is_drawn_in_place_of_its_box(start_front):
     reply = start_front().post("/v1/inspect?format=jpeg", content=photo_of(OUTLINED))
     pixels = open_photo(reply.content).pixels().astype(int)
-    redness = pixels[..., 0] - pixels[..., 1]
-    assert redness[242:249, 240].max() > 60 > redness[250, 310:330].max()
+    yellowness = pixels[..., 0] - pixels[..., 2]
+    assert yellowness[242:249, 240].max() > 60 > yellowness[250, 310:330].max()
 
 
 def test_the_upright_photo_has_no_marks(start_front):

@@ -64,11 +64,12 @@ def test_a_speck_has_a_numbered_crop_at_full_resolution_whose_mark_can_be_hidden
     expect(page.get_by_text("may be serious damage")).to_be_visible()
     expect(page.locator("#finding-1")).to_contain_text("1 unusual spot")
     crop = page.locator("#finding-1 svg")
-    assert shown(crop)[1] > 100
+    marked_dark_px, colour = shown(crop)
+    assert colour > 60
     page.uncheck("#show-marks")
     expect(page.locator(".mark:visible, #view .number:visible")).to_have_count(0)
     dark_px, colour = shown(crop)
-    assert dark_px >= 25 and colour < 10
+    assert marked_dark_px > dark_px >= 25 and colour < 10
 
     crop.click()
     whole = page.locator("#zoom-photo").bounding_box()
