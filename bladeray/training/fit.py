@@ -21,6 +21,7 @@ from bladeray.storage.store import Store
 from bladeray.training.detector import pictures
 from bladeray.training.detector.checkpoint import Checkpoint
 from bladeray.training.detector.fine_tuning import inherit_weights
+from bladeray.training.detector.interpolation import Interpolation
 from bladeray.training.detector.loop import Trainer, best_epoch
 from bladeray.training.detector.loss import start_with_small_boxes
 from bladeray.training.detector.plan import Plan, begin_training, plan_training
@@ -52,10 +53,13 @@ def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: Statu
     torch.manual_seed(settings.seed)
     network = build_detector(plan.card)
     start_with_small_boxes(network.head)
+    interpolation = None
     if settings.start_from:
         inherit_weights(network, plan.card, read_start(settings.start_from, settings.kind))
     elif settings.starts_from_drawn_damage:
-        inherit_weights(network, plan.card, read_model(PRETRAINED_FOLDER))
+        pretrained = read_model(PRETRAINED_FOLDER)
+        inherit_weights(network, plan.card, pretrained)
+        interpolation = Interpolation.towards(pretrained.tensors(), len(plan.learnt))
     elif cnn := mobilenet_of(network):
         cnn.load_imagenet_weights()
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -74,7 +78,7 @@ def fit(settings: TrainSettings, plan: Plan, device: torch.device, report: Statu
         validation = Validation(plain, cache if device.type == "cpu" else None, settings.batch)
     views = Views(plan.learnt, plan.card, settings.augmentation)
     store, batches = open_store(settings.out), Batches(views, settings, rank, world_size)
-    trainer = Trainer(network, settings, cache if settings.cached_views else None)
+    trainer = Trainer(network, settings, cache if settings.cached_views else None, interpolation)
     state = trainer.run(batches, validation, store, report)
     if validation is not None:
         _finish(network, state, validation, settings, plan, store)

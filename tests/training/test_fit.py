@@ -11,6 +11,8 @@ from bladeray.evaluation.detector import evaluate_detector
 from bladeray.models.card import BackboneReference
 from bladeray.models.folder import PRETRAINED_FOLDER, read_model
 from bladeray.models.loading import build_detector
+from bladeray.storage.location import open_store
+from bladeray.training.detector.checkpoint import Checkpoint
 from bladeray.training.detector.fine_tuning import inherit_weights
 from bladeray.training.detector.loss import DetectionLoss
 from bladeray.training.detector.optimizers import learning_rate
@@ -96,6 +98,25 @@ def test_a_new_bladeyolo_starts_from_drawn_damage(boxes_data, tmp_path):
     assert saved.card.training["started_from"].endswith("drawn damage")
 
 
+def test_few_photos_leave_a_quarter_of_the_pretrained_weights(boxes_data, tmp_path):
+    chosen = {"pretrained": True, "epochs": 2, "hold_out": 0}
+    settings, learnt = quick(boxes_data, tmp_path / "model", "bladeyolo", **chosen), {}
+
+    def keep_average(line):
+        if line.startswith("Epoch 2"):
+            learnt.update(Checkpoint.read(open_store(settings.out)).averaged)
+
+    # The second call must still know the pretrained weights, which no checkpoint holds.
+    with pytest.raises(KeyboardInterrupt):
+        train_detector(settings, stop_after_an_epoch)
+    saved = train_detector(settings, keep_average).tensors()
+    start = read_model(PRETRAINED_FOLDER).tensors()
+    for name, share in {"neck.shrink_p3.conv.weight": 0.25, "head.cv3.0.1.1.bn.bias": 0}.items():
+        moved = learnt[name] - start[name]
+        kept = (saved[name] - start[name]).norm() / moved.norm()
+        assert kept == pytest.approx(1 - share, abs=0.03)
+
+
 @pytest.mark.parametrize(
     "chosen",
     [
@@ -138,8 +159,6 @@ def test_an_interrupted_run_ends_with_the_same_weights(boxes_data, tmp_path, opt
 
 
 def test_a_run_in_a_bucket_stops_early_and_leaves_a_model(boxes_data, s3_bucket):
-    from bladeray.storage.location import open_store
-
     out = f"{s3_bucket}/models/first"
     scores = iter([0.2, 0.5, 0.4, 0.3, 0.9])
     with pytest.MonkeyPatch.context() as patch:

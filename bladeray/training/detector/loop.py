@@ -22,6 +22,7 @@ from bladeray.training.detector.checkpoint import (
     optimizer_tensors,
     restore_optimizers,
 )
+from bladeray.training.detector.interpolation import Interpolation
 from bladeray.training.detector.loss import LOSS_PARTS, DetectionLoss
 from bladeray.training.detector.optimizers import build_optimizers, learning_rate
 from bladeray.training.detector.samples.batches import Batch, Batches
@@ -44,9 +45,14 @@ def best_epoch(history: list[dict[str, Any]], settings: TrainSettings) -> dict[s
 
 class Trainer:
     def __init__(
-        self, network: Detector, settings: TrainSettings, cache: TapCache | None = None
+        self,
+        network: Detector,
+        settings: TrainSettings,
+        cache: TapCache | None = None,
+        interpolation: Interpolation | None = None,
     ) -> None:
         self.settings, self.cache = settings, cache
+        self.interpolation = interpolation or Interpolation()
         self.device = next(network.parameters()).device
         self.on_gpu = self.device.type == "cuda"
         workers = dist.get_world_size() if dist.is_initialized() else 1
@@ -101,12 +107,13 @@ class Trainer:
             state.history.append(row)
             if validation is not None:
                 state.weights = self._snapshot()
-                row |= self._score(state.averaged, validation)
+                candidate = self.interpolation.applied(state.averaged)
+                row |= self._score(candidate, validation)
                 self.network.load_state_dict(state.weights, strict=False)
                 row["seconds"] = time.monotonic() - started
                 row["cpu_seconds"] = time.process_time() - started_cpu
                 if best_epoch(state.history, self.settings) is row:
-                    state.best = {name: each.clone() for name, each in state.averaged.items()}
+                    state.best = candidate
                 state.optimizer = optimizer_tensors(self.optimizers)
                 state.write(store)
                 report(_describe(row, self.settings.epochs))
