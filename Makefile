@@ -12,7 +12,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	$(BIN)/python -c 'from bladeray.models.backbone import DINOV2, backbone_file; backbone_file(DINOV2)'
+	$(BIN)/python -c 'from bladeray.models import backbone as b; b.backbone_file(b.DINOV2); b.backbone_file(b.MOBILENET)'
 	touch $@
 
 demo: install
