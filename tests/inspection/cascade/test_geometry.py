@@ -90,6 +90,17 @@ def test_a_pin_hole_is_measured_by_its_own_pixels():
     assert spot.mean(axis=0) == pytest.approx([60.5, 50.5], abs=1)
 
 
+@pytest.mark.parametrize("radius_px", [2.3, 4.6, 9.1])
+def test_a_spot_keeps_its_size_wherever_it_lies_between_pixels(radius_px):
+    ys, xs = (np.mgrid[:448, :448] + 0.5) / 4
+    for x, y in np.random.default_rng(0).uniform(55, 56, (8, 2)):
+        fine = np.where(np.hypot(xs - x, ys - y) < radius_px, 30, 200).astype(np.uint8)
+        crop = cv2.resize(np.dstack([fine] * 3), (112, 112), interpolation=cv2.INTER_AREA)
+        spot = spots.dark_spot(crop, rectangle(40, 40, 72, 72))
+        assert np.ptp(spot, axis=0) == pytest.approx([2 * radius_px] * 2, abs=0.4)
+        assert (spot.min(axis=0) + spot.max(axis=0)) / 2 == pytest.approx([x, y], abs=0.15)
+
+
 @pytest.mark.parametrize(("side_px", "is_traced"), [(24, True), (4, False)])
 def test_a_small_leak_is_traced_but_not_a_speck_in_it(side_px, is_traced):
     crop = np.full((112, 112, 3), 200, np.uint8)
@@ -98,4 +109,5 @@ def test_a_small_leak_is_traced_but_not_a_speck_in_it(side_px, is_traced):
     judged = Judged(region, 0.9, np.ones(6), np.ones(4))
     leak = spots.traced(judged, "oil_leakage", crop, np.array([0, 0, 112, 112], np.float32))
     assert (leak.is_traced, leak.confidence) == (is_traced, 0.9)
-    assert outlines.length_px(leak.region.outline_px) == (side_px if is_traced else 52)
+    length_px = outlines.length_px(leak.region.outline_px)
+    assert length_px == pytest.approx(side_px if is_traced else 52, abs=0.1)
