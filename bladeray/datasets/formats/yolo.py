@@ -89,6 +89,11 @@ def _parse_row(fields: list[str], rows: RowFormat, origin: str) -> Label:
     if len(values) < 4:
         raise ValueError(f"expected a class and a box or polygon, found {len(fields)} values")
     if (keypoint_values := _keypoint_values(values, rows)) is None:
+        if _may_end_in_confidence_and_id(values, fields[-1]):
+            raise ValueError(
+                "the row seems to end in a confidence and a track's id, which look like one more "
+                "point. Save it with only one of them or, if it is a triangle, end it in 1.0"
+            )
         points, rest = values[: len(values) // 2 * 2], values[len(values) // 2 * 2 :]
     else:
         (x, y, width, height), rest = values[:4], values[4 + keypoint_values :]
@@ -101,6 +106,13 @@ def _parse_row(fields: list[str], rows: RowFormat, origin: str) -> Label:
     if not 0 <= rest[0] <= 1:
         raise ValueError(f"the last value, {fields[-1]}, is neither a confidence nor a track's id")
     return replace(label, attributes={"score": fields[-1]})
+
+
+def _may_end_in_confidence_and_id(values: list[float], last_field: str) -> bool:
+    """A polygon can end in 1 too, on the photo's lower edge, but it is rarely a triangle."""
+    if len(values) % 2 or not last_field.isdecimal() or max(values[:-1]) > 1:
+        return False
+    return values[-1] > 1 or (values[-1] == 1 and len(values) == 6 and 0 < values[-2] < 1)
 
 
 def _keypoint_values(values: list[float], rows: RowFormat) -> int | None:

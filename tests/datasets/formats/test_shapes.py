@@ -191,10 +191,18 @@ def test_yolo_rows_with_more_than_a_box(tmp_path, row, config):
     np.testing.assert_allclose(dataset.photos[0].boxes_px(100, 50), [BOX], atol=1e-4)
 
 
+@pytest.mark.parametrize("row", ["0 .2 .2 .6 .2 .4 1.0", "0 .2 .2 .6 .2 .5 1 .4 1"])
+def test_a_yolo_polygon_may_end_on_the_lower_edge(tmp_path, row):
+    boxes_px = yolo(tmp_path, row, "").photos[0].boxes_px(100, 50)
+    np.testing.assert_allclose(boxes_px, [[20, 10, 60, 50]], atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("row", "config", "cause"),
     [
         ("0 .4 .4 .4 .4 .9 .9", "kpt_shape: [2, 3]", "expected 11 values"),
+        ("0 .4 .4 .4 .4 0.87 1", "", "a confidence and a track's id"),
+        ("0 .2 .3 .5 .2 .6 .5 0.87 12", "", "a confidence and a track's id"),
         ("0 .4 .4 .4 .4 -0.7", "", "neither a confidence"),
     ],
 )
